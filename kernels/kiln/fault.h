@@ -1,0 +1,23 @@
+/* The record in which device code leaves the first bad index of a launch. The host reads it too. */
+#ifndef KILN_FAULT_H
+#define KILN_FAULT_H
+
+enum kiln_fault_kind {
+    KILN_FAULT_NONE,
+    KILN_FAULT_VIEW,
+    KILN_FAULT_GATHER,
+    KILN_FAULT_SCATTER,
+    KILN_FAULT_OFFSET_RANGE,
+    KILN_FAULT_OFFSET_ORDER,
+    KILN_FAULT_EMPTY_SEGMENT,
+    KILN_FAULT_NEGATIVE_COUNT
+};
+
+typedef struct kiln_fault {
+    unsigned kind; /* claimed by compare-and-swap from KILN_FAULT_NONE */
+    short axis;
+    short is_unsigned; /* how to print `value` */
+    long long value, limit;
+} kiln_fault;
+
+#endif

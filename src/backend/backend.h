@@ -1,0 +1,107 @@
+/* The table of functions through which the runtime reaches a device. cuda/ and cpu/ each fill one in. Every
+ * function may be called from any thread. */
+#ifndef KILN_BACKEND_BACKEND_H
+#define KILN_BACKEND_BACKEND_H
+
+#include "source/source.h"
+
+/* Each back end gives these its own meaning. */
+typedef struct kiln__context kiln__context;
+typedef struct kiln__module kiln__module;
+typedef struct kiln__entry kiln__entry;
+typedef struct kiln__queue kiln__queue;
+typedef struct kiln__marker kiln__marker;
+
+typedef enum kiln__skeleton_set { KILN__GPU_SKELETONS, KILN__CPU_SKELETONS } kiln__skeleton_set;
+
+/* All that the rest of kiln knows about a device. */
+typedef struct kiln__traits {
+    char model[128]; /* "NVIDIA H100 80GB HBM3" */
+    char target[32]; /* "sm_90", "x86-64" */
+    kiln__skeleton_set skeletons;
+    int processors; /* multiprocessors, or threads */
+    int threads_per_processor, max_block_threads;
+    size_t shared_per_block; /* with the opt-in */
+    size_t shared_per_processor;
+    size_t cache_bytes; /* the GPU's L2, or one core's */
+    size_t memory_bytes;
+    bool host_memory; /* device addresses are host addresses, and a launch ends before its call returns */
+
+    kiln__digest compiler; /* changes with anything on this side that shapes a binary */
+    const char *const *toolkit_dirs;
+    const char *embedded_dir, *prelude;
+} kiln__traits;
+
+typedef struct kiln__build {
+    const kiln__unit *unit;
+    const char *const *defines, *const *flags; /* each ends with NULL, or is NULL */
+    size_t kernel_count;
+    const char *const *kernels; /* spelled as in the source */
+
+    /* Questions for the compiler. Each is a type, valid at the end of the unit, that comes to
+     * kiln__numbers<...> of kernels/kiln/questions.cuh; its answer is that list of numbers. */
+    size_t question_count;
+    const char *const *questions;
+} kiln__build;
+
+typedef struct kiln__launch {
+    kiln__entry *entry;
+    uint32_t blocks[3], block[3];
+    uint32_t shared;
+    void **args; /* the address of each argument */
+} kiln__launch;
+
+typedef struct kiln__backend {
+    const char *name;
+
+    /* How many devices there are. Where it is zero, the failure says why and what to install. */
+    int (*count)(void);
+    kiln__context *(*open)(int ordinal, kiln__traits *traits);
+    void (*close)(kiln__context *context);
+
+    /* Runs the compiler once. `image` gets all that `load` needs; `log` gets the compiler's own words. */
+    kiln_status (*compile)(kiln__context *context, const kiln__build *build, kiln__text *image,
+                           kiln__text *log);
+    kiln__module *(*load)(kiln__context *context, kiln__span image);
+    void (*unload)(kiln__context *context, kiln__module *module);
+
+    /* By position in the build's lists. Both last as long as the module. */
+    kiln__entry *(*entry)(kiln__context *context, kiln__module *module, size_t kernel);
+    const int64_t *(*answer)(kiln__module *module, size_t question, size_t *count);
+
+    /* The block size that fills the device best; and how many blocks of a size one processor holds. */
+    int (*best_block)(kiln__context *context, kiln__entry *entry, size_t shared);
+    int (*resident_blocks)(kiln__context *context, kiln__entry *entry, int threads, size_t shared);
+    kiln_status (*launch)(kiln__context *context, kiln__queue *queue, const kiln__launch *launch);
+
+    /* In the order of `queue`, and aligned to 256 bytes. `trim` gives unused memory back to the system. */
+    void *(*allocate)(kiln__context *context, kiln__queue *queue, size_t bytes);
+    void (*deallocate)(kiln__context *context, kiln__queue *queue, void *address, size_t bytes);
+    void (*trim)(kiln__context *context);
+    void *(*allocate_pinned)(kiln__context *context, size_t bytes);
+    void (*deallocate_pinned)(kiln__context *context, void *address);
+
+    /* `copy_in` is done with the host's bytes when it returns, and `copy_out` has filled them. `copy` only
+     * joins the queue, and takes device or pinned memory on either side. */
+    kiln_status (*copy_in)(kiln__context *context, kiln__queue *queue, void *to, const void *from,
+                           size_t bytes);
+    kiln_status (*copy_out)(kiln__context *context, kiln__queue *queue, void *to, const void *from,
+                            size_t bytes);
+    kiln_status (*copy)(kiln__context *context, kiln__queue *queue, void *to, const void *from, size_t bytes);
+    kiln_status (*zero)(kiln__context *context, kiln__queue *queue, void *to, size_t bytes);
+
+    kiln_status (*queue_new)(kiln__context *context, kiln__queue **queue);
+    void (*queue_free)(kiln__context *context, kiln__queue *queue);
+    kiln_status (*queue_wait)(kiln__context *context, kiln__queue *queue);
+    kiln_status (*queue_follow)(kiln__context *context, kiln__queue *queue, kiln__marker *marker);
+
+    kiln__marker *(*marker_new)(kiln__context *context, bool timed);
+    void (*marker_free)(kiln__context *context, kiln__marker *marker);
+    kiln_status (*marker_place)(kiln__context *context, kiln__marker *marker, kiln__queue *queue);
+    kiln_status (*marker_wait)(kiln__context *context, kiln__marker *marker);
+    kiln_status (*marker_elapsed)(kiln__context *context, kiln__marker *from, kiln__marker *to, double *ms);
+} kiln__backend;
+
+extern const kiln__backend kiln__cuda_backend, kiln__cpu_backend;
+
+#endif

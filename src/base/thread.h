@@ -1,0 +1,38 @@
+/* Locks and time. */
+#ifndef KILN_BASE_THREAD_H
+#define KILN_BASE_THREAD_H
+
+#include "base/error.h"
+
+#include <pthread.h>
+
+typedef pthread_mutex_t kiln__mutex;
+typedef pthread_cond_t kiln__condition;
+typedef pthread_once_t kiln__once;
+#define KILN__ONCE_INIT PTHREAD_ONCE_INIT
+
+static inline void kiln__mutex_init(kiln__mutex *mutex) { pthread_mutex_init(mutex, NULL); }
+static inline void kiln__mutex_destroy(kiln__mutex *mutex) { pthread_mutex_destroy(mutex); }
+static inline void kiln__lock(kiln__mutex *mutex) { pthread_mutex_lock(mutex); }
+static inline bool kiln__try_lock(kiln__mutex *mutex) { return pthread_mutex_trylock(mutex) == 0; }
+static inline void kiln__unlock(kiln__mutex *mutex) { pthread_mutex_unlock(mutex); }
+
+static inline void kiln__condition_init(kiln__condition *condition) { pthread_cond_init(condition, NULL); }
+static inline void kiln__condition_destroy(kiln__condition *condition) { pthread_cond_destroy(condition); }
+static inline void kiln__condition_wake(kiln__condition *condition) { pthread_cond_broadcast(condition); }
+static inline void kiln__condition_wait(kiln__condition *condition, kiln__mutex *mutex) {
+    pthread_cond_wait(condition, mutex);
+}
+
+static inline void kiln__call_once(kiln__once *once, void (*function)(void)) { pthread_once(once, function); }
+
+/* Not zero, and never the same for two threads, even when one has ended. */
+uint64_t kiln__thread_id(void);
+
+/* The cores that this process may use. */
+int kiln__core_count(void);
+
+/* Seconds on a steady clock. */
+double kiln__now(void);
+
+#endif

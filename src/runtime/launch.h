@@ -1,0 +1,49 @@
+/* Launches: checked ones of users' kernels, and unchecked runs of generated ones. */
+#ifndef KILN_RUNTIME_LAUNCH_H
+#define KILN_RUNTIME_LAUNCH_H
+
+#include "runtime/types.h"
+
+#define KILN__MAX_PARAMS 256
+#define KILN__MAX_PARAM_BYTES 4096
+
+/* How a kernel's parameter takes an array. */
+typedef struct kiln__array_use {
+    bool writes;
+    int view_rank; /* of a kiln_view; -1 for a pointer */
+} kiln__array_use;
+
+kiln_device *kiln__kernel_device(const kiln_kernel *kernel);
+const char *kiln__kernel_name(const kiln_kernel *kernel);
+
+/* Fails unless the kernel takes `count` arguments. */
+kiln_status kiln__kernel_check_count(const kiln_kernel *kernel, size_t count);
+
+/* Fails unless an array of `type` and `rank` fits the parameter at `position`, counted from 0. */
+kiln_status kiln__kernel_check_array(const kiln_kernel *kernel, size_t position, const kiln__type *type,
+                                     int rank, kiln__array_use *use);
+
+/* Checks the grid and the other arguments, and launches. By now each array has become a KILN_ARG_POINTER, or
+ * a KILN_ARG_VALUE that holds its kiln_view. It allocates nothing. */
+kiln_status kiln__kernel_launch(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
+                                const kiln_arg *args);
+
+/* One launch of a generated kernel, whose only parameter is a struct. On a GPU it may start before the launch
+ * ahead of it has ended, and calls kiln::await_inputs() before it touches memory. */
+typedef struct kiln__step {
+    kiln__entry *entry;
+    const char *label;
+    uint32_t blocks, threads, shared;
+    uint32_t arg_bytes;
+    const void *args;
+} kiln__step;
+
+/* What the runtime remembers of a list of steps that keeps coming back with only its arguments changed. */
+typedef struct kiln__replay kiln__replay;
+
+/* Launches the steps in order on the device's own stream. `*replay` starts as NULL and stays with the list.
+ */
+kiln_status kiln__steps_run(kiln_device *dev, size_t count, const kiln__step *steps, kiln__replay **replay);
+void kiln__replay_free(kiln_device *dev, kiln__replay *replay);
+
+#endif
