@@ -20,6 +20,7 @@
 
 typedef struct kiln_device kiln_device;
 typedef struct kiln_stream kiln_stream;
+typedef struct kiln_event kiln_event;
 typedef struct kiln_program kiln_program;
 typedef struct kiln_kernel kiln_kernel;
 typedef struct kiln_array kiln_array;
@@ -86,6 +87,72 @@ static inline kiln_stats kiln_stats_of(kiln_device *dev) {
     return stats;
 }
 
+typedef struct kiln_properties {
+    size_t size;
+    char name[16];      /* for kiln_open: "cuda:0", "cpu" */
+    char model[128];    /* "NVIDIA H100 80GB HBM3" */
+    char target[32];    /* "sm_90", "x86-64" */
+    int32_t processors; /* multiprocessors, or threads */
+    int32_t threads_per_processor, max_block_threads;
+    uint64_t shared_per_block; /* the most that a launch can ask for */
+    uint64_t shared_per_processor;
+    uint64_t cache_bytes; /* the GPU's L2, or one core's */
+    uint64_t memory_bytes;
+    bool host_memory; /* device addresses are host addresses */
+} kiln_properties;
+
+KILN_API kiln_status kiln_properties_of_v(kiln_device *dev, kiln_properties *properties);
+static inline kiln_properties kiln_properties_of(kiln_device *dev) {
+    kiln_properties properties = {sizeof properties, "", "", "", 0, 0, 0, 0, 0, 0, 0, false};
+    kiln_properties_of_v(dev, &properties);
+    return properties;
+}
+
+/* Calls `visit` for each device, in the order in which kiln_open(NULL) tries them, and once for each kind of
+ * which there is none. `problem` is NULL for a usable device. Otherwise it says why and what to install, and
+ * only `device->name` is filled in. Both last for that call of `visit`. */
+KILN_API void kiln_list_devices(void (*visit)(void *user, const kiln_properties *device, const char *problem),
+                                void *user);
+
+/* ---- Streams, events and pinned memory ----
+ * A NULL stream is the device's own. kiln_close ends whatever has not been released. */
+
+KILN_API kiln_stream *kiln_stream_new(kiln_device *dev);
+
+/* `native` is a CUstream or a cudaStream_t of the device's primary context; NULL is CUDA's default stream. It
+ * must outlive the wrapper, and kiln never destroys it. */
+KILN_API kiln_stream *kiln_stream_wrap(kiln_device *dev, void *native);
+
+/* The CUstream, for another library; NULL on the CPU. */
+KILN_API void *kiln_stream_native(kiln_device *dev, kiln_stream *stream);
+KILN_API kiln_status kiln_stream_wait(kiln_device *dev, kiln_stream *stream);
+
+/* Does not wait: the stream's work goes on, and kiln_wait still covers it. NULL is ignored. */
+KILN_API void kiln_stream_release(kiln_stream *stream);
+
+/* An event marks the point that a stream has reached. Lazy arrays come before it only once evaluated. */
+KILN_API kiln_event *kiln_event_record(kiln_device *dev, kiln_stream *stream);
+KILN_API kiln_status kiln_event_wait(kiln_event *event);
+
+/* Later work on `stream` starts after the event. The caller does not wait. */
+KILN_API kiln_status kiln_stream_follow(kiln_stream *stream, kiln_event *event);
+
+/* Waits for both events, and gives the device's time between them. */
+KILN_API kiln_status kiln_event_elapsed(kiln_event *from, kiln_event *to, double *milliseconds);
+KILN_API void kiln_event_release(kiln_event *event);
+
+/* A timer is an event. Stopping it waits for its stream, gives the time since the start and releases it. */
+KILN_API kiln_event *kiln_timer_start(kiln_device *dev, kiln_stream *stream);
+KILN_API kiln_status kiln_timer_stop(kiln_event *timer, double *milliseconds);
+
+/* Host memory that the device copies at full speed, and that kernels can address. Freeing it waits. */
+KILN_API void *kiln_pinned_new(kiln_device *dev, size_t bytes);
+KILN_API kiln_status kiln_pinned_free(kiln_device *dev, void *memory);
+
+/* Joins `stream` and does not wait. Each side is pinned memory or a device address, as from kiln_borrow. */
+KILN_API kiln_status kiln_copy_async(kiln_device *dev, void *to, const void *from, size_t bytes,
+                                     kiln_stream *stream);
+
 /* ---- Kernels ---- */
 
 /* Each list ends with NULL, or is NULL. Zero means the default throughout; `size` may be left zero in C. */
@@ -129,6 +196,33 @@ static inline kiln_status kiln__launch_grid(kiln_kernel *kernel, kiln_grid grid,
                                             const kiln_arg *args) {
     return kiln_launch_v(kernel, &grid, count, args);
 }
+
+/* ---- Compiling without a device ---- */
+
+/* What the assembler reports of one kernel. */
+typedef struct kiln_resources {
+    const char *name;   /* as in the source */
+    const char *symbol; /* in the PTX and the cubin */
+    int64_t registers, barriers;
+    int64_t shared_bytes, stack_bytes, spill_store_bytes, spill_load_bytes;
+} kiln_resources;
+
+typedef struct kiln_binary {
+    const char *target; /* "sm_90" */
+    const char *log;    /* the compiler's warnings */
+    const char *ptx;
+    const void *cubin;
+    size_t cubin_bytes;
+    size_t kernel_count;
+    const kiln_resources *const *kernels; /* the source's own, then the options' */
+} kiln_binary;
+
+/* Compiles for an architecture such as "sm_90", and waits. It needs NVRTC but no GPU or driver, and uses no
+ * cache. A NULL `target` is the first GPU's, or "sm_90" where there is none. */
+KILN_API kiln_binary *kiln_compile_for(const char *target, const char *source, const kiln_options *options);
+KILN_API kiln_binary *kiln_compile_file_for(const char *target, const char *path,
+                                            const kiln_options *options);
+KILN_API void kiln_binary_free(kiln_binary *binary);
 
 #ifdef __cplusplus
 }
