@@ -10,6 +10,10 @@ typedef struct kiln__embedded {
     size_t length;
 } kiln__embedded;
 
+/* Sorted by path. */
+extern const kiln__embedded kiln__embedded_files[];
+extern const size_t kiln__embedded_count;
+
 /* NULL where there is none. */
 const kiln__embedded *kiln__embedded_find(const char *path);
 

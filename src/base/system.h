@@ -14,6 +14,11 @@ kiln_status kiln__file_read(const char *path, kiln__text *contents);
 /* Writes the parts beside `path` and renames the result into place, so a reader sees all or nothing. */
 kiln_status kiln__file_publish(const char *path, size_t count, const kiln__span *parts, bool private_to_user);
 
+/* The first half of publishing: gives the path, which the caller frees, of a new file beside `path`. Its name
+ * starts with KILN__STAGED_PREFIX. */
+#define KILN__STAGED_PREFIX ".kiln-staged-"
+char *kiln__file_stage(const char *path, size_t count, const kiln__span *parts, bool private_to_user);
+
 /* Whether `path` leads to a regular file. Sets no failure. */
 bool kiln__file_exists(const char *path);
 

@@ -29,10 +29,14 @@ static inline void kiln__call_once(kiln__once *once, void (*function)(void)) { p
 /* Not zero, and never the same for two threads, even when one has ended. */
 uint64_t kiln__thread_id(void);
 
+/* Grows by one in the child of each fork. What was made under another count has lost its threads. */
+unsigned kiln__fork_count(void);
+
 /* The cores that this process may use. */
 int kiln__core_count(void);
 
 /* Seconds on a steady clock. */
 double kiln__now(void);
+void kiln__sleep(double seconds);
 
 #endif

@@ -9,7 +9,7 @@ typedef struct kiln__workers kiln__workers;
 /* Threads start as jobs need them, up to the core count, with signals blocked and room on their stacks for a
  * compiler. A process that exits with a job in flight waits for that job first. */
 kiln__workers *kiln__workers_new(void);
-kiln_status kiln__workers_submit(kiln__workers *workers, void (*job)(void *), void *context);
+kiln_status kiln__workers_submit(kiln__workers *workers, void (*run)(void *), void *context);
 
 /* Finishes every job and ends the threads. */
 void kiln__workers_free(kiln__workers *workers);

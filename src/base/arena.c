@@ -1,0 +1,88 @@
+/* A list of blocks, newest first. Blocks start small and double, so a small job makes one small malloc. */
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FIRST_BLOCK = 4000, LARGEST_BLOCK = 1 << 20, FIRST_ITEMS = 4 };
+
+struct kiln__arena_block {
+    struct kiln__arena_block *next;
+    size_t used, capacity;
+    alignas(max_align_t) char bytes[];
+};
+
+static void *run_out(kiln__arena *arena) {
+    kiln__fail_memory();
+    if (arena->escape)
+        longjmp(*arena->escape, 1);
+    return NULL;
+}
+
+void *kiln__arena_alloc(kiln__arena *arena, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 4)
+        return run_out(arena);
+    bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+
+    struct kiln__arena_block *block = arena->blocks;
+    if (!block || bytes > block->capacity - block->used) {
+        size_t capacity = block ? 2 * block->capacity : FIRST_BLOCK;
+        if (capacity > LARGEST_BLOCK)
+            capacity = LARGEST_BLOCK;
+        if (capacity < bytes)
+            capacity = bytes;
+        block = malloc(sizeof *block + capacity);
+        if (!block)
+            return run_out(arena);
+        block->next = arena->blocks;
+        block->used = 0;
+        block->capacity = capacity;
+        arena->blocks = block;
+    }
+    void *memory = block->bytes + block->used;
+    block->used += bytes;
+    return memset(memory, 0, bytes);
+}
+
+void *kiln__arena_grow(kiln__arena *arena, void *items, size_t count, size_t size) {
+    /* The capacity is implied: a list is full when its count is a power of two. */
+    bool full = count >= FIRST_ITEMS && (count & (count - 1)) == 0;
+    if (items && !full)
+        return items;
+    void *grown = kiln__arena_alloc(arena, count ? 2 * count : FIRST_ITEMS, size);
+    if (grown && items)
+        memcpy(grown, items, count * size);
+    return grown;
+}
+
+char *kiln__arena_copy(kiln__arena *arena, kiln__span span) {
+    char *copy = kiln__arena_alloc(arena, span.length + 1, 1);
+    if (copy && span.length > 0)
+        memcpy(copy, span.start, span.length);
+    return copy;
+}
+
+char *kiln__arena_printf(kiln__arena *arena, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    int length = vsnprintf(NULL, 0, format, args);
+    va_end(args);
+    char *string = length < 0 ? run_out(arena) : kiln__arena_alloc(arena, (size_t)length + 1, 1);
+    if (string) {
+        va_start(args, format);
+        vsnprintf(string, (size_t)length + 1, format, args);
+        va_end(args);
+    }
+    return string;
+}
+
+void kiln__arena_free(kiln__arena *arena) {
+    while (arena->blocks) {
+        struct kiln__arena_block *block = arena->blocks;
+        arena->blocks = block->next;
+        free(block);
+    }
+}

@@ -1,0 +1,110 @@
+/* A failure is an immutable, counted message of any length. A thread holds a reference to its last one, so
+ * saving and raising copy nothing and cannot fail. */
+#include "base/error.h"
+
+#include "base/text.h"
+#include "base/thread.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct kiln__failure {
+    atomic_size_t references; /* zero in the static ones */
+    kiln_status status;
+    char *message;
+};
+
+static kiln__failure no_failure = {0, KILN_OK, ""};
+static kiln__failure no_memory = {0, KILN_ERROR_MEMORY, "the host is out of memory"};
+static _Thread_local kiln__failure *last = &no_failure;
+
+/* The key exists for its destructor, which drops the reference when a thread ends. */
+static pthread_key_t end_of_thread;
+static bool has_key;
+
+static void forget_last(void *unused) {
+    (void)unused;
+    kiln__failure_release(last);
+    last = &no_failure;
+}
+
+static void make_key(void) { has_key = pthread_key_create(&end_of_thread, forget_last) == 0; }
+
+/* Takes over the caller's reference. */
+static kiln_status set_last(kiln__failure *failure) {
+    static kiln__once once = KILN__ONCE_INIT;
+    kiln__call_once(&once, make_key);
+    if (has_key)
+        pthread_setspecific(end_of_thread, failure);
+    kiln__failure *before = last;
+    kiln_status status = failure->status;
+    last = failure;
+    kiln__failure_release(before);
+    return status;
+}
+
+const char *kiln_error(void) { return last->message; }
+kiln_status kiln__last_status(void) { return last->status; }
+
+kiln_status kiln__fail(kiln_status status, const char *format, ...) {
+    kiln__text message = {0};
+    va_list args;
+    va_start(args, format);
+    kiln__text_vprintf(&message, format, args);
+    va_end(args);
+
+    kiln__failure *failure = message.failed ? NULL : malloc(sizeof *failure);
+    if (failure) {
+        atomic_init(&failure->references, 1);
+        failure->status = status;
+        failure->message = message.data;
+        set_last(failure);
+    } else {
+        kiln__text_free(&message);
+        kiln__fail_memory();
+    }
+    return status;
+}
+
+kiln_status kiln__fail_memory(void) { return set_last(&no_memory); }
+
+kiln_status kiln__fail_file(const char *action, const char *path) {
+    int number = errno;
+    char buffer[128];
+    return kiln__fail(number == ENOMEM ? KILN_ERROR_MEMORY : KILN_ERROR_FILE, "cannot %s %s: %s", action,
+                      path, strerror_r(number, buffer, sizeof buffer));
+}
+
+kiln_status kiln__fail_null(const char *call) {
+    if (last->status != KILN_OK)
+        return last->status;
+    return kiln__fail(KILN_ERROR_ARGUMENT, "%s was given a NULL handle", call);
+}
+
+kiln__failure *kiln__failure_save(void) { return kiln__failure_retain(last); }
+
+kiln_status kiln__failure_raise(const kiln__failure *failure) {
+    return set_last(kiln__failure_retain((kiln__failure *)failure));
+}
+
+kiln_status kiln__failure_status(const kiln__failure *failure) { return failure->status; }
+const char *kiln__failure_message(const kiln__failure *failure) { return failure->message; }
+
+static bool is_counted(const kiln__failure *failure) {
+    return failure && failure != &no_failure && failure != &no_memory;
+}
+
+kiln__failure *kiln__failure_retain(kiln__failure *failure) {
+    if (is_counted(failure))
+        atomic_fetch_add(&failure->references, 1);
+    return failure;
+}
+
+void kiln__failure_release(kiln__failure *failure) {
+    if (is_counted(failure) && atomic_fetch_sub(&failure->references, 1) == 1) {
+        free(failure->message);
+        free(failure);
+    }
+}

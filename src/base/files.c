@@ -1,0 +1,164 @@
+/* The environment, files and paths. */
+#include "base/system.h"
+
+#include "base/descriptor.h"
+#include "base/thread.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *kiln__environment(const char *name) {
+    /* The variables choose code to run, so a set-user-ID program does not take them from its caller. */
+    const char *value = secure_getenv(name);
+    return value && *value ? value : NULL;
+}
+
+kiln_status kiln__file_read(const char *path, kiln__text *contents) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return kiln__fail_file("read", path);
+    struct stat about;
+    bool done = fstat(file, &about) == 0 &&
+                kiln__descriptor_read(file, S_ISREG(about.st_mode) ? (size_t)about.st_size : 0, contents);
+    kiln_status status = done ? KILN_OK : kiln__fail_file("read", path);
+    close(file);
+    return status;
+}
+
+static char *unused_name_beside(const char *path) {
+    struct {
+        double time;
+        uint64_t process, thread;
+    } unique = {kiln__now(), (uint64_t)getpid(), kiln__thread_id()};
+    const char *slash = strrchr(path, '/');
+    kiln__text name = {0};
+    kiln__text_append(&name, path, slash ? (size_t)(slash + 1 - path) : 0);
+    kiln__text_printf(&name, KILN__STAGED_PREFIX "%016" PRIx64, kiln__digest_of(&unique, sizeof unique).low);
+    return kiln__text_take(&name);
+}
+
+char *kiln__file_stage(const char *path, size_t count, const kiln__span *parts, bool private_to_user) {
+    char *staged = unused_name_beside(path);
+    if (!staged)
+        return NULL;
+    int file = kiln__descriptor_lift(
+        open(staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_to_user ? 0600 : 0666));
+    bool written = file >= 0;
+    for (size_t i = 0; written && i < count; i++)
+        written = kiln__descriptor_write(file, parts[i].start, parts[i].length);
+    /* A network file system may report a full disk only at the close. */
+    if (file >= 0 && close(file) != 0)
+        written = false;
+    if (written)
+        return staged;
+    kiln__fail_file("write", path);
+    if (file >= 0)
+        unlink(staged);
+    free(staged);
+    return NULL;
+}
+
+kiln_status kiln__file_publish(const char *path, size_t count, const kiln__span *parts,
+                               bool private_to_user) {
+    char *staged = kiln__file_stage(path, count, parts, private_to_user);
+    if (!staged)
+        return kiln__last_status();
+    kiln_status status = KILN_OK;
+    if (rename(staged, path) != 0) {
+        status = kiln__fail_file("write", path);
+        unlink(staged);
+    }
+    free(staged);
+    return status;
+}
+
+bool kiln__file_exists(const char *path) {
+    struct stat about;
+    return stat(path, &about) == 0 && S_ISREG(about.st_mode);
+}
+
+bool kiln__file_identity(const char *path, kiln__digest *identity) {
+    char *real = kiln__path_real(path);
+    struct stat about;
+    bool found = real && stat(real, &about) == 0;
+    if (found) {
+        int64_t facts[] = {about.st_size, about.st_mtim.tv_sec, about.st_mtim.tv_nsec};
+        *identity = kiln__digest_add(kiln__digest_of(real, strlen(real)), facts, sizeof facts);
+    }
+    free(real);
+    return found;
+}
+
+char *kiln__path_real(const char *path) { return realpath(path, NULL); }
+
+static bool is_program(const char *path) { return kiln__file_exists(path) && access(path, X_OK) == 0; }
+
+char *kiln__path_of_program(const char *name) {
+    if (strchr(name, '/'))
+        return is_program(name) ? strdup(name) : NULL;
+    const char *next = kiln__environment("PATH");
+    if (!next)
+        next = "/usr/local/bin:/usr/bin:/bin";
+    kiln__text path = {0};
+    while (*next) {
+        kiln__span folder = {next, strcspn(next, ":")};
+        path.length = 0;
+        kiln__text_printf(&path, "%.*s/%s", KILN__SPAN(folder), name);
+        if (folder.length > 0 && !path.failed && is_program(path.data))
+            return kiln__text_take(&path);
+        next += folder.length + (next[folder.length] == ':');
+    }
+    kiln__text_free(&path);
+    return NULL;
+}
+
+static int compare_bytes(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void kiln__path_glob(const char *pattern, bool (*visit)(void *context, const char *path), void *context) {
+    glob_t found = {0};
+    if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0) {
+        /* glob's own order follows the locale. */
+        qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_bytes);
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            if (!visit(context, found.gl_pathv[i]))
+                break;
+    }
+    globfree(&found);
+}
+
+char *kiln__scratch_folder_new(void) {
+    const char *parents[] = {kiln__environment("TMPDIR"), "/tmp", "/dev/shm"};
+    for (size_t i = 0; i < sizeof parents / sizeof *parents; i++) {
+        if (!parents[i])
+            continue;
+        kiln__text path = {0};
+        kiln__text_printf(&path, "%s/kiln-XXXXXX", parents[i]);
+        if (path.failed || mkdtemp(path.data))
+            return kiln__text_take(&path);
+        kiln__text_free(&path);
+    }
+    kiln__fail_file("make a folder in", "$TMPDIR, /tmp or /dev/shm");
+    return NULL;
+}
+
+static int remove_one(const char *path, const struct stat *about, int kind, struct FTW *place) {
+    (void)about, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+void kiln__scratch_folder_remove(const char *path) {
+    enum { OPEN_FOLDERS = 8 };
+    if (path)
+        nftw(path, remove_one, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}

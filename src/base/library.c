@@ -1,0 +1,54 @@
+/* Shared libraries, from a path or from memory. */
+#include "base/system.h"
+
+#include "base/descriptor.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+kiln__library *kiln__library_open(const char *path) {
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        kiln__fail(KILN_ERROR_UNAVAILABLE, "cannot load %s: %s", path, dlerror());
+    return library;
+}
+
+/* dlopen gives back any loaded library of the same name, and descriptor numbers are reused. So the name
+ * spells the file's inode number, which lasts as long as the mapping, in steps that lead nowhere: "./" and
+ * "/". */
+static void name_descriptor(kiln__text *name, int file, uint64_t inode) {
+    /* A debugger would take "self" to mean itself. */
+    char process[32] = "";
+    bool numbered = readlink("/proc/self", process, sizeof process - 1) > 0;
+    kiln__text_printf(name, "/proc/%s/fd/", numbered ? process : "self");
+    for (; inode; inode >>= 1)
+        kiln__text_add(name, inode & 1 ? "./" : "/");
+    kiln__text_printf(name, "%d", file);
+}
+
+kiln__library *kiln__library_load(const void *image, size_t size) {
+    kiln__library *library = NULL;
+    kiln__text name = {0};
+    struct stat about;
+    int file = kiln__descriptor_lift(memfd_create("kiln", MFD_CLOEXEC));
+    if (file >= 0 && kiln__descriptor_write(file, image, size) && fstat(file, &about) == 0) {
+        name_descriptor(&name, file, about.st_ino);
+        if (kiln__text_status(&name) == KILN_OK && !(library = dlopen(name.data, RTLD_NOW | RTLD_LOCAL)))
+            kiln__fail(KILN_ERROR_COMPILE, "cannot load the compiled code: %s", dlerror());
+    } else {
+        kiln__fail_file("write", "the compiled code to a memory file");
+    }
+    if (file >= 0)
+        close(file);
+    kiln__text_free(&name);
+    return library;
+}
+
+void *kiln__library_symbol(kiln__library *library, const char *name) { return dlsym(library, name); }
+
+void kiln__library_close(kiln__library *library) {
+    if (library)
+        dlclose(library);
+}

@@ -1,0 +1,54 @@
+/* Parallel loops, on OpenMP's threads, which kiln thereby shares with the host program. */
+#include "base/system.h"
+#include "base/thread.h"
+#include "base/workers.h"
+
+#include <omp.h>
+
+/* ThreadSanitizer cannot see the ordering inside libgomp, so it is told. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define UNWATCHED __attribute__((no_sanitize("thread")))
+#define HAPPENS_BEFORE(token) __tsan_release(token)
+#define HAPPENS_AFTER(token) __tsan_acquire(token)
+#else
+#define UNWATCHED
+#define HAPPENS_BEFORE(token) (void)(token)
+#define HAPPENS_AFTER(token) (void)(token)
+#endif
+
+static int team_size;
+
+static void choose_team_size(void) {
+    team_size = kiln__environment("OMP_NUM_THREADS") ? omp_get_max_threads() : kiln__core_count();
+}
+
+int kiln__team_size(void) {
+    static kiln__once once = KILN__ONCE_INIT;
+    kiln__call_once(&once, choose_team_size);
+    return team_size;
+}
+
+UNWATCHED static void run_in_parallel(int size, void (*member)(void *context, int rank), void *context) {
+    char start = 0, end = 0;
+    HAPPENS_BEFORE(&start);
+#pragma omp parallel num_threads(size)
+    {
+        HAPPENS_AFTER(&start);
+        /* Inside the host's own parallel region there may be fewer threads than were asked for. */
+        for (int rank = omp_get_thread_num(); rank < size; rank += omp_get_num_threads())
+            member(context, rank);
+        HAPPENS_BEFORE(&end);
+    }
+    HAPPENS_AFTER(&end);
+}
+
+void kiln__team_run(int size, void (*member)(void *context, int rank), void *context) {
+    /* In a forked child, OpenMP would wait for threads that stayed with the parent. */
+    if (size > 1 && kiln__fork_count() == 0) {
+        run_in_parallel(size, member, context);
+        return;
+    }
+    for (int rank = 0; rank < size; rank++)
+        member(context, rank);
+}

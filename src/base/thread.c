@@ -1,0 +1,62 @@
+/* Thread names, forks, cores and the clock. */
+#include "base/thread.h"
+
+#include <omp.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+uint64_t kiln__thread_id(void) {
+    static _Atomic uint64_t issued;
+    static _Thread_local uint64_t id;
+    if (!id)
+        id = atomic_fetch_add(&issued, 1) + 1;
+    return id;
+}
+
+static unsigned forks; /* written only while the child has one thread */
+
+static void count_fork(void) { forks++; }
+
+/* At load, not at first use: the host's own OpenMP threads may predate a fork that predates any kiln call. */
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, count_fork); }
+
+unsigned kiln__fork_count(void) { return forks; }
+
+static int cores;
+
+/* A container may see every core of its host and yet be given the time of a few. */
+static void count_cores(void) {
+    cores = omp_get_num_procs();
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
+    if (!file)
+        return;
+    char line[64];
+    if (fgets(line, sizeof line, file)) {
+        char *rest;
+        long quota = strtol(line, &rest, 10);
+        long period = strtol(rest, NULL, 10);
+        if (quota > 0 && period > 0 && quota / period < cores)
+            cores = (int)((quota + period - 1) / period);
+    }
+    fclose(file);
+}
+
+int kiln__core_count(void) {
+    static kiln__once once = KILN__ONCE_INIT;
+    kiln__call_once(&once, count_cores);
+    return cores;
+}
+
+double kiln__now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void kiln__sleep(double seconds) {
+    time_t whole = (time_t)seconds;
+    struct timespec span = {whole, (long)((seconds - (double)whole) * 1e9)};
+    nanosleep(&span, NULL);
+}

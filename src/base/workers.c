@@ -1,0 +1,197 @@
+/* A first-in, first-out job queue. Its threads and lock live in a pool that belongs to one process: the child
+ * of a fork sets its parent's pool aside, jobs and all, and starts another. */
+#include "base/workers.h"
+
+#include "base/thread.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define STACK_BYTES ((size_t)64 << 20)
+
+typedef struct job {
+    struct job *next;
+    void (*run)(void *);
+    void *context;
+} job;
+
+typedef struct pool {
+    struct pool *inherited;
+    unsigned fork_count;
+    kiln__mutex mutex;
+    kiln__condition changed;
+    job *first, **end;
+    int waiting_jobs, idle_threads, thread_count;
+    bool closing;
+    pthread_t threads[];
+} pool;
+
+struct kiln__workers {
+    _Atomic(pool *) current;
+};
+
+/* ---- Exit ---- */
+
+static atomic_int unfinished_jobs; /* in all of this process's pools */
+
+static void forget_jobs(void) { atomic_store(&unfinished_jobs, 0); }
+
+static void await_jobs(void) {
+    while (atomic_load(&unfinished_jobs) > 0)
+        kiln__sleep(1e-3);
+}
+
+static void await_jobs_as_destructor(void *unused) {
+    (void)unused;
+    await_jobs();
+}
+
+static void watch_process(void) {
+    pthread_atfork(NULL, NULL, forget_jobs);
+    atexit(await_jobs);
+}
+
+extern int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *library);
+extern void *__dso_handle;
+
+/* A compiler that was loaded later has its exit handlers run before ours, under a job's feet. The exiting
+ * thread's own destructors run before any handler, so the main thread waits in one of those. */
+static void watch_exit(void) {
+    static kiln__once once = KILN__ONCE_INIT;
+    static _Thread_local bool seen;
+    kiln__call_once(&once, watch_process);
+    if (!seen && gettid() == getpid())
+        __cxa_thread_atexit_impl(await_jobs_as_destructor, NULL, &__dso_handle);
+    seen = true;
+}
+
+/* ---- Pools ---- */
+
+static void *serve(void *argument) {
+    pool *self = argument;
+    kiln__lock(&self->mutex);
+    while (self->first || !self->closing) {
+        job *next = self->first;
+        if (!next) {
+            kiln__condition_wait(&self->changed, &self->mutex);
+            continue;
+        }
+        self->first = next->next;
+        if (!self->first)
+            self->end = &self->first;
+        self->waiting_jobs--;
+        self->idle_threads--;
+        kiln__unlock(&self->mutex);
+
+        next->run(next->context);
+        free(next);
+        atomic_fetch_sub(&unfinished_jobs, 1);
+
+        kiln__lock(&self->mutex);
+        self->idle_threads++;
+    }
+    kiln__unlock(&self->mutex);
+    return NULL;
+}
+
+/* Returns an error number. */
+static int start_thread(pool *self) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&self->threads[self->thread_count], &attributes, serve, self);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    if (!error) {
+        self->thread_count++;
+        self->idle_threads++;
+    }
+    return error;
+}
+
+static pool *pool_of(kiln__workers *workers) {
+    pool *current = atomic_load(&workers->current);
+    if (current && current->fork_count == kiln__fork_count())
+        return current;
+    pool *fresh = calloc(1, sizeof *fresh + (size_t)kiln__core_count() * sizeof(pthread_t));
+    if (!fresh)
+        return NULL;
+    fresh->inherited = current;
+    fresh->fork_count = kiln__fork_count();
+    fresh->end = &fresh->first;
+    kiln__mutex_init(&fresh->mutex);
+    kiln__condition_init(&fresh->changed);
+    if (atomic_compare_exchange_strong(&workers->current, &current, fresh))
+        return fresh;
+    free(fresh);
+    return current;
+}
+
+static void finish(pool *self) {
+    kiln__lock(&self->mutex);
+    self->closing = true;
+    kiln__condition_wake(&self->changed);
+    /* A job that is still running may submit another, and so start a thread. */
+    for (int i = 0; i < self->thread_count; i++) {
+        kiln__unlock(&self->mutex);
+        pthread_join(self->threads[i], NULL);
+        kiln__lock(&self->mutex);
+    }
+    kiln__unlock(&self->mutex);
+    kiln__condition_destroy(&self->changed);
+    kiln__mutex_destroy(&self->mutex);
+}
+
+kiln__workers *kiln__workers_new(void) {
+    watch_exit();
+    kiln__workers *workers = calloc(1, sizeof *workers);
+    if (!workers)
+        kiln__fail_memory();
+    return workers;
+}
+
+kiln_status kiln__workers_submit(kiln__workers *workers, void (*run)(void *), void *context) {
+    watch_exit();
+    pool *self = pool_of(workers);
+    job *added = self ? malloc(sizeof *added) : NULL;
+    if (!added)
+        return kiln__fail_memory();
+    *added = (job){NULL, run, context};
+
+    kiln__lock(&self->mutex);
+    int error = 0;
+    if (self->waiting_jobs >= self->idle_threads && self->thread_count < kiln__core_count())
+        error = start_thread(self);
+    if (self->thread_count == 0) {
+        kiln__unlock(&self->mutex);
+        free(added);
+        return kiln__fail(KILN_ERROR_MEMORY, "cannot start a worker thread: %s", strerror(error));
+    }
+    atomic_fetch_add(&unfinished_jobs, 1);
+    *self->end = added;
+    self->end = &added->next;
+    self->waiting_jobs++;
+    pthread_cond_signal(&self->changed);
+    kiln__unlock(&self->mutex);
+    return KILN_OK;
+}
+
+void kiln__workers_free(kiln__workers *workers) {
+    if (!workers)
+        return;
+    pool *next = atomic_load(&workers->current);
+    if (next && next->fork_count == kiln__fork_count())
+        finish(next);
+    while (next) {
+        pool *inherited = next->inherited;
+        free(next);
+        next = inherited;
+    }
+    free(workers);
+}
