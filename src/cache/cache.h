@@ -16,10 +16,24 @@ void kiln__cache_close(kiln__cache *cache);
 bool kiln__cache_get(kiln__cache *cache, kiln__digest key, kiln__text *blob);
 void kiln__cache_put(kiln__cache *cache, kiln__digest key, kiln__span blob);
 
+/* Whether there is an entry, sound or not. It reads nothing. */
+bool kiln__cache_has(kiln__cache *cache, kiln__digest key);
+
 /* After a miss: waits while another thread or process builds `key`, so that it is built about once. Look
  * again, build if it is still missing, and give the claim back. A holder that dies blocks nobody. */
 typedef struct kiln__cache_claim kiln__cache_claim;
 kiln__cache_claim *kiln__cache_claim_take(kiln__cache *cache, kiln__digest key); /* may be NULL */
 void kiln__cache_claim_drop(kiln__cache_claim *claim);
+
+typedef struct kiln__cache_usage {
+    const char *folder; /* NULL where the environment names none */
+    uint64_t limit, entries, bytes;
+} kiln__cache_usage;
+
+kiln__cache_usage kiln__cache_measure(kiln__cache *cache);
+
+/* Removes the leavings of dead processes, and the least recently used entries until at most `bytes` remain.
+ */
+void kiln__cache_prune(kiln__cache *cache, uint64_t bytes);
 
 #endif
