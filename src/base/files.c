@@ -21,6 +21,8 @@ const char *kiln__environment(const char *name) {
     return value && *value ? value : NULL;
 }
 
+void kiln__environment_set(const char *name, const char *value) { setenv(name, value, 1); }
+
 kiln_status kiln__file_read(const char *path, kiln__text *contents) {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)

@@ -7,6 +7,7 @@
 
 /* The variable's value, or NULL where it is unset or empty. */
 const char *kiln__environment(const char *name);
+void kiln__environment_set(const char *name, const char *value); /* before any thread starts */
 
 /* Appends the whole file. */
 kiln_status kiln__file_read(const char *path, kiln__text *contents);
