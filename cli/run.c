@@ -1,0 +1,248 @@
+/* kiln run: one launch on .npy files. Whatever can be refused is refused before the launch, and the outputs
+ * change only after all of them have been read back. */
+#include "cli.h"
+
+#include "base/npy.h"
+#include "base/system.h"
+#include "runtime/types.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct argument {
+    const char *input;  /* the file that it starts as, or NULL */
+    const char *output; /* the file that it is saved to, or NULL */
+    const char *type;   /* NULL for a number */
+    kiln_shape shape;
+    size_t bytes;
+    kiln__text header; /* of the output */
+} argument;
+
+typedef struct launch {
+    const cli_request *request;
+    size_t count;
+    argument *arguments;
+    kiln_arg *values;
+    kiln_grid grid;
+    kiln_device *dev;
+} launch;
+
+/* ---- The command line ---- */
+
+static int parse_dim(const char *option, const char *text, kiln_dim *dim) {
+    int64_t counts[] = {1, 1, 1};
+    if (!text)
+        return CLI_OK;
+    if (cli_parse_counts(kiln__span_of(text), 3, counts) < 1)
+        return cli_usage_error("%s takes X, X,Y or X,Y,Z in plain digits, not '%s'", option, text);
+    *dim = KILN_DIM(counts[0], counts[1], counts[2]);
+    return CLI_OK;
+}
+
+static int parse_grid(const char *const *options, kiln_grid *grid) {
+    if (options[CLI_THREADS] && (options[CLI_BLOCKS] || options[CLI_BLOCK]))
+        return cli_usage_error("give either --threads, or --blocks and --block");
+    if (!options[CLI_BLOCKS] != !options[CLI_BLOCK])
+        return cli_usage_error("--blocks and --block go together");
+    int64_t shared = 0;
+    if (options[CLI_SHARED] && cli_parse_counts(kiln__span_of(options[CLI_SHARED]), 1, &shared) != 1)
+        return cli_usage_error("--shared takes a number of bytes, not '%s'", options[CLI_SHARED]);
+    *grid = KILN_GRID(.shared = (size_t)shared);
+    if (parse_dim("--threads", options[CLI_THREADS], &grid->threads) ||
+        parse_dim("--blocks", options[CLI_BLOCKS], &grid->blocks) ||
+        parse_dim("--block", options[CLI_BLOCK], &grid->block))
+        return CLI_USAGE;
+    return CLI_OK;
+}
+
+static bool looks_like_file(const char *word) {
+    const char *dot = strrchr(word, '.');
+    return strchr(word, '/') || (dot && !strcasecmp(dot, ".npy")) || kiln__file_exists(word);
+}
+
+static int parse_start(kiln__arena *arena, const char *word, const char *start, argument *parsed) {
+    if (looks_like_file(start)) {
+        parsed->input = start;
+        return CLI_OK;
+    }
+    const char *open = strchr(start, '['), *close = start + strlen(start) - 1;
+    if (open && open > start && *close == ']') {
+        kiln__span dims = {open + 1, (size_t)(close - open - 1)};
+        parsed->type = kiln__arena_copy(arena, (kiln__span){start, (size_t)(open - start)});
+        parsed->shape.rank = cli_parse_counts(dims, KILN_MAX_RANK, parsed->shape.dims);
+        if (parsed->shape.rank >= 0)
+            return CLI_OK;
+    }
+    return cli_usage_error(
+        "in '%s', the output must start as a .npy file, or as a type with up to %d extents such "
+        "as float[64,3]",
+        word, KILN_MAX_RANK);
+}
+
+static int parse_argument(kiln__arena *arena, const char *word, argument *parsed, kiln_arg *value) {
+    switch (cli_parse_number(word, value)) {
+    case CLI_NUMBER: return CLI_OK;
+    case CLI_OUT_OF_RANGE: return cli_usage_error("the number %s does not fit in 64 bits", word);
+    case CLI_NOT_A_NUMBER: break;
+    }
+    /* A path may have an equals sign of its own, as in rate=0.1/x.npy. */
+    const char *equals = strstr(word, ".npy=");
+    equals = equals ? equals + strlen(".npy") : kiln__file_exists(word) ? NULL : strchr(word, '=');
+    if (equals && equals > word) {
+        parsed->output = kiln__arena_copy(arena, (kiln__span){word, (size_t)(equals - word)});
+        return parse_start(arena, word, equals + 1, parsed);
+    }
+    if (!looks_like_file(word))
+        return cli_usage_error("'%s' is not a number, in.npy, out.npy=in.npy or out.npy=float[64,3]", word);
+    parsed->input = word;
+    return CLI_OK;
+}
+
+static int resolve_outputs(const launch *run) {
+    for (size_t i = 0; i < run->count; i++) {
+        const char *given = run->arguments[i].output;
+        if (!given)
+            continue;
+        const char *place = cli_resolve_output(run->request, given);
+        if (!place)
+            return cli_failure();
+        for (size_t j = 0; j < i; j++)
+            if (run->arguments[j].output && !strcmp(run->arguments[j].output, place) &&
+                strcmp(place, "/dev/null") != 0)
+                return cli_usage_error("arguments %zu and %zu are both saved to %s", j + 1, i + 1, given);
+        run->arguments[i].output = place;
+    }
+    return CLI_OK;
+}
+
+/* ---- Arrays ---- */
+
+static int64_t element_count(const kiln_shape *shape) {
+    uint64_t count = 1; /* may wrap on its way to a zero extent */
+    for (int axis = 0; axis < shape->rank; axis++)
+        count *= (uint64_t)shape->dims[axis];
+    return (int64_t)count;
+}
+
+static kiln_array *load(kiln_device *dev, argument *arg) {
+    kiln__npy file;
+    if (kiln__npy_read(arg->input, &file) != KILN_OK)
+        return NULL;
+    arg->type = file.type;
+    arg->shape = file.shape;
+    arg->bytes = file.bytes;
+    kiln_array *array = kiln_upload_v(dev, file.type, &file.shape, file.data, file.bytes, NULL);
+    free(file.data);
+    if (array && arg->output && kiln__npy_header(arg->type, &arg->shape, &arg->header) != KILN_OK)
+        return NULL;
+    return array;
+}
+
+/* NumPy has no float4, so a vector type is saved as one more axis. */
+static kiln_array *make_zeros(kiln_device *dev, argument *arg) {
+    kiln_array *array = kiln_zeros_v(dev, arg->type, &arg->shape);
+    const kiln__type *type = array ? kiln__type_find(dev, arg->type) : NULL;
+    if (!type)
+        return NULL;
+    arg->bytes = (size_t)element_count(&arg->shape) * type->size;
+    kiln_shape saved = arg->shape;
+    if (type->kind == KILN__VECTOR && saved.rank < KILN_MAX_RANK) {
+        saved.dims[saved.rank++] = (int64_t)(type->size / type->leaf->size);
+        type = type->leaf;
+    }
+    if (kiln__type_is_arithmetic(type))
+        type = kiln__type_arithmetic(type->kind, type->size);
+    return kiln__npy_header(type->name, &saved, &arg->header) == KILN_OK ? array : NULL;
+}
+
+static kiln_status make_arrays(launch *run) {
+    int64_t largest = -1;
+    for (size_t i = 0; i < run->count; i++) {
+        argument *arg = &run->arguments[i];
+        if (!arg->input && !arg->output)
+            continue;
+        kiln_array *array = arg->input ? load(run->dev, arg) : make_zeros(run->dev, arg);
+        if (!array || kiln_eval(array) != KILN_OK)
+            return kiln__last_status();
+        run->values[i] = (kiln_arg){.kind = KILN_ARG_ARRAY, .as.array = array};
+        if (element_count(&arg->shape) > largest)
+            largest = element_count(&arg->shape);
+    }
+    if (!run->request->options[CLI_THREADS] && !run->request->options[CLI_BLOCKS])
+        run->grid.threads = KILN_DIM(largest < 0 ? 1 : largest);
+    return KILN_OK;
+}
+
+static kiln_status save_outputs(const launch *run) {
+    kiln__output *outputs = KILN__NEW(run->request->arena, kiln__output, run->count);
+    size_t count = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        const argument *arg = &run->arguments[i];
+        if (!arg->output)
+            continue;
+        void *data = kiln__arena_alloc(run->request->arena, arg->bytes, 1);
+        kiln_status status = kiln_read(run->values[i].as.array, data, arg->bytes);
+        if (status != KILN_OK)
+            return status;
+        outputs[count++] =
+            (kiln__output){arg->output, {arg->header.data, arg->header.length}, {data, arg->bytes}};
+    }
+    return cli_save(count, outputs);
+}
+
+/* ---- The launch ---- */
+
+static bool launch_and_wait(const launch *run, kiln_kernel *kernel) {
+    kiln_event *timer = NULL;
+    if (run->request->options[CLI_TIME] && !(timer = kiln_timer_start(run->dev, NULL)))
+        return false;
+    double milliseconds = 0;
+    if (kiln_launch_v(kernel, &run->grid, run->count, run->values) != KILN_OK ||
+        (timer && kiln_timer_stop(timer, &milliseconds) != KILN_OK) || kiln_wait(run->dev) != KILN_OK)
+        return false;
+    if (timer)
+        printf("%s: %.3f ms on %s\n", run->request->words[1], milliseconds,
+               kiln_properties_of(run->dev).name);
+    return true;
+}
+
+static bool carry_out(launch *run) {
+    const cli_request *request = run->request;
+    const char *name = request->words[1];
+    /* Only a template's instance is named ahead, so all of a file's plain kernels share one cache entry. */
+    kiln_options options = {.include_dirs = request->include_dirs,
+                            .defines = request->defines,
+                            .kernels = (const char *[]){strchr(name, '<') ? name : NULL, NULL}};
+    /* The compile goes on while the files are read. */
+    kiln_program *program = kiln_compile_file(run->dev, request->words[0], &options);
+    if (!program || make_arrays(run) != KILN_OK)
+        return false;
+    kiln_kernel *kernel = kiln_kernel_get(program, name);
+    if (!kernel)
+        return false;
+    fputs(kiln_program_log(program), stderr);
+    return launch_and_wait(run, kernel) && save_outputs(run) == KILN_OK;
+}
+
+int cli_run(const cli_request *request) {
+    launch run = {.request = request, .count = request->word_count - 2};
+    run.arguments = KILN__NEW(request->arena, argument, run.count);
+    run.values = KILN__NEW(request->arena, kiln_arg, run.count);
+    int status = parse_grid(request->options, &run.grid);
+    for (size_t i = 0; i < run.count && status == CLI_OK; i++)
+        status = parse_argument(request->arena, request->words[i + 2], &run.arguments[i], &run.values[i]);
+    if (status == CLI_OK)
+        status = resolve_outputs(&run);
+    if (status != CLI_OK)
+        return status;
+
+    if (request->options[CLI_CHECK])
+        kiln__environment_set("KILN_CHECK", "1");
+    run.dev = kiln_open(request->options[CLI_DEVICE]);
+    status = run.dev && carry_out(&run) ? CLI_OK : cli_failure();
+    kiln_close(run.dev);
+    for (size_t i = 0; i < run.count; i++)
+        kiln__text_free(&run.arguments[i].header);
+    return status;
+}
