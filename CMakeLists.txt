@@ -4,13 +4,14 @@ file(STRINGS include/kiln.h version_line REGEX "^#define KILN_VERSION ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(kiln VERSION ${version} LANGUAGES C DESCRIPTION "Compile and run GPU code from C at run time")
 
-option(KILN_TESTS "Build the tests" ON)
-option(KILN_PROGRAMS "Build the examples and benchmarks" ON)
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
+option(KILN_TESTS "Build the tests" ${top_level})
+option(KILN_PROGRAMS "Build the examples and benchmarks" ${top_level})
 option(KILN_WERROR "Treat warnings as errors" OFF)
 set(KILN_SANITIZE "" CACHE STRING "Sanitizers, as in address,undefined or thread")
 set(KILN_BENCH_ARCH native CACHE STRING "-march for the benchmarks' hand-written loops")
 
-if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND top_level)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 set(CMAKE_C_STANDARD 11)
@@ -47,12 +48,14 @@ target_link_libraries(kiln_objects PRIVATE OpenMP::OpenMP_C Threads::Threads)
 
 add_library(kiln SHARED $<TARGET_OBJECTS:kiln_objects>)
 add_library(kiln_static STATIC $<TARGET_OBJECTS:kiln_objects>)
-set(system_libraries ${OpenMP_C_LIBRARIES} pthread ${CMAKE_DL_LIBS} m)
+set(system_libraries ${OpenMP_C_LIB_NAMES} pthread ${CMAKE_DL_LIBS} m)
+list(REMOVE_DUPLICATES system_libraries)
 foreach(library kiln kiln_static)
   add_library(kiln::${library} ALIAS ${library})
   set_target_properties(${library} PROPERTIES OUTPUT_NAME kiln)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PRIVATE ${system_libraries})
+  target_link_libraries(${library} PRIVATE "$<BUILD_INTERFACE:${OpenMP_C_LIBRARIES};pthread;${CMAKE_DL_LIBS};m>"
+    "$<INSTALL_INTERFACE:${system_libraries}>")
 endforeach()
 set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 # Thread destructors and exit handlers point into the library, so it must outlive a dlclose.
@@ -64,6 +67,13 @@ target_include_directories(kiln_private INTERFACE ${private_includes})
 target_link_libraries(kiln_private INTERFACE kiln_static m)
 
 # ---- Programs ----
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(kiln_command ${command_sources})
+set_target_properties(kiln_command PROPERTIES OUTPUT_NAME kiln)
+target_link_libraries(kiln_command PRIVATE kiln_private)
+
+include(cmake/install.cmake)
 
 # Makes <folder>/<name> in the build tree from each match of <folder>/<pattern>, as the target <prefix><name>.
 function(kiln_add_programs folder pattern prefix targets_variable)

@@ -1,0 +1,48 @@
+# Shortcuts around CMake. On Debian and Ubuntu, each installs the packages that it lacks.
+#
+#   make demo      build, and run an example on the best device
+#   make test      build, and run the tests on each device
+#   make bench     build, and run the benchmarks
+#   make lint      check format and run the linters
+#   make install   install under PREFIX
+
+BUILD ?= build
+PREFIX ?= /usr/local
+CMAKE_FLAGS ?=
+JOBS ?= $(shell nproc)
+
+PACKAGES = g++ cmake ninja-build pkg-config libxxhash-dev libcmocka-dev
+LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv shellcheck
+BENCHMARKS = $(basename $(wildcard bench/*.c))
+
+.PHONY: all configure demo test bench lint install clean
+
+all: configure
+	cmake --build "$(BUILD)" -j $(JOBS)
+
+configure:
+	@.ci/packages $(PACKAGES)
+	cmake -S . -B "$(BUILD)" $(if $(wildcard $(BUILD)/CMakeCache.txt),,-G Ninja) $(CMAKE_FLAGS)
+
+demo: configure
+	cmake --build "$(BUILD)" -j $(JOBS) --target example_demo kiln_command
+	"$(BUILD)/examples/demo"
+
+test: all
+	ctest --test-dir "$(BUILD)" -j $(JOBS) --output-on-failure --no-tests=error
+	@grep -h '^\[ *SKIPPED *\].*test(s) on' "$(BUILD)/Testing/Temporary/LastTest.log" | \
+		sed 's/.*test(s) on/Skipped on/' | sort -u
+
+bench: all
+	for benchmark in $(BENCHMARKS); do "$(BUILD)/$$benchmark" || exit; done
+
+lint: configure
+	@.ci/packages $(LINT_PACKAGES)
+	.ci/lint "$(BUILD)"
+
+install: configure
+	cmake --build "$(BUILD)" -j $(JOBS) --target kiln kiln_static kiln_command
+	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+clean:
+	cmake --build "$(BUILD)" --target clean
