@@ -194,9 +194,27 @@ static bool exit_during_job(void *unused) {
     exit(1);
 }
 
+static void *submit_for_ever(void *workers) {
+    while (kiln__workers_submit(workers, slow_job, NULL) == KILN_OK)
+        kiln__sleep(0.01);
+    return NULL;
+}
+
+static void end_well(void) { _exit(0); }
+
+static bool exit_beside_a_busy_thread(void *unused) {
+    (void)unused;
+    pthread_t thread;
+    pthread_create(&thread, NULL, submit_for_ever, kiln__workers_new());
+    kiln__sleep(0.05);
+    atexit(end_well);
+    exit(1);
+}
+
 static void exit_waits_for_jobs_before_any_handler(void **state) {
     (void)state;
     assert_in_child(exit_during_job, NULL);
+    assert_in_child(exit_beside_a_busy_thread, NULL);
 }
 
 int main(void) {

@@ -185,7 +185,7 @@ static void swap_words(char *data, size_t bytes, size_t word) {
 
 static void copy_from_fortran_order(const kiln__npy *array, size_t size, const char *from) {
     const kiln_shape *shape = &array->shape;
-    size_t strides[KILN_MAX_RANK], offset = 0;
+    size_t strides[KILN_MAX_RANK] = {0}, offset = 0;
     int64_t index[KILN_MAX_RANK] = {0};
     for (int axis = 0; axis < shape->rank; axis++)
         strides[axis] = axis == 0 ? size : strides[axis - 1] * (size_t)shape->dims[axis - 1];

@@ -16,6 +16,7 @@ typedef struct job {
     struct job *next;
     void (*run)(void *);
     void *context;
+    bool delays_exit;
 } job;
 
 typedef struct pool {
@@ -36,12 +37,16 @@ struct kiln__workers {
 /* ---- Exit ---- */
 
 static atomic_int unfinished_jobs; /* in all of this process's pools */
+static atomic_bool awaiting_jobs;
+static _Thread_local bool is_worker;
 
 static void forget_jobs(void) { atomic_store(&unfinished_jobs, 0); }
 
 static void await_jobs(void) {
+    atomic_store(&awaiting_jobs, true);
     while (atomic_load(&unfinished_jobs) > 0)
         kiln__sleep(1e-3);
+    atomic_store(&awaiting_jobs, false);
 }
 
 static void await_jobs_as_destructor(void *unused) {
@@ -59,19 +64,24 @@ extern void *__dso_handle;
 
 /* A compiler that was loaded later has its exit handlers run before ours, under a job's feet. The exiting
  * thread's own destructors run before any handler, so the main thread waits in one of those. */
-static void watch_exit(void) {
-    static kiln__once once = KILN__ONCE_INIT;
+__attribute__((constructor)) static void watch_main_thread(void) {
     static _Thread_local bool seen;
-    kiln__call_once(&once, watch_process);
     if (!seen && gettid() == getpid())
         __cxa_thread_atexit_impl(await_jobs_as_destructor, NULL, &__dso_handle);
     seen = true;
+}
+
+static void watch_exit(void) {
+    static kiln__once once = KILN__ONCE_INIT;
+    kiln__call_once(&once, watch_process);
+    watch_main_thread();
 }
 
 /* ---- Pools ---- */
 
 static void *serve(void *argument) {
     pool *self = argument;
+    is_worker = true;
     kiln__lock(&self->mutex);
     while (self->first || !self->closing) {
         job *next = self->first;
@@ -87,8 +97,8 @@ static void *serve(void *argument) {
         kiln__unlock(&self->mutex);
 
         next->run(next->context);
+        atomic_fetch_sub(&unfinished_jobs, next->delays_exit);
         free(next);
-        atomic_fetch_sub(&unfinished_jobs, 1);
 
         kiln__lock(&self->mutex);
         self->idle_threads++;
@@ -149,7 +159,6 @@ static void finish(pool *self) {
 }
 
 kiln__workers *kiln__workers_new(void) {
-    watch_exit();
     kiln__workers *workers = calloc(1, sizeof *workers);
     if (!workers)
         kiln__fail_memory();
@@ -162,7 +171,8 @@ kiln_status kiln__workers_submit(kiln__workers *workers, void (*run)(void *), vo
     job *added = self ? malloc(sizeof *added) : NULL;
     if (!added)
         return kiln__fail_memory();
-    *added = (job){NULL, run, context};
+    /* Threads that go on submitting must not put an exit off for ever. */
+    *added = (job){NULL, run, context, is_worker || !atomic_load(&awaiting_jobs)};
 
     kiln__lock(&self->mutex);
     int error = 0;
@@ -173,7 +183,7 @@ kiln_status kiln__workers_submit(kiln__workers *workers, void (*run)(void *), vo
         free(added);
         return kiln__fail(KILN_ERROR_MEMORY, "cannot start a worker thread: %s", strerror(error));
     }
-    atomic_fetch_add(&unfinished_jobs, 1);
+    atomic_fetch_add(&unfinished_jobs, added->delays_exit);
     *self->end = added;
     self->end = &added->next;
     self->waiting_jobs++;
