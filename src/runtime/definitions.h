@@ -10,6 +10,10 @@ void kiln__definitions_free(struct kiln__definitions *definitions);
 /* How many calls of kiln_define have succeeded. It is one atomic load. */
 int kiln__definitions_epoch(kiln_device *dev);
 
+/* For kiln__type_find: the latest type of exactly this name, or NULL; and the failure that lists them all. */
+const kiln__type *kiln__definitions_find(kiln_device *dev, const char *name);
+kiln_status kiln__definitions_fail_unknown(kiln_device *dev, const char *name);
+
 /* The rough cost, as in kiln__head, of the defined helpers and macros that `text` uses. */
 int kiln__definitions_cost(kiln_device *dev, const char *text);
 

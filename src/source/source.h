@@ -59,15 +59,24 @@ typedef struct kiln__unit {
     size_t kernel_count;
     const char **kernels; /* qualified names of the __global__ functions that are not templates */
     size_t template_count;
-    const char **templates; /* and of those that are */
+    const char **templates; /* and of those that are, or are overloaded, or may be left out by an #if */
+    size_t variable_count;
+    const char **variables; /* qualified names of the __device__ and __constant__ variables that may exist */
+    struct kiln__region *regions; /* where each line came from, for messages */
 } kiln__unit;
 
 typedef struct kiln__unit_request {
     const char *name, *text;
     const char *folder;              /* searched first by quoted includes; NULL for a string */
     const char *const *include_dirs; /* each list ends with NULL, or is NULL */
-    const char *const *defines;
+    const char *const *defines;      /* they become part of the text, after the preludes */
     const char *const *toolkit_dirs;
+
+    /* Headers from memory, asked for after `folder` and before `include_dirs`. It returns NULL for a name that
+     * it does not have; its text is copied at once. */
+    const char *(*find_header)(void *user, const char *name);
+    void *user;
+
     const char *embedded_dir; /* the folder of kernels/ whose headers this device finds first */
     const char *prelude;      /* an embedded header that goes before everything, or NULL */
 } kiln__unit_request;

@@ -1,0 +1,246 @@
+// half and bfloat16 under the toolkit's names, in a header that compiles much faster than the toolkit's.
+// Two values of one type give that type, rounded once. Mixed with any other number, a value acts as a float.
+#pragma once
+#include <kiln/half_bits.h>
+
+struct __half;
+struct __half2;
+struct __nv_bfloat16;
+struct __nv_bfloat162;
+
+namespace kiln {
+
+// Which of the four types T is. Functions of any other type drop out of overloading.
+template <class T> struct short_float {};
+template <> struct short_float<__half> { using single = __half; using any = __half; };
+template <> struct short_float<__nv_bfloat16> { using single = __nv_bfloat16; using any = __nv_bfloat16; };
+template <> struct short_float<__half2> { using pair = __half2; using any = __half2; };
+template <> struct short_float<__nv_bfloat162> { using pair = __nv_bfloat162; using any = __nv_bfloat162; };
+template <class T> using short_single = typename short_float<T>::single;
+template <class T> using short_pair = typename short_float<T>::pair;
+template <class T> using short_any = typename short_float<T>::any;
+
+// A float that rounds to 16 bits as the number itself would.
+template <class T> __device__ __forceinline__ float shortened(T number) {
+    if constexpr (__is_class(T) || sizeof(T) < 4)
+        return number;
+    else if constexpr (__is_enum(T))
+        return kiln__odd_float(double(number));
+    else if constexpr (T(0.5) != T(0))
+        return sizeof(T) == 4 ? float(number) : kiln__odd_float(number);
+    else if constexpr (sizeof(T) == 4)
+        return kiln__odd_float(number);
+    else
+        return kiln__odd_float(number > 0 || !number ? kiln__odd_double(number) : -kiln__odd_double(0ULL - number));
+}
+
+__device__ __forceinline__ unsigned short to_half(float real) {
+#ifdef __CUDACC_RTC__
+    unsigned short bits;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(real));
+    return bits;
+#else
+    return kiln__half_from_float(real);
+#endif
+}
+
+__device__ __forceinline__ float from_half(unsigned short bits) {
+#ifdef __CUDACC_RTC__
+    float real;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(real) : "h"(bits));
+    return real;
+#else
+    return kiln__half_to_float(bits);
+#endif
+}
+
+__device__ __forceinline__ unsigned short to_bfloat16(float real) {
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800
+    unsigned short bits;
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(real));
+    return bits;
+#else
+    return kiln__bfloat16_from_float(real);
+#endif
+}
+
+__device__ __forceinline__ float from_bfloat16(unsigned short bits) { return kiln__float_of(unsigned(bits) << 16); }
+
+__device__ void takes_float(float);
+
+} // namespace kiln
+
+// clang-format off
+#define KILN__SHORT_FLOAT(Single, Pair, name)                                                                 \
+    struct Single##_raw { unsigned short x; };                                                                \
+    struct Single {                                                                                           \
+        unsigned short __x;                                                                                   \
+        Single() = default;                                                                                   \
+        __device__ constexpr Single(Single##_raw raw) : __x(raw.x) {}                                         \
+        template <class T, class = decltype(kiln::takes_float(*(T *)0))>                                      \
+        __device__ __forceinline__ Single(T number) : __x(kiln::to_##name(kiln::shortened(number))) {}        \
+        __device__ __forceinline__ operator float() const { return kiln::from_##name(__x); }                  \
+        __device__ explicit operator Single##_raw() const { return {__x}; }                                   \
+    };                                                                                                        \
+    struct alignas(4) Pair {                                                                                  \
+        Single x, y;                                                                                          \
+        Pair() = default;                                                                                     \
+        __device__ Pair(Single low, Single high) : x(low), y(high) {}                                         \
+    };                                                                                                        \
+    __device__ inline Single __float2##name(float a) { return a; }                                            \
+    __device__ inline Single __float2##name##_rn(float a) { return a; }                                       \
+    __device__ inline Single __double2##name(double a) { return a; }                                          \
+    __device__ inline Single __int2##name##_rn(int a) { return a; }                                           \
+    __device__ inline Single __uint2##name##_rn(unsigned a) { return a; }                                     \
+    __device__ inline Single __ll2##name##_rn(long long a) { return a; }                                      \
+    __device__ inline float __##name##2float(Single a) { return a; }                                          \
+    __device__ inline int __##name##2int_rn(Single a) { return __float2int_rn(a); }                           \
+    __device__ inline int __##name##2int_rz(Single a) { return __float2int_rz(a); }                           \
+    __device__ inline short __##name##_as_short(Single a) { return short(a.__x); }                            \
+    __device__ inline unsigned short __##name##_as_ushort(Single a) { return a.__x; }                         \
+    __device__ inline Single __ushort_as_##name(unsigned short a) { return Single##_raw{a}; }                 \
+    __device__ inline Single __short_as_##name(short a) { return __ushort_as_##name(a); }                     \
+    __device__ inline Pair make_##name##2(Single a, Single b) { return {a, b}; }                              \
+    __device__ inline Pair __halves2##name##2(Single a, Single b) { return {a, b}; }                          \
+    __device__ inline Pair __##name##2##name##2(Single a) { return {a, a}; }                                  \
+    __device__ inline Pair __float2##name##2_rn(float a) { return {a, a}; }                                   \
+    __device__ inline Pair __floats2##name##2_rn(float a, float b) { return {a, b}; }                         \
+    __device__ inline Pair __float22##name##2_rn(float2 a) { return {a.x, a.y}; }                             \
+    __device__ inline float2 __##name##22float2(Pair a) { return {a.x, a.y}; }                                \
+    __device__ inline Single __low2##name(Pair a) { return a.x; }                                             \
+    __device__ inline Single __high2##name(Pair a) { return a.y; }                                            \
+    __device__ inline float __low2float(Pair a) { return a.x; }                                               \
+    __device__ inline float __high2float(Pair a) { return a.y; }
+
+KILN__SHORT_FLOAT(__half, __half2, half)
+KILN__SHORT_FLOAT(__nv_bfloat16, __nv_bfloat162, bfloat16)
+#undef KILN__SHORT_FLOAT
+
+typedef __half2 half2;
+typedef __nv_bfloat16 nv_bfloat16;
+typedef __nv_bfloat162 nv_bfloat162;
+
+// A float has more than twice their bits, so these round as the exact result would.
+#define KILN__ARITHMETIC(op, name)                                                                            \
+    template <class T> __device__ __forceinline__ kiln::short_single<T> operator op(T a, T b) {               \
+        return float(a) op float(b);                                                                          \
+    }                                                                                                         \
+    template <class T> __device__ __forceinline__ kiln::short_pair<T> operator op(T a, T b) {                 \
+        return {a.x op b.x, a.y op b.y};                                                                      \
+    }                                                                                                         \
+    template <class T, class U> __device__ __forceinline__ kiln::short_any<T> &operator op##=(T &a, U b) {    \
+        return a = a op b;                                                                                    \
+    }                                                                                                         \
+    template <class T> __device__ kiln::short_single<T> name(T a, kiln::short_any<T> b) { return a op b; }    \
+    template <class T> __device__ kiln::short_pair<T> name##2(T a, T b) { return a op b; }
+
+KILN__ARITHMETIC(+, __hadd)
+KILN__ARITHMETIC(-, __hsub)
+KILN__ARITHMETIC(*, __hmul)
+KILN__ARITHMETIC(/, __hdiv)
+#undef KILN__ARITHMETIC
+
+#define KILN__COMPARISON(op, name)                                                                            \
+    template <class T> __device__ bool name(T a, kiln::short_single<T> b) { return a op b; }                  \
+    template <class T> __device__ kiln::short_pair<T> name##2(T a, T b) { return {name(a.x, b.x), name(a.y, b.y)}; }
+
+KILN__COMPARISON(==, __heq)
+KILN__COMPARISON(<, __hlt)
+KILN__COMPARISON(<=, __hle)
+KILN__COMPARISON(>, __hgt)
+KILN__COMPARISON(>=, __hge)
+KILN__COMPARISON(!=, __hneu)
+#undef KILN__COMPARISON
+
+#define KILN__FUNCTION(name, pair_name, value)                                                                \
+    template <class T> __device__ kiln::short_single<T> name(T a) { return value; }                           \
+    template <class T> __device__ kiln::short_pair<T> pair_name(T a) { return {name(a.x), name(a.y)}; }
+
+KILN__FUNCTION(__hneg, __hneg2, (a.__x ^= 0x8000, a))
+KILN__FUNCTION(__habs, __habs2, (a.__x &= 0x7FFF, a))
+KILN__FUNCTION(hsqrt, h2sqrt, sqrtf(a))
+KILN__FUNCTION(hrsqrt, h2rsqrt, 1 / sqrtf(a))
+KILN__FUNCTION(hrcp, h2rcp, 1 / float(a))
+KILN__FUNCTION(hexp, h2exp, expf(a))
+KILN__FUNCTION(hexp2, h2exp2, exp2f(a))
+KILN__FUNCTION(hexp10, h2exp10, exp10f(a))
+KILN__FUNCTION(hlog, h2log, logf(a))
+KILN__FUNCTION(hlog2, h2log2, log2f(a))
+KILN__FUNCTION(hlog10, h2log10, log10f(a))
+KILN__FUNCTION(hsin, h2sin, sinf(a))
+KILN__FUNCTION(hcos, h2cos, cosf(a))
+KILN__FUNCTION(htanh, h2tanh, tanhf(a))
+KILN__FUNCTION(hfloor, h2floor, floorf(a))
+KILN__FUNCTION(hceil, h2ceil, ceilf(a))
+KILN__FUNCTION(htrunc, h2trunc, truncf(a))
+KILN__FUNCTION(hrint, h2rint, rintf(a))
+#undef KILN__FUNCTION
+// clang-format on
+
+template <class T> __device__ kiln::short_single<T> operator-(T a) { return __hneg(a); }
+template <class T> __device__ kiln::short_pair<T> operator-(T a) { return __hneg2(a); }
+template <class T> __device__ kiln::short_single<T> &operator++(T &a) { return a += 1; }
+template <class T> __device__ kiln::short_single<T> &operator--(T &a) { return a -= 1; }
+
+template <class T> __device__ kiln::short_single<T> operator++(T &a, int) {
+    T old = a;
+    ++a;
+    return old;
+}
+
+template <class T> __device__ kiln::short_single<T> operator--(T &a, int) {
+    T old = a;
+    --a;
+    return old;
+}
+
+template <class T> __device__ bool __hne(T a, kiln::short_single<T> b) { return a < b || a > b; }
+template <class T, class = kiln::short_single<T>> __device__ bool __hisnan(T a) { return __hneu(a, a); }
+template <class T, class = kiln::short_single<T>> __device__ int __hisinf(T a) {
+    return (a == KILN__INFINITY) - (a == -KILN__INFINITY);
+}
+
+template <class T> __device__ T __hmax(T a, kiln::short_single<T> b) { return fmaxf(a, b); }
+template <class T> __device__ T __hmin(T a, kiln::short_single<T> b) { return fminf(a, b); }
+template <class T> __device__ kiln::short_pair<T> __hmax2(T a, T b) { return {__hmax(a.x, b.x), __hmax(a.y, b.y)}; }
+template <class T> __device__ kiln::short_pair<T> __hmin2(T a, T b) { return {__hmin(a.x, b.x), __hmin(a.y, b.y)}; }
+template <class T> __device__ kiln::short_pair<T> __h2div(T a, T b) { return a / b; }
+template <class T> __device__ kiln::short_pair<T> __lowhigh2highlow(T a) { return {a.y, a.x}; }
+template <class T> __device__ kiln::short_any<T> __ldg(const T *address) { return *address; }
+
+template <class T> __device__ T __hfma(T a, kiln::short_single<T> b, kiln::short_single<T> c) {
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800
+    if constexpr (__is_base_of(__half, T))
+        asm("fma.rn.f16 %0, %0, %1, %2;" : "+h"(a.__x) : "h"(b.__x), "h"(c.__x));
+    else
+        asm("fma.rn.bf16 %0, %0, %1, %2;" : "+h"(a.__x) : "h"(b.__x), "h"(c.__x));
+    return a;
+#else
+    return double(a) * double(b) + double(c);
+#endif
+}
+
+template <class T> __device__ kiln::short_pair<T> __hfma2(T a, T b, T c) {
+    return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};
+}
+
+template <class T> __device__ T atomicAdd(T *address, kiln::short_single<T> value) {
+    T old;
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 700
+    if constexpr (__is_base_of(__half, T)) {
+        asm volatile("atom.add.noftz.f16 %0, [%1], %2;" : "=h"(old.__x) : "l"(address), "h"(value.__x) : "memory");
+        return old;
+    }
+#endif
+    for (old.__x = 0;;) {
+        unsigned short found = atomicCAS(&address->__x, old.__x, (old + value).__x);
+        if (found == old.__x)
+            return old;
+        old.__x = found;
+    }
+}
+
+// As on the hardware, each of the two is added atomically on its own.
+template <class T> __device__ T atomicAdd(T *address, kiln::short_pair<T> value) {
+    return {atomicAdd(&address->x, value.x), atomicAdd(&address->y, value.y)};
+}

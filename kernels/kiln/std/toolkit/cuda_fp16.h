@@ -1,0 +1,5 @@
+// Where the toolkit's header is absent, kiln's own type stands in.
+#pragma once
+#include <kiln/half.cuh>
+
+typedef __half half;

@@ -1,0 +1,260 @@
+/* Finds headers. Every #include is followed, under any condition, so the unit holds whatever the compiler may
+ * ask for; one that leads nowhere is left for the compiler to report if it matters. Each file gets one flat
+ * name, however it was reached, and the #include is rewritten to it. */
+#include "source/builder.h"
+
+#include "base/embedded.h"
+#include "base/system.h"
+
+#include <stdlib.h>
+
+kiln__file *kiln__file_add(kiln__builder *builder, kiln__file file) {
+    kiln__file *added = KILN__NEW(builder->arena, kiln__file, 1);
+    *added = file;
+    if (builder->last) {
+        builder->last->next = added;
+        builder->unit->header_count++;
+        kiln__names_put(builder->arena, &builder->files, kiln__span_of(added->name), added);
+    }
+    builder->last = added;
+    return added;
+}
+
+void kiln__include_point(kiln__builder *builder, kiln__token *t, const kiln__file *file) {
+    kiln__replace(builder->arena, t, kiln__arena_printf(builder->arena, "\"%s\"", file->name));
+}
+
+kiln__file *kiln__include_target(const kiln__builder *builder, const kiln__token *t) {
+    if (!t->edit || !t->edit->instead || *t->edit->instead != '"')
+        return NULL;
+    return kiln__names_get(&builder->files, (kiln__span){t->edit->instead + 1, strlen(t->edit->instead) - 2});
+}
+
+/* ---- Paths ---- */
+
+static const char *base_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static const char *folder_of(kiln__arena *arena, const char *path) {
+    return kiln__arena_copy(arena, (kiln__span){path, (size_t)(base_name(path) - path)});
+}
+
+static char *join(kiln__arena *arena, const char *folder, const char *name) {
+    kiln__writer path = {.arena = arena};
+    kiln__write(&path, folder);
+    if (path.length && folder[path.length - 1] != '/')
+        kiln__write(&path, "/");
+    kiln__write(&path, name);
+    return path.data;
+}
+
+/* Takes "." and ".." out of a path that is not on a disk. */
+static const char *tidy(char *path) {
+    char *to = path;
+    for (const char *from = path; *from;) {
+        size_t length = strcspn(from, "/");
+        length += from[length] == '/';
+        if (strncmp(from, "../", 3) == 0 && to > path && (to - path < 3 || strncmp(to - 3, "../", 3) != 0)) {
+            for (to--; to > path && to[-1] != '/';)
+                to--;
+        } else if (strncmp(from, "./", 2) != 0) {
+            to = (char *)memmove(to, from, length) + length;
+        }
+        from += length;
+    }
+    *to = '\0';
+    return path;
+}
+
+static char *flat_name(kiln__arena *arena, const char *path) {
+    char *name = kiln__arena_copy(arena, kiln__span_of(path));
+    for (char *p = name; *p; p++)
+        if ((!kiln__is_word_byte(*p) && *p != '.') || (unsigned char)*p >= 128)
+            *p = '-';
+    return name;
+}
+
+/* ---- kiln's own headers ---- */
+
+/* These are tidy enough to be searched by line, which is much quicker than cutting them into tokens. */
+static void translate_embedded(kiln__builder *builder, kiln__file *file, const kiln__embedded *source) {
+    static const char include[] = "#include ";
+    kiln__writer out = {builder->arena, NULL, 0, source->length + 512};
+    out.data = KILN__NEW(builder->arena, char, out.capacity);
+    kiln__line_write(&out, 1, file->path);
+    const char *done = source->text;
+    for (const char *p = done; (p = strchr(p, '#')) != NULL; p++) {
+        if ((p > source->text && p[-1] != '\n') || strncmp(p, include, sizeof include - 1) != 0)
+            continue;
+        const char *header = p + sizeof include - 1;
+        if (*header != '"' && *header != '<')
+            continue;
+        size_t length = strcspn(header + 1, "\">") + 2;
+        const kiln__file *found = kiln__include_find(builder, file, (kiln__span){header, length});
+        if (!found)
+            continue;
+        kiln__write_span(&out, done, header);
+        kiln__write(&out, "\"");
+        kiln__write(&out, found->name);
+        kiln__write(&out, "\"");
+        done = header + length;
+    }
+    kiln__write_span(&out, done, source->text + source->length);
+    file->text = out.data;
+}
+
+static kiln__file *find_embedded(kiln__builder *builder, const char *folder, const char *name) {
+    const kiln__embedded *source = kiln__embedded_find(tidy(join(builder->arena, folder, name)));
+    if (!source)
+        return NULL;
+    /* A standard header keeps its name, under which the toolkit's headers ask for it. */
+    const char *own_folder = folder_of(builder->arena, source->path);
+    const char *flat = strcmp(own_folder, "kiln/std/") == 0 ? base_name(source->path)
+                                                            : flat_name(builder->arena, source->path);
+    kiln__file *file = kiln__names_get(&builder->files, kiln__span_of(flat));
+    if (!file) {
+        file = kiln__file_add(
+            builder, (kiln__file){.name = flat, .path = source->path, .folder = own_folder, .embedded = true});
+        translate_embedded(builder, file, source);
+    }
+    return file;
+}
+
+/* ---- The user's headers ---- */
+
+static kiln__file *add_user_file(kiln__builder *builder, const char *identity, const char *path,
+                                 const char *text) {
+    kiln__arena *arena = builder->arena;
+    kiln__file file = {
+        .name = kiln__arena_printf(arena, "%zu-%.64s", builder->unit->header_count,
+                                   flat_name(arena, base_name(path))),
+        .path = path,
+        .folder = folder_of(arena, path),
+        .from_memory = *identity != '/',
+        .tokens = kiln__tokenize(arena, text),
+    };
+    kiln__file *added = kiln__file_add(builder, file);
+    kiln__names_put(arena, &builder->files, kiln__span_of(identity), added);
+    kiln__includes_follow(builder, added);
+    return added;
+}
+
+/* Moves a string from the heap to the arena, and frees it even if the arena has no room. */
+static const char *adopt(kiln__arena *arena, char *string) {
+    jmp_buf *escape = arena->escape;
+    arena->escape = NULL;
+    const char *copy = kiln__arena_copy(arena, kiln__span_of(string));
+    arena->escape = escape;
+    free(string);
+    if (!copy)
+        longjmp(*escape, 1);
+    return copy;
+}
+
+static const char *real_path(kiln__arena *arena, const char *path) {
+    char *real = kiln__path_real(path);
+    return real ? adopt(arena, real) : NULL;
+}
+
+static const char *read_header(kiln__builder *builder, const char *path) {
+    kiln__text contents = {0};
+    kiln_status status = kiln__file_read(path, &contents);
+    if (status == KILN_OK && strlen(kiln__text_string(&contents)) != contents.length)
+        status = kiln__fail(KILN_ERROR_FILE, "%s holds zero bytes: save it as UTF-8, not UTF-16", path);
+    if (status != KILN_OK || !contents.data) {
+        builder->status = status;
+        kiln__text_free(&contents);
+        return "";
+    }
+    return kiln__normalize(builder->arena, kiln__span_of(adopt(builder->arena, contents.data)));
+}
+
+static kiln__file *find_on_disk(kiln__builder *builder, const char *folder, const char *name) {
+    const char *path = join(builder->arena, folder, name);
+    const char *real = kiln__file_exists(path) ? real_path(builder->arena, path) : NULL;
+    if (!real || builder->status != KILN_OK)
+        return NULL;
+    kiln__file *file = kiln__names_get(&builder->files, kiln__span_of(real));
+    return file ? file : add_user_file(builder, real, path, read_header(builder, path));
+}
+
+static kiln__file *find_in_memory(kiln__builder *builder, const char *folder, const char *name) {
+    const kiln__unit_request *request = builder->request;
+    if (!request->find_header)
+        return NULL;
+    const char *path = tidy(join(builder->arena, folder, name));
+    const char *identity = kiln__arena_printf(builder->arena, "memory:%s", path);
+    kiln__file *file = kiln__names_get(&builder->files, kiln__span_of(identity));
+    if (file)
+        return file;
+
+    const char *text = request->find_header(request->user, path);
+    if (!text)
+        return NULL;
+    return add_user_file(builder, identity, path, kiln__normalize(builder->arena, kiln__span_of(text)));
+}
+
+/* ---- The search ---- */
+
+static bool find_in_toolkit(kiln__builder *builder, const char *name) {
+    for (const char *const *dir = builder->request->toolkit_dirs; dir && *dir; dir++) {
+        kiln__digest identity;
+        if (kiln__file_identity(join(builder->arena, *dir, name), &identity)) {
+            builder->toolkit_digest = kiln__digest_add(builder->toolkit_digest, &identity, sizeof identity);
+            builder->unit->uses_toolkit = true;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Build scripts name the toolkit's folders out of habit. Its headers are no user's C, and suit no CPU. */
+static bool is_toolkit_folder(kiln__arena *arena, const char *folder) {
+    return kiln__file_exists(join(arena, folder, "cuda_runtime_api.h")) ||
+           kiln__file_exists(join(arena, folder, "../cuda_runtime_api.h"));
+}
+
+static kiln__file *find_users(kiln__builder *builder, const kiln__file *from, const char *name, bool quoted) {
+    if (*name == '/')
+        return find_on_disk(builder, "", name);
+    kiln__file *file = NULL;
+    if (quoted && from->folder)
+        file = (from->from_memory ? find_in_memory : find_on_disk)(builder, from->folder, name);
+    if (!file)
+        file = find_in_memory(builder, "", name);
+    for (const char *const *dir = builder->request->include_dirs; dir && *dir && !file; dir++)
+        if (kiln__file_exists(join(builder->arena, *dir, name)) && !is_toolkit_folder(builder->arena, *dir))
+            file = find_on_disk(builder, *dir, name);
+    return file;
+}
+
+kiln__file *kiln__include_find(kiln__builder *builder, const kiln__file *from, kiln__span header) {
+    bool quoted = *header.start == '"';
+    const char *name = kiln__arena_copy(builder->arena, (kiln__span){header.start + 1, header.length - 2});
+    kiln__file *file = NULL;
+    if (strncmp(name, "kiln/", 5) == 0)
+        file = find_embedded(builder, "", name);
+    if (!file && from && !from->embedded)
+        file = find_users(builder, from, name, quoted);
+    if (!file && from && from->embedded && quoted)
+        file = find_embedded(builder, from->folder, name);
+    if (!file && builder->request->embedded_dir)
+        file = find_embedded(builder, builder->request->embedded_dir, name);
+    if (!file)
+        file = find_embedded(builder, "kiln/std", name);
+    if (!file && !find_in_toolkit(builder, name))
+        file = find_embedded(builder, "kiln/std/toolkit", name);
+    return file;
+}
+
+void kiln__includes_follow(kiln__builder *builder, kiln__file *file) {
+    for (kiln__token *t = file->tokens.first; t < file->tokens.end; t++) {
+        if (t->kind != KILN__TOKEN_HEADER)
+            continue;
+        const kiln__file *found = kiln__include_find(builder, file, kiln__token_span(t));
+        if (found)
+            kiln__include_point(builder, t, found);
+    }
+}

@@ -1,0 +1,167 @@
+/* What goes before the user's text. A standard name that is used without an include is declared on its own,
+ * by copying its line from kiln's standard header, unless the user declares it. So the compiler reads nothing
+ * that it does not need, and nothing clashes. */
+#include "source/builder.h"
+
+#include "base/embedded.h"
+#include "base/thread.h"
+
+enum { MAX_LINES = 512, FILTER_SIZE = 2048 };
+
+/* In these headers each typedef and #define is one line that needs no other. */
+static const char *const line_headers[] = {"kiln/std/stdint.h", "kiln/std/limits.h", "kiln/std/float.h",
+                                           "kiln/std/stddef.h", "kiln/std/sys/types.h", "kiln/common_math.h"};
+
+static struct standard_line {
+    kiln__span name, text;
+    const struct standard_line *next; /* with the same hash */
+} lines[MAX_LINES];
+static const struct standard_line *buckets[FILTER_SIZE];
+
+/* Every word of the source is looked up, so this is as cheap as a hash can be. */
+static size_t bucket_of(kiln__span name) {
+    const unsigned char *bytes = (const unsigned char *)name.start;
+    return (name.length * 131 + (size_t)bytes[0] * 31 + (size_t)bytes[name.length / 2] * 7 + bytes[name.length - 1]) %
+           FILTER_SIZE;
+}
+
+static kiln__span name_in_line(const char *line, const char *end) {
+    const char *start = end = strncmp(line, "#define ", 8) == 0 ? line + 8 : end - 1;
+    while (kiln__is_word_byte(start[-1]))
+        start--;
+    while (kiln__is_word_byte(*end))
+        end++;
+    return (kiln__span){start, (size_t)(end - start)};
+}
+
+static void index_lines(void) {
+    size_t count = 0;
+    for (size_t i = 0; i < sizeof line_headers / sizeof *line_headers; i++) {
+        const char *line = kiln__embedded_find(line_headers[i])->text;
+        for (const char *end; (end = strchr(line, '\n')) != NULL && count < MAX_LINES; line = end + 1) {
+            if (strncmp(line, "#define ", 8) != 0 && strncmp(line, "typedef ", 8) != 0)
+                continue;
+            kiln__span name = name_in_line(line, end);
+            lines[count] = (struct standard_line){name, {line, (size_t)(end + 1 - line)}, buckets[bucket_of(name)]};
+            buckets[bucket_of(name)] = &lines[count++];
+        }
+    }
+}
+
+static const struct standard_line *find_line(const kiln__token *t) {
+    const struct standard_line *line = buckets[bucket_of(kiln__token_span(t))];
+    while (line && (line->name.length != t->length || memcmp(line->name.start, t->start, t->length) != 0))
+        line = line->next;
+    return line;
+}
+
+typedef struct needs {
+    kiln__names lines;
+    kiln__names variables; /* standard names that the user gives to something else, as in `int half` */
+    bool half_name, half_surely, bfloat16_name, half, bfloat16, view;
+} needs;
+
+static bool contains(const kiln__token *t, const char *part) {
+    size_t length = strlen(part);
+    for (size_t at = 0; at + length <= t->length; at++)
+        if (memcmp(t->start + at, part, length) == 0)
+            return true;
+    return false;
+}
+
+static bool is_being_declared(const kiln__token *t) {
+    const kiln__token *before = t - 1;
+    return kiln__is_word(before) && !kiln__is_word(t + 1) && kiln__is_any(t + 1, "= ; , ) [ (") &&
+           !kiln__is_qualifier(before) && !t->in_directive &&
+           !kiln__is_any(before, "return else case sizeof new operator inline static __device__ __forceinline__");
+}
+
+static void note_word(kiln__builder *builder, needs *n, kiln__token *t) {
+    const struct standard_line *line = find_line(t);
+    bool half = kiln__is(t, "half"), bfloat16 = kiln__is(t, "bfloat16");
+    bool reserved = t->length > 4 && (*t->start == '_' || *t->start == 'n' || *t->start == 'h');
+    if ((!line && !half && !bfloat16 && !reserved && !kiln__is(t, "kiln_view")) ||
+        kiln__names_have(&builder->declared, t) || kiln__is_any(t - 1, ". ->"))
+        return;
+    if (is_being_declared(t)) {
+        /* A local variable only hides the name. */
+        if (half || !t->parent || kiln__is(t + 1, "="))
+            kiln__names_put(builder->arena, &n->variables, kiln__token_span(t), t);
+    } else if (line) {
+        kiln__names_put(builder->arena, &n->lines, line->name, (void *)line);
+    } else if (half) {
+        n->half_name = true;
+        n->half_surely |= kiln__is_word(t + 1) || kiln__is(t - 1, "const") ||
+                          (kiln__is(t + 1, "*") && kiln__is_any(t + 2, ") __restrict__ restrict"));
+    } else if (bfloat16) {
+        n->bfloat16_name = n->bfloat16 = true;
+    } else if (*t->start == 'k') {
+        n->view = true;
+    } else {
+        n->half |= kiln__is(t, "half2") || (t->start[1] == '_' && contains(t, "half"));
+        n->bfloat16 |= contains(t, "bfloat16") && (t->start[1] == '_' || t->start[1] == 'v');
+    }
+}
+
+static void write_include(kiln__builder *builder, kiln__writer *out, const char *header) {
+    const kiln__file *file = kiln__include_find(builder, NULL, kiln__span_of(header));
+    kiln__write(out, file ? "#include \"" : "#include ");
+    kiln__write(out, file ? file->name : header);
+    kiln__write(out, file ? "\"\n" : "\n");
+}
+
+static void write_lines(const needs *n, kiln__writer *out) {
+    for (size_t i = 0; i < n->lines.capacity; i++) {
+        const struct standard_line *line = n->lines.slots[i].value;
+        if (!line || kiln__names_get(&n->variables, line->name))
+            continue;
+        kiln__write(out, "#ifndef ");
+        kiln__write_span(out, line->name.start, line->name.start + line->name.length);
+        kiln__write(out, "\n");
+        kiln__write_span(out, line->text.start, line->text.start + line->text.length);
+        kiln__write(out, "#endif\n");
+    }
+}
+
+/* Any toolkit header may bring in the toolkit's own 16-bit types, so beside one those are the ones to use. */
+static void write_small_floats(kiln__builder *builder, const needs *n, kiln__writer *out) {
+    bool toolkit = builder->unit->uses_toolkit;
+    bool half_name = n->half_name && (n->half_surely || !kiln__names_get(&n->variables, kiln__span_of("half")));
+    if (n->half || half_name)
+        write_include(builder, out, toolkit ? "<cuda_fp16.h>" : "<kiln/half.cuh>");
+    if (n->bfloat16)
+        write_include(builder, out, toolkit ? "<cuda_bf16.h>" : "<kiln/half.cuh>");
+    if (half_name)
+        kiln__write(out, "typedef __half half;\n");
+    if (n->bfloat16_name)
+        kiln__write(out, "typedef __nv_bfloat16 bfloat16;\n");
+}
+
+void kiln__preamble_write(kiln__builder *builder, kiln__writer *out) {
+    static kiln__once once = KILN__ONCE_INIT;
+    kiln__call_once(&once, index_lines);
+
+    needs n = {0};
+    for (const kiln__file *file = builder->main; file; file = file->next)
+        for (kiln__token *t = file->tokens.first; t < file->tokens.end; t++)
+            if (kiln__is_word(t))
+                note_word(builder, &n, t);
+
+    if (builder->request->prelude)
+        write_include(builder, out, kiln__arena_printf(builder->arena, "<%s>", builder->request->prelude));
+    write_include(builder, out, "<kiln/common.cuh>");
+    if (builder->needs_idioms)
+        write_include(builder, out, "<kiln/common_idioms.cuh>");
+    if (n.view)
+        write_include(builder, out, "<kiln/view.cuh>");
+    write_small_floats(builder, &n, out);
+    write_lines(&n, out);
+    if (builder->defines)
+        kiln__write(out, kiln__arena_printf(builder->arena, "#include \"%s\"\n", builder->defines->name));
+
+    /* Some of the toolkit's headers include these, even under NVRTC. */
+    static const char *const expected[] = {"<assert.h>", "<float.h>",  "<limits.h>", "<math.h>", "<stddef.h>",
+                                           "<stdint.h>", "<stdio.h>", "<stdlib.h>", "<string.h>"};
+    for (size_t i = 0; builder->unit->uses_toolkit && i < sizeof expected / sizeof *expected; i++)
+        kiln__include_find(builder, NULL, kiln__span_of(expected[i]));
+}
