@@ -30,7 +30,9 @@ template <class Fill> struct kiln__designation {
     template <class T> __device__ constexpr operator T() const { return kiln__make<T>(fill); }
 };
 
-template <class Fill> __device__ constexpr kiln__designation<Fill> kiln__designated(Fill fill) { return {fill}; }
+template <class Fill> __device__ constexpr kiln__designation<Fill> kiln__designated(Fill fill) {
+    return {fill};
+}
 
 // Assignment that also takes arrays, and strings that are shorter or lose their NUL.
 template <class T, class U> __device__ constexpr void kiln__assign(T &to, const U &from) { to = from; }

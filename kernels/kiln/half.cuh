@@ -12,10 +12,22 @@ namespace kiln {
 
 // Which of the four types T is. Functions of any other type drop out of overloading.
 template <class T> struct short_float {};
-template <> struct short_float<__half> { using single = __half; using any = __half; };
-template <> struct short_float<__nv_bfloat16> { using single = __nv_bfloat16; using any = __nv_bfloat16; };
-template <> struct short_float<__half2> { using pair = __half2; using any = __half2; };
-template <> struct short_float<__nv_bfloat162> { using pair = __nv_bfloat162; using any = __nv_bfloat162; };
+template <> struct short_float<__half> {
+    using single = __half;
+    using any = __half;
+};
+template <> struct short_float<__nv_bfloat16> {
+    using single = __nv_bfloat16;
+    using any = __nv_bfloat16;
+};
+template <> struct short_float<__half2> {
+    using pair = __half2;
+    using any = __half2;
+};
+template <> struct short_float<__nv_bfloat162> {
+    using pair = __nv_bfloat162;
+    using any = __nv_bfloat162;
+};
 template <class T> using short_single = typename short_float<T>::single;
 template <class T> using short_pair = typename short_float<T>::pair;
 template <class T> using short_any = typename short_float<T>::any;
@@ -31,7 +43,8 @@ template <class T> __device__ __forceinline__ float shortened(T number) {
     else if constexpr (sizeof(T) == 4)
         return kiln__odd_float(number);
     else
-        return kiln__odd_float(number > 0 || !number ? kiln__odd_double(number) : -kiln__odd_double(0ULL - number));
+        return kiln__odd_float(number > 0 || !number ? kiln__odd_double(number)
+                                                     : -kiln__odd_double(0ULL - number));
 }
 
 __device__ __forceinline__ unsigned short to_half(float real) {
@@ -64,7 +77,9 @@ __device__ __forceinline__ unsigned short to_bfloat16(float real) {
 #endif
 }
 
-__device__ __forceinline__ float from_bfloat16(unsigned short bits) { return kiln__float_of(unsigned(bits) << 16); }
+__device__ __forceinline__ float from_bfloat16(unsigned short bits) {
+    return kiln__float_of(unsigned(bits) << 16);
+}
 
 __device__ void takes_float(float);
 
@@ -202,8 +217,12 @@ template <class T, class = kiln::short_single<T>> __device__ int __hisinf(T a) {
 
 template <class T> __device__ T __hmax(T a, kiln::short_single<T> b) { return fmaxf(a, b); }
 template <class T> __device__ T __hmin(T a, kiln::short_single<T> b) { return fminf(a, b); }
-template <class T> __device__ kiln::short_pair<T> __hmax2(T a, T b) { return {__hmax(a.x, b.x), __hmax(a.y, b.y)}; }
-template <class T> __device__ kiln::short_pair<T> __hmin2(T a, T b) { return {__hmin(a.x, b.x), __hmin(a.y, b.y)}; }
+template <class T> __device__ kiln::short_pair<T> __hmax2(T a, T b) {
+    return {__hmax(a.x, b.x), __hmax(a.y, b.y)};
+}
+template <class T> __device__ kiln::short_pair<T> __hmin2(T a, T b) {
+    return {__hmin(a.x, b.x), __hmin(a.y, b.y)};
+}
 template <class T> __device__ kiln::short_pair<T> __h2div(T a, T b) { return a / b; }
 template <class T> __device__ kiln::short_pair<T> __lowhigh2highlow(T a) { return {a.y, a.x}; }
 template <class T> __device__ kiln::short_any<T> __ldg(const T *address) { return *address; }
@@ -228,7 +247,10 @@ template <class T> __device__ T atomicAdd(T *address, kiln::short_single<T> valu
     T old;
 #if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 700
     if constexpr (__is_base_of(__half, T)) {
-        asm volatile("atom.add.noftz.f16 %0, [%1], %2;" : "=h"(old.__x) : "l"(address), "h"(value.__x) : "memory");
+        asm volatile("atom.add.noftz.f16 %0, [%1], %2;"
+                     : "=h"(old.__x)
+                     : "l"(address), "h"(value.__x)
+                     : "memory");
         return old;
     }
 #endif

@@ -14,7 +14,7 @@ enum { CHAR = CHAR_MIN < 0 ? I8 : U8 };
 static const kiln__type arithmetic[39];
 
 #define ARITHMETIC(name, spelling, usual, kind, size)                                                        \
-    {name, spelling, &arithmetic[usual], kind, size, size, &arithmetic[usual], 0, NULL}
+    { name, spelling, &arithmetic[usual], kind, size, size, &arithmetic[usual], 0, NULL }
 #define SIGNED(name, spelling, usual, size) ARITHMETIC(name, spelling, usual, KILN__SIGNED, size)
 #define UNSIGNED(name, spelling, usual, size) ARITHMETIC(name, spelling, usual, KILN__UNSIGNED, size)
 
@@ -61,7 +61,12 @@ static const kiln__type arithmetic[] = {
 };
 
 #define FIELDS(of, size)                                                                                     \
-    {{"x", &arithmetic[of], 0, 0}, {"y", &arithmetic[of], size, 0}, {"z", &arithmetic[of], 2 * (size_t)(size), 0}, {"w", &arithmetic[of], 3 * (size_t)(size), 0}}
+    {                                                                                                        \
+        {"x", &arithmetic[of], 0, 0}, {"y", &arithmetic[of], size, 0},                                       \
+            {"z", &arithmetic[of], 2 * (size_t)(size), 0}, {                                                 \
+            "w", &arithmetic[of], 3 * (size_t)(size), 0                                                      \
+        }                                                                                                    \
+    }
 
 static const kiln__field vector_fields[USUAL_COUNT][4] = {
     [F32] = FIELDS(F32, 4), [F64] = FIELDS(F64, 8), [I32] = FIELDS(I32, 4), [I64] = FIELDS(I64, 8),
@@ -73,9 +78,18 @@ static const kiln__type vectors[52];
 
 /* A vector of three is aligned as one element, and the others as a whole, up to 16 bytes. */
 #define VECTOR(name, spelling, at, of, size, count)                                                          \
-    {name, spelling, &vectors[at], KILN__VECTOR, (size_t)(size) * (count), (count) == 3 ? (size) : (size) * (count) > 16 ? 16 : (size) * (count), &arithmetic[of], count, vector_fields[of]}
+    {                                                                                                        \
+        name, spelling, &vectors[at], KILN__VECTOR, (size_t)(size) * (count),                                \
+            (count) == 3            ? (size)                                                                 \
+            : (size) * (count) > 16 ? 16                                                                     \
+                                    : (size) * (count),                                                      \
+            &arithmetic[of], count, vector_fields[of]                                                        \
+    }
 #define VECTORS(family, name, of, size)                                                                      \
-    VECTOR(name "1", name "1", 4 * (size_t)(family), of, size, 1), VECTOR(name "2", name "2", 4 * (family) + 1, of, size, 2), VECTOR(name "3", name "3", 4 * (family) + 2, of, size, 3), VECTOR(name "4", name "4", 4 * (family) + 3, of, size, 4)
+    VECTOR(name "1", name "1", 4 * (size_t)(family), of, size, 1),                                           \
+        VECTOR(name "2", name "2", 4 * (family) + 1, of, size, 2),                                           \
+        VECTOR(name "3", name "3", 4 * (family) + 2, of, size, 3),                                           \
+        VECTOR(name "4", name "4", 4 * (family) + 3, of, size, 4)
 
 static const kiln__type vectors[] = {
     VECTORS(0, "float", F32, 4),
@@ -110,9 +124,7 @@ const kiln__type *kiln__type_built_in(const char *name) {
     return type ? type : find_among(vectors, sizeof vectors / sizeof *vectors, name);
 }
 
-const kiln__type *kiln__type_vector(size_t index) {
-    return index < 48 ? &vectors[index] : NULL;
-}
+const kiln__type *kiln__type_vector(size_t index) { return index < 48 ? &vectors[index] : NULL; }
 
 const kiln__type *kiln__type_arithmetic(kiln__kind kind, size_t size) {
     for (const kiln__type *type = arithmetic; type < arithmetic + USUAL_COUNT; type++)
@@ -140,8 +152,10 @@ static const char *integer_name(const kiln__tokens *tokens) {
         return NULL;
     if (count[IS_CHAR])
         return count[IS_UNSIGNED] ? "unsigned char" : count[IS_SIGNED] ? "signed char" : "char";
-    static const char *const names[][2] = {{"int", "unsigned"}, {"long", "unsigned long"},
-                                           {"long long", "unsigned long long"}, {"short", "unsigned short"}};
+    static const char *const names[][2] = {{"int", "unsigned"},
+                                           {"long", "unsigned long"},
+                                           {"long long", "unsigned long long"},
+                                           {"short", "unsigned short"}};
     return names[count[IS_SHORT] ? 3 : count[IS_LONG]][count[IS_UNSIGNED]];
 }
 
@@ -207,7 +221,8 @@ static bool read_integer(const kiln_arg *arg, integer *out) {
 
 static kiln_status fail_range(const kiln__type *type, const kiln_arg *arg) {
     if (arg->kind == KILN_ARG_REAL)
-        return kiln__fail(KILN_ERROR_ARGUMENT, "%s cannot hold %.*g exactly", type->name, arg->size == 4 ? 9 : 17, arg->as.real);
+        return kiln__fail(KILN_ERROR_ARGUMENT, "%s cannot hold %.*g exactly", type->name,
+                          arg->size == 4 ? 9 : 17, arg->as.real);
     if (arg->kind == KILN_ARG_SIGNED)
         return kiln__fail(KILN_ERROR_ARGUMENT, "%s cannot hold %" PRId64, type->name, arg->as.i);
     return kiln__fail(KILN_ERROR_ARGUMENT, "%s cannot hold %" PRIu64, type->name, arg->as.u);
@@ -244,7 +259,8 @@ static void convert_to_floating(const kiln__type *type, const kiln_arg *arg, voi
         memcpy(out, &(float){(float)real}, 4);
     } else {
         float odd = kiln__odd_float(real);
-        uint16_t bits = type->kind == KILN__BRAIN ? kiln__bfloat16_from_float(odd) : kiln__half_from_float(odd);
+        uint16_t bits =
+            type->kind == KILN__BRAIN ? kiln__bfloat16_from_float(odd) : kiln__half_from_float(odd);
         memcpy(out, &bits, 2);
     }
 }
@@ -252,7 +268,8 @@ static void convert_to_floating(const kiln__type *type, const kiln_arg *arg, voi
 kiln_status kiln__type_convert(const kiln__type *type, const kiln_arg *arg, void *out) {
     if (arg->kind == KILN_ARG_VALUE) {
         if (arg->size != type->size)
-            return kiln__fail(KILN_ERROR_ARGUMENT, "the value has %" PRIu32 " bytes, but %s has %zu", arg->size, type->name, type->size);
+            return kiln__fail(KILN_ERROR_ARGUMENT, "the value has %" PRIu32 " bytes, but %s has %zu",
+                              arg->size, type->name, type->size);
         if (!arg->as.pointer)
             return kiln__fail(KILN_ERROR_ARGUMENT, "the value's address is NULL");
         memcpy(out, arg->as.pointer, type->size);
@@ -261,7 +278,8 @@ kiln_status kiln__type_convert(const kiln__type *type, const kiln_arg *arg, void
     if (arg->kind != KILN_ARG_SIGNED && arg->kind != KILN_ARG_UNSIGNED && arg->kind != KILN_ARG_REAL)
         return kiln__fail(KILN_ERROR_ARGUMENT, "expected a number or a KILN_VALUE for %s", type->name);
     if (!kiln__type_is_arithmetic(type))
-        return kiln__fail(KILN_ERROR_ARGUMENT, "a number cannot stand for %s; pass one with KILN_VALUE", type->name);
+        return kiln__fail(KILN_ERROR_ARGUMENT, "a number cannot stand for %s; pass one with KILN_VALUE",
+                          type->name);
     if (!kiln__type_is_floating(type))
         return convert_to_integer(type, arg, out);
     convert_to_floating(type, arg, out);

@@ -49,7 +49,7 @@ typedef struct kiln__builder {
 
     kiln__file *main, *last;
     kiln__file *defines; /* the request's, as a header; or NULL */
-    kiln__names files; /* by identity, and by their names */
+    kiln__names files;   /* by identity, and by their names */
     kiln__digest toolkit_digest;
 
     kiln__names macros;    /* kiln__macro */

@@ -14,7 +14,9 @@ typedef struct message {
 static const char *line_end(const char *p) { return p + strcspn(p, "\n"); }
 static const char *next_line(const char *p) { return *line_end(p) ? line_end(p) + 1 : line_end(p); }
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
-static bool starts_with(const char *text, const char *start) { return strncmp(text, start, strlen(start)) == 0; }
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
 
 static const char *find_in(kiln__span span, const char *part) {
     size_t length = strlen(part);
@@ -28,9 +30,9 @@ static const char *find_in(kiln__span span, const char *part) {
 
 /* What follows the place: "error: ...", "warning #177-D: ..." or gcc's "  required from here". */
 static bool read_words(const char *p, const char *end, message *m) {
-    static const char *const severities[][2] = {{"error", "error"},       {"fatal error", "error"},
-                                                {"catastrophic error", "error"}, {"warning", "warning"},
-                                                {"note", "note"},         {"remark", "note"}};
+    static const char *const severities[][2] = {
+        {"error", "error"},     {"fatal error", "error"}, {"catastrophic error", "error"},
+        {"warning", "warning"}, {"note", "note"},         {"remark", "note"}};
     const char *colon = memchr(p, ':', (size_t)(end - p));
     for (size_t i = 0; colon && i < sizeof severities / sizeof *severities; i++) {
         if (starts_with(p, severities[i][0])) {
@@ -72,10 +74,14 @@ static long caret_column(const char *line) {
 }
 
 static bool is_noise(kiln__span line) {
-    static const char *const signs[] = {"detected in the compilation of", "Remark: The warnings",
-                                        "ompilation terminated",          "In file included from",
-                                        "                 from ",         ": In ",
-                                        ": At global scope",              " generated."};
+    static const char *const signs[] = {"detected in the compilation of",
+                                        "Remark: The warnings",
+                                        "ompilation terminated",
+                                        "In file included from",
+                                        "                 from ",
+                                        ": In ",
+                                        ": At global scope",
+                                        " generated."};
     for (size_t i = 0; i < sizeof signs / sizeof *signs; i++)
         if (find_in(line, signs[i]))
             return true;
@@ -130,8 +136,7 @@ static size_t restore_line(kiln__span line, const char *at, kiln__text *out) {
         const char *close = starts_with(p, KILN__MARK_ALIAS) ? strstr(p, "*/") : NULL;
         if (close) {
             kiln__text_append(out, p + KILN__MARK_LENGTH, (size_t)(close - p) - KILN__MARK_LENGTH);
-            for (p = close + 2; kiln__is_word_byte(*p);)
-                p++;
+            p = close + strcspn(close, " \n") + 1;
         } else if (starts_with(p, KILN__MARK_PLACE) || starts_with(p, KILN__MARK_BLOCK)) {
             break;
         } else {
@@ -201,7 +206,8 @@ static const char *write_message(const kiln__unit *unit, const message *m, const
     kiln__span line = {0};
     const kiln__region *region = find_line(unit, m, &line);
     const char *at = region && m->column ? trace_column(region->tokens, line, m->column) : NULL;
-    const char *refusal = region && kiln__span_is(m->severity, "error") ? find_refusal(region->tokens, line, &at) : NULL;
+    const char *refusal =
+        region && kiln__span_is(m->severity, "error") ? find_refusal(region->tokens, line, &at) : NULL;
     if (refusal && refusal == reported)
         return reported;
     if (!refusal)

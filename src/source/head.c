@@ -149,10 +149,11 @@ static kiln_status read_params(kiln__arena *arena, const function *f) {
 static int cost_of_token(const kiln__token *t) {
     if (t->kind == KILN__TOKEN_SIGN)
         return kiln__is_any(t, "/ % /= %=") ? 8 : !kiln__is_any(t, "( ) { } ] , ; . = : :: ->");
-    if (!kiln__is_word(t) || !kiln__is(t + 1, "(") || kiln__is_type_keyword(t) || kiln__is_any(t, "return sizeof"))
+    if (!kiln__is_word(t) || !kiln__is(t + 1, "(") || kiln__is_type_keyword(t) ||
+        kiln__is_any(t, "return sizeof"))
         return 0;
-    static const char *const slow[] = {"exp", "log", "sin", "cos", "tan", "pow", "erf", "gamma", "cbrt",
-                                       "hypot", "fmod", "rand"};
+    static const char *const slow[] = {"exp", "log",   "sin",  "cos",   "tan",  "pow",
+                                       "erf", "gamma", "cbrt", "hypot", "fmod", "rand"};
     for (size_t i = 0; i < sizeof slow / sizeof *slow; i++)
         for (size_t at = 0; at + strlen(slow[i]) <= t->length; at++)
             if (memcmp(t->start + at, slow[i], strlen(slow[i])) == 0)
@@ -284,7 +285,7 @@ typedef struct emission {
 static void rename_function(kiln__arena *arena, const emission *e) {
     const function *f = &e->function;
     const char *alias =
-        kiln__arena_printf(arena, KILN__MARK_ALIAS "%s*/%s", f->name ? f->head->name : "", e->name);
+        kiln__arena_printf(arena, KILN__MARK_ALIAS "%s*/%s ", f->name ? f->head->name : "", e->name);
     bool recursive = false, inlined = false, on_device = false;
     if (f->name) {
         kiln__replace(arena, f->name, alias);
@@ -304,12 +305,11 @@ static void rename_function(kiln__arena *arena, const emission *e) {
     /* A CPU loop becomes vector code only if the function is inlined. */
     if (!inlined)
         kiln__insert_before(arena, f->first,
-                            recursive || e->cost > FORCED_INLINE_COST ? KILN__MARK_ALIAS "*/inline"
-                                                                      : KILN__MARK_ALIAS "*/__forceinline__");
+                            recursive || e->cost > FORCED_INLINE_COST ? KILN__MARK_ALIAS "*/inline "
+                                                                      : KILN__MARK_ALIAS
+                                "*/__forceinline__ ");
     if (!on_device)
-        kiln__insert_before(arena, f->first, KILN__MARK_ALIAS "*/__device__");
-    if (!inlined || !on_device)
-        kiln__insert_before(arena, f->first, KILN__MARK_ALIAS "*/");
+        kiln__insert_before(arena, f->first, KILN__MARK_ALIAS "*/__device__ ");
 }
 
 static kiln_status emit(kiln__arena *arena, void *context) {

@@ -56,7 +56,8 @@ void kiln__note_macro_value(kiln__builder *builder, kiln__names *names, const ki
 }
 
 void kiln__refuse(kiln__builder *builder, kiln__token *t, const char *what) {
-    kiln__insert_before(builder->arena, t, kiln__arena_printf(builder->arena, " " KILN__UNSUPPORTED "%s ", what));
+    kiln__insert_before(builder->arena, t,
+                        kiln__arena_printf(builder->arena, " " KILN__UNSUPPORTED "%s ", what));
 }
 
 /* ---- Keywords ---- */
@@ -78,7 +79,24 @@ static void translate_alignas(kiln__builder *builder, kiln__token *t) {
     kiln__insert_after(builder->arena, t[1].partner, of_type ? ")))" : "))");
 }
 
+/* Whether it reads `typeof(e) name = e;`, with or without more parentheses. */
+static bool copies_its_operand(kiln__arena *arena, const kiln__token *open) {
+    const kiln__token *name = open->partner + 1;
+    if (!kiln__is_word(name) || !kiln__is(name + 1, "="))
+        return false;
+    const char *value = kiln__flatten(arena, name + 2, kiln__seek(name, ";"));
+    return strcmp(value, kiln__flatten(arena, open, name)) == 0 ||
+           strcmp(value, kiln__flatten(arena, open + 1, open->partner)) == 0;
+}
+
 static void translate_typeof(kiln__builder *builder, kiln__token *t) {
+    /* decltype takes no lambda, which is what a nested use of such a macro would give it. */
+    if (copies_its_operand(builder->arena, t + 1)) {
+        for (kiln__token *inner = t + 1; inner <= t[1].partner; inner++)
+            kiln__replace(builder->arena, inner, "");
+        kiln__replace(builder->arena, t, "auto ");
+        return;
+    }
     builder->needs_idioms = true;
     if (starts_type(builder, t + 2)) {
         kiln__replace(builder->arena, t, "kiln__type");
@@ -93,10 +111,10 @@ static void translate_typeof(kiln__builder *builder, kiln__token *t) {
 static const char *keyword_replacement(const kiln__builder *builder, const kiln__token *t) {
     const kiln__token *before = kiln__previous(t), *after = kiln__next(t);
     if (*t->start == '_')
-        return kiln__is(t, "_Bool")            ? "bool"
-               : kiln__is(t, "_Static_assert") ? "static_assert"
-               : kiln__is(t, "_Alignof")       ? "alignof"
-               : kiln__is(t, "__auto_type")    ? "auto"
+        return kiln__is(t, "_Bool")                                       ? "bool"
+               : kiln__is(t, "_Static_assert")                            ? "static_assert"
+               : kiln__is(t, "_Alignof")                                  ? "alignof"
+               : kiln__is(t, "__auto_type")                               ? "auto"
                : kiln__is(t, "_Noreturn") || kiln__is(t, "__extension__") ? ""
                                                                           : NULL;
     if (kiln__is(t, "register"))
@@ -114,8 +132,8 @@ static const char *keyword_replacement(const kiln__builder *builder, const kiln_
         const kiln__token *macro = kiln__enclosing_macro(t);
         bool declares = kiln__is_word(after) || kiln__is_any(after, "* , )");
         bool whole_macro = macro && t == macro + 3 && kiln__is_limit(after);
-        bool after_type = kiln__is_any(before, "* const volatile") ||
-                          (kiln__is_word(before) && kiln__is_word(after));
+        bool after_type =
+            kiln__is_any(before, "* const volatile") || (kiln__is_word(before) && kiln__is_word(after));
         return whole_macro || (declares && after_type) ? "__restrict__" : NULL;
     }
     if (kiln__is(t, "new") && after->kind == KILN__TOKEN_SIGN && !kiln__is_any(after, "( ::") &&
@@ -136,7 +154,7 @@ static const kiln__token *skip_qualifiers_back(const kiln__token *t) {
 static const kiln__token *pointee_of(const kiln__token *name) {
     const kiln__token *star = skip_qualifiers_back(kiln__previous(name));
     const kiln__token *type = skip_qualifiers_back(kiln__previous(star));
-    return kiln__is(star, "*") && (kiln__is_word(type) || kiln__is_any(type, "* >")) ? type : NULL;
+    return kiln__is(star, "*") && (kiln__is_word(type) || kiln__is_any(type, "* > ,")) ? type : NULL;
 }
 
 typedef struct pointers {
@@ -211,7 +229,8 @@ static void translate_word(kiln__builder *builder, kiln__token *t) {
     else if (called && kiln__is_any(t, "typeof __typeof__ __typeof"))
         translate_typeof(builder, t);
     else if (*t->start == '_' && kiln__is_any(t, "_Generic _Complex _Atomic _Thread_local"))
-        kiln__refuse(builder, t, kiln__arena_printf(builder->arena, "the_keyword_%.*s", (int)t->length, t->start));
+        kiln__refuse(builder, t,
+                     kiln__arena_printf(builder->arena, "the_keyword_%.*s", (int)t->length, t->start));
 }
 
 static void translate_brace(kiln__builder *builder, kiln__token *open) {

@@ -116,7 +116,8 @@ static kiln__file *find_embedded(kiln__builder *builder, const char *folder, con
     kiln__file *file = kiln__names_get(&builder->files, kiln__span_of(flat));
     if (!file) {
         file = kiln__file_add(
-            builder, (kiln__file){.name = flat, .path = source->path, .folder = own_folder, .embedded = true});
+            builder,
+            (kiln__file){.name = flat, .path = source->path, .folder = own_folder, .embedded = true});
         translate_embedded(builder, file, source);
     }
     return file;

@@ -40,12 +40,14 @@ static kiln__token *item_end(const kiln__token *first) {
 
 static kiln__token *next_item(const kiln__token *item) {
     kiln__token *end = item_end(item);
-    return kiln__is(end, ",") ? kiln__next(end) : end->parent && !kiln__is(end, "}") ? end->parent->partner : end;
+    return kiln__is(end, ",")                   ? kiln__next(end)
+           : end->parent && !kiln__is(end, "}") ? end->parent->partner
+                                                : end;
 }
 
 #define EACH_ITEM(item, open)                                                                                \
-    for (kiln__token * (item) = kiln__next(open); (item) && (item) < (open)->partner && !kiln__is_limit(item);   \
-         (item) = next_item(item))
+    for (kiln__token * (item) = kiln__next(open);                                                            \
+         (item) && (item) < (open)->partner && !kiln__is_limit(item); (item) = next_item(item))
 
 static bool is_forwarded(const kiln__builder *builder, const kiln__token *item) {
     return kiln__is(item, "__VA_ARGS__") && item->in_directive &&
@@ -114,7 +116,8 @@ static kiln__token *translate_leading_items(kiln__builder *builder, kiln__token 
     EACH_ITEM(item, open) {
         if (kiln__is_designator(item) || is_forwarded(builder, item)) {
             if (last) {
-                kiln__insert_before(builder->arena, first, "(kiln__assign(kiln__v, kiln__plain<decltype(kiln__v)>{");
+                kiln__insert_before(builder->arena, first,
+                                    "(kiln__assign(kiln__v, kiln__plain<decltype(kiln__v)>{");
                 kiln__insert_after(builder->arena, last, "}), 0)");
             }
             return item;
@@ -127,19 +130,19 @@ static kiln__token *translate_leading_items(kiln__builder *builder, kiln__token 
 static void translate_steps(kiln__builder *builder, kiln__token *open) {
     kiln__arena *arena = builder->arena;
     const kiln__token *designated = translate_leading_items(builder, open);
-    const kiln__token *latest = NULL, *equals = NULL;
+    const char *latest = ""; /* the last designator */
     int following = 0;
     EACH_ITEM(item, open) {
         if (item < designated || is_forwarded(builder, item))
             continue;
         if (kiln__is_designator(item)) {
-            latest = item;
-            equals = designator_end(item);
+            latest = kiln__flatten(arena, item, designator_end(item));
             following = 0;
-            translate_step(builder, item, kiln__flatten(arena, item, equals));
-        } else if (equals && kiln__is(equals - 1, "]")) {
-            const char *start = kiln__flatten(arena, latest, equals - 1);
-            translate_step(builder, item, kiln__arena_printf(arena, "%s + %d]", start, ++following));
+            translate_step(builder, item, latest);
+        } else if (*latest && latest[strlen(latest) - 1] == ']') {
+            int open_length = (int)strlen(latest) - 1;
+            translate_step(builder, item,
+                           kiln__arena_printf(arena, "%.*s + %d]", open_length, latest, ++following));
         } else if (!kiln__is(item, "__VA_ARGS__")) {
             kiln__refuse(builder, item, "a_value_without_a_designator_after_one_that_names_a_field");
         }
@@ -208,7 +211,8 @@ static elements read_elements(const kiln__builder *builder, const kiln__token *o
 int64_t kiln__initializer_length(const kiln__builder *builder, const kiln__token *open) {
     const kiln__token *first = kiln__next(open);
     elements all = read_elements(builder, open);
-    return all.count == 1 && first->kind == KILN__TOKEN_STRING ? open->partner->start - first->start : all.length;
+    return all.count == 1 && first->kind == KILN__TOKEN_STRING ? open->partner->start - first->start
+                                                               : all.length;
 }
 
 static void fill_gaps(kiln__builder *builder, const elements *all) {
@@ -262,7 +266,8 @@ static void translate_array(kiln__builder *builder, kiln__token *open) {
     for (const kiln__token *t = open; t < open->partner; t++)
         conditional |= t->kind == KILN__TOKEN_DIRECTIVE;
     if (all.refused)
-        kiln__refuse(builder, all.refused, "an_array_designator_whose_index_is_not_a_plain_constant_below_65536");
+        kiln__refuse(builder, all.refused,
+                     "an_array_designator_whose_index_is_not_a_plain_constant_below_65536");
     else if (conditional)
         kiln__refuse(builder, kiln__next(open), "a_directive_among_array_designators");
     else if (all.rising)

@@ -24,12 +24,13 @@ bool kiln__is_compound_literal(const kiln__token *open_brace) {
     const kiln__token *close = kiln__previous(open_brace);
     if (!kiln__is(close, ")") || !close->partner || !open_brace->partner)
         return false;
-    const kiln__token *open = close->partner, *before = kiln__previous(open), *macro = kiln__enclosing_macro(open);
+    const kiln__token *open = close->partner, *before = kiln__previous(open),
+                      *macro = kiln__enclosing_macro(open);
     if (macro && open <= kiln__macro_body(macro)) {
         if (open < kiln__macro_body(macro))
             return false;
-    } else if ((kiln__is_word(before) && !kiln__is_any(before, "return sizeof else")) || kiln__is(before, "]") ||
-               kiln__is(kiln__before(before), "operator")) {
+    } else if ((kiln__is_word(before) && !kiln__is_any(before, "return sizeof else")) ||
+               kiln__is(before, "]") || kiln__is(kiln__before(before), "operator")) {
         return false;
     } else if (kiln__is_any(before, ") > >>") && kiln__next(open_brace) == open_brace->partner) {
         return false;
@@ -49,9 +50,9 @@ static bool ends_statement(const kiln__token *t) {
 static kiln__token *start_of_statement(kiln__token *t) {
     for (;;) {
         kiln__token *before = kiln__previous(t);
-        bool continues = kiln__is(t, "else") ||
-                         (kiln__is(t, "while") && kiln__is(kiln__after(kiln__next(t)), ";") &&
-                          kiln__is(before, "}") && kiln__is(kiln__before(before), "do"));
+        bool continues =
+            kiln__is(t, "else") || (kiln__is(t, "while") && kiln__is(kiln__after(kiln__next(t)), ";") &&
+                                    kiln__is(before, "}") && kiln__is(kiln__before(before), "do"));
         if (kiln__is_limit(before) || (ends_statement(before) && !continues))
             return t;
         t = before->partner && before->partner < before ? before->partner : before;
@@ -91,7 +92,8 @@ static void give_address(kiln__builder *builder, kiln__token *first, kiln__token
     if (statement) {
         const char *name = kiln__arena_printf(builder->arena, "kiln__literal_%d", builder->literal_count++);
         declare_storage(builder, statement, name, open_brace);
-        kiln__insert_before(builder->arena, open, kiln__arena_printf(builder->arena, " kiln__keep(%s, ", name));
+        kiln__insert_before(builder->arena, open,
+                            kiln__arena_printf(builder->arena, " kiln__keep(%s, ", name));
     } else {
         if (!open->in_directive)
             kiln__refuse(builder, first, "the_address_of_a_compound_literal_outside_a_function");
@@ -134,7 +136,8 @@ void kiln__statement_expression_translate(kiln__builder *builder, kiln__token *o
     bool has_loop = false;
     for (kiln__token *t = open_brace; t < close; t++) {
         has_loop |= kiln__is_any(t, "for while do switch");
-        if (kiln__is_word(t) && (leaves_function(builder, t, 0) || (!has_loop && kiln__is_any(t, "break continue"))))
+        if (kiln__is_word(t) &&
+            (leaves_function(builder, t, 0) || (!has_loop && kiln__is_any(t, "break continue"))))
             kiln__refuse(builder, t, "a_jump_out_of_a_statement_expression");
     }
 

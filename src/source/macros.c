@@ -86,8 +86,8 @@ static void expand(expansion *e, const kiln__token *first, const kiln__token *en
         e->failed = ++e->work > MAX_EXPANSION;
         if (t > first && t->start > t[-1].start + t[-1].length)
             kiln__write(out, " ");
-        bool tested = t > first && (kiln__is(t - 1, "defined") ||
-                                    (kiln__is(t - 1, "(") && kiln__is(t - 2, "defined")));
+        bool tested =
+            t > first && (kiln__is(t - 1, "defined") || (kiln__is(t - 1, "(") && kiln__is(t - 2, "defined")));
         const kiln__token *directive = tested ? NULL : definition_of(e, t);
         bool takes_arguments = directive && kiln__macro_body(directive) != directive + 3;
         if (!directive || (takes_arguments && !(kiln__is(t + 1, "(") && t[1].partner))) {
@@ -175,7 +175,11 @@ static number read_unary(reader *r) {
     } else if (kiln__is_any(t, "! - + ~")) {
         n = read_unary(r);
         char sign = *t->start;
-        n.value = !n.known ? 0 : sign == '!' ? !n.value : sign == '-' ? -n.value : sign == '~' ? ~n.value : n.value;
+        n.value = !n.known      ? 0
+                  : sign == '!' ? !n.value
+                  : sign == '-' ? -n.value
+                  : sign == '~' ? ~n.value
+                                : n.value;
     }
     r->depth--;
     return n;
@@ -209,8 +213,8 @@ static number apply(const kiln__token *sign, number left, number right) {
 }
 
 static number read_binary(reader *r, int level) {
-    static const char *const levels[] = {"||",        "&&",    "|",   "^",    "&", "== !=",
-                                         "< > <= >=", "<< >>", "+ -", "* / %"};
+    static const char *const levels[] = {"||",    "&&",        "|",     "^",   "&",
+                                         "== !=", "< > <= >=", "<< >>", "+ -", "* / %"};
     if (level == sizeof levels / sizeof *levels)
         return read_unary(r);
     number left = read_binary(r, level + 1);

@@ -9,7 +9,7 @@
 enum { MAX_LINES = 512, FILTER_SIZE = 2048 };
 
 /* In these headers each typedef and #define is one line that needs no other. */
-static const char *const line_headers[] = {"kiln/std/stdint.h", "kiln/std/limits.h", "kiln/std/float.h",
+static const char *const line_headers[] = {"kiln/std/stdint.h", "kiln/std/limits.h",    "kiln/std/float.h",
                                            "kiln/std/stddef.h", "kiln/std/sys/types.h", "kiln/common_math.h"};
 
 static struct standard_line {
@@ -21,7 +21,8 @@ static const struct standard_line *buckets[FILTER_SIZE];
 /* Every word of the source is looked up, so this is as cheap as a hash can be. */
 static size_t bucket_of(kiln__span name) {
     const unsigned char *bytes = (const unsigned char *)name.start;
-    return (name.length * 131 + (size_t)bytes[0] * 31 + (size_t)bytes[name.length / 2] * 7 + bytes[name.length - 1]) %
+    return (name.length * 131 + (size_t)bytes[0] * 31 + (size_t)bytes[name.length / 2] * 7 +
+            bytes[name.length - 1]) %
            FILTER_SIZE;
 }
 
@@ -42,7 +43,8 @@ static void index_lines(void) {
             if (strncmp(line, "#define ", 8) != 0 && strncmp(line, "typedef ", 8) != 0)
                 continue;
             kiln__span name = name_in_line(line, end);
-            lines[count] = (struct standard_line){name, {line, (size_t)(end + 1 - line)}, buckets[bucket_of(name)]};
+            lines[count] =
+                (struct standard_line){name, {line, (size_t)(end + 1 - line)}, buckets[bucket_of(name)]};
             buckets[bucket_of(name)] = &lines[count++];
         }
     }
@@ -73,7 +75,8 @@ static bool is_being_declared(const kiln__token *t) {
     const kiln__token *before = t - 1;
     return kiln__is_word(before) && !kiln__is_word(t + 1) && kiln__is_any(t + 1, "= ; , ) [ (") &&
            !kiln__is_qualifier(before) && !t->in_directive &&
-           !kiln__is_any(before, "return else case sizeof new operator inline static __device__ __forceinline__");
+           !kiln__is_any(before,
+                         "return else case sizeof new operator inline static __device__ __forceinline__");
 }
 
 static void note_word(kiln__builder *builder, needs *n, kiln__token *t) {
@@ -126,7 +129,8 @@ static void write_lines(const needs *n, kiln__writer *out) {
 /* Any toolkit header may bring in the toolkit's own 16-bit types, so beside one those are the ones to use. */
 static void write_small_floats(kiln__builder *builder, const needs *n, kiln__writer *out) {
     bool toolkit = builder->unit->uses_toolkit;
-    bool half_name = n->half_name && (n->half_surely || !kiln__names_get(&n->variables, kiln__span_of("half")));
+    bool half_name =
+        n->half_name && (n->half_surely || !kiln__names_get(&n->variables, kiln__span_of("half")));
     if (n->half || half_name)
         write_include(builder, out, toolkit ? "<cuda_fp16.h>" : "<kiln/half.cuh>");
     if (n->bfloat16)
@@ -160,7 +164,7 @@ void kiln__preamble_write(kiln__builder *builder, kiln__writer *out) {
         kiln__write(out, kiln__arena_printf(builder->arena, "#include \"%s\"\n", builder->defines->name));
 
     /* Some of the toolkit's headers include these, even under NVRTC. */
-    static const char *const expected[] = {"<assert.h>", "<float.h>",  "<limits.h>", "<math.h>", "<stddef.h>",
+    static const char *const expected[] = {"<assert.h>", "<float.h>", "<limits.h>", "<math.h>",  "<stddef.h>",
                                            "<stdint.h>", "<stdio.h>", "<stdlib.h>", "<string.h>"};
     for (size_t i = 0; builder->unit->uses_toolkit && i < sizeof expected / sizeof *expected; i++)
         kiln__include_find(builder, NULL, kiln__span_of(expected[i]));

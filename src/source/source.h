@@ -72,8 +72,8 @@ typedef struct kiln__unit_request {
     const char *const *defines;      /* they become part of the text, after the preludes */
     const char *const *toolkit_dirs;
 
-    /* Headers from memory, asked for after `folder` and before `include_dirs`. It returns NULL for a name that
-     * it does not have; its text is copied at once. */
+    /* Headers from memory, asked for after `folder` and before `include_dirs`. It returns NULL for a name
+     * that it does not have; its text is copied at once. */
     const char *(*find_header)(void *user, const char *name);
     void *user;
 

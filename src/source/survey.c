@@ -69,7 +69,8 @@ static void define(survey *s, kiln__span name, kiln__token *directive) {
 
 static bool is_header_name(const char *text) {
     size_t length = text ? strlen(text) : 0;
-    return length > 2 && ((*text == '"' && text[length - 1] == '"') || (*text == '<' && text[length - 1] == '>'));
+    return length > 2 &&
+           ((*text == '"' && text[length - 1] == '"') || (*text == '<' && text[length - 1] == '>'));
 }
 
 /* Points the tokens up to the end of their directive at the header that they expand to. */
@@ -211,7 +212,8 @@ static bool write_scope(kiln__writer *out, const kiln__token *open) {
 static void survey_kernel(survey *s, const kiln__token *global) {
     kiln__builder *builder = s->builder;
     const kiln__token *open = kiln__seek(global, "( ; {");
-    while (kiln__is(open, "(") && (kiln__is_attribute(kiln__previous(open)) || kiln__is(kiln__after(open), "void")))
+    while (kiln__is(open, "(") &&
+           (kiln__is_attribute(kiln__previous(open)) || kiln__is(kiln__after(open), "void")))
         open = kiln__seek(kiln__after(open), "( ; {");
     const kiln__token *name = kiln__previous(open), *body = kiln__seek(open, "{ ;");
     if (!kiln__is(open, "(") || !kiln__is_word(name) || !kiln__is(body, "{"))
@@ -247,7 +249,8 @@ static void survey_variables(survey *s, const kiln__token *space) {
     kiln__builder *builder = s->builder;
     const kiln__token *start = start_of_declaration(space);
     kiln__writer scope = {.arena = builder->arena};
-    if (kiln__seek(start, "__device__ __constant__ __managed__") != space || !write_scope(&scope, space->parent))
+    if (kiln__seek(start, "__device__ __constant__ __managed__") != space ||
+        !write_scope(&scope, space->parent))
         return;
 
     const kiln__token *name = NULL;
@@ -271,7 +274,8 @@ static void survey_variables(survey *s, const kiln__token *space) {
             continue;
         if (name && !constant && !kiln__names_have(&builder->macros, name))
             KILN__APPEND(builder->arena, builder->unit->variables, builder->unit->variable_count,
-                         kiln__arena_printf(builder->arena, "%s%.*s", kiln__written(&scope), (int)name->length, name->start));
+                         kiln__arena_printf(builder->arena, "%s%.*s", kiln__written(&scope),
+                                            (int)name->length, name->start));
         if (kiln__is(t, ";"))
             return;
         name = NULL;

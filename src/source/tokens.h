@@ -47,7 +47,7 @@ typedef struct kiln__tokens {
 /* A mark is one of these, then its argument, then the comment's close. */
 #define KILN__MARK_PLACE "/*kiln@" /* "file:line", for the rest of this line */
 #define KILN__MARK_BLOCK "/*kiln:" /* a name for the lines up to the next such mark, which is empty */
-#define KILN__MARK_ALIAS "/*kiln=" /* what the user wrote in place of the word that follows */
+#define KILN__MARK_ALIAS "/*kiln=" /* what the user wrote in place of the word and space that follow */
 #define KILN__MARK_LENGTH 7
 
 /* Runs `work` with an escape on the arena, so that running out of memory comes back as its failure. */

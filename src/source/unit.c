@@ -13,7 +13,8 @@ static void collect_headers(kiln__builder *builder) {
     kiln__digest digest = add_string(builder->toolkit_digest, kiln__build_id);
     digest = add_string(add_string(digest, unit->name), unit->text);
 
-    kiln__source_file *header = unit->headers = KILN__NEW(builder->arena, kiln__source_file, unit->header_count);
+    kiln__source_file *header = unit->headers =
+        KILN__NEW(builder->arena, kiln__source_file, unit->header_count);
     for (kiln__file *file = builder->main->next; file; file = file->next) {
         digest = add_string(digest, file->name);
         if (!file->embedded) {
@@ -40,7 +41,10 @@ static void add_defines(kiln__builder *builder) {
         kiln__write(&text, "\n\n"); /* a last backslash must not join two of them */
     }
     if (text.data)
-        builder->defines = kiln__file_add(builder, (kiln__file){.name = "kiln-defines", .path = "defines", .tokens = kiln__tokenize(builder->arena, text.data)});
+        builder->defines =
+            kiln__file_add(builder, (kiln__file){.name = "kiln-defines",
+                                                 .path = "defines",
+                                                 .tokens = kiln__tokenize(builder->arena, text.data)});
 }
 
 static kiln_status build(kiln__arena *arena, void *context) {
@@ -49,8 +53,8 @@ static kiln_status build(kiln__arena *arena, void *context) {
     kiln__unit *unit = builder->unit;
     unit->name = kiln__arena_copy(arena, kiln__span_of(request->name ? request->name : "source"));
     kiln__tokens tokens = kiln__tokenize(arena, kiln__normalize(arena, kiln__span_of(request->text)));
-    builder->main =
-        kiln__file_add(builder, (kiln__file){.path = unit->name, .folder = request->folder, .tokens = tokens});
+    builder->main = kiln__file_add(
+        builder, (kiln__file){.path = unit->name, .folder = request->folder, .tokens = tokens});
 
     add_defines(builder);
     kiln__includes_follow(builder, builder->main);
