@@ -124,8 +124,6 @@ const kiln__type *kiln__type_built_in(const char *name) {
     return type ? type : find_among(vectors, sizeof vectors / sizeof *vectors, name);
 }
 
-const kiln__type *kiln__type_vector(size_t index) { return index < 48 ? &vectors[index] : NULL; }
-
 const kiln__type *kiln__type_arithmetic(kiln__kind kind, size_t size) {
     for (const kiln__type *type = arithmetic; type < arithmetic + USUAL_COUNT; type++)
         if (type->kind == kind && type->size == size)
@@ -192,8 +190,10 @@ const kiln__type *kiln__type_find(kiln_device *dev, const char *name) {
 
     kiln__arena arena = {0};
     const char *usual = name;
-    if (kiln__guarded(&arena, respell, (void *)&usual) == KILN_OK && !(type = find_exactly(dev, usual)))
-        kiln__definitions_fail_unknown(dev, usual);
+    if (kiln__guarded(&arena, respell, (void *)&usual) == KILN_OK) {
+        type = find_exactly(dev, usual);
+        type = type ? type : kiln__definitions_discover(dev, usual);
+    }
     kiln__arena_free(&arena);
     return type;
 }

@@ -39,9 +39,6 @@ const kiln__type *kiln__type_find(kiln_device *dev, const char *name);
 /* The built-in type of exactly this name, or NULL without a failure. */
 const kiln__type *kiln__type_built_in(const char *name);
 
-/* Counts through the vector types that need no header, and then gives NULL. */
-const kiln__type *kiln__type_vector(size_t index);
-
 /* The arithmetic built-in of a kind and size, under its usual name: "int32_t", "float". */
 const kiln__type *kiln__type_arithmetic(kiln__kind kind, size_t size);
 

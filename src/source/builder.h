@@ -64,6 +64,9 @@ typedef struct kiln__builder {
     bool needs_idioms;
 } kiln__builder;
 
+/* Reads the request's text and runs the first two stages. */
+kiln_status kiln__builder_load(kiln__builder *builder);
+
 /* ---- includes.c ---- */
 
 kiln__file *kiln__file_add(kiln__builder *builder, kiln__file file);

@@ -328,7 +328,7 @@ static kiln_status emit(kiln__arena *arena, void *context) {
         if (t->kind == KILN__TOKEN_DIRECTIVE && kiln__is(t + 1, "define"))
             kiln__write(&undefines, kiln__arena_printf(arena, "#undef %.*s\n", (int)t[2].length, t[2].start));
     }
-    kiln__text_printf(e->out, "\n" KILN__MARK_BLOCK "%s*/", f->name ? f->head->name : "function");
+    kiln__text_printf(e->out, "\n" KILN__MARK_BLOCK "%s:1*/", f->name ? f->head->name : "function");
     if (f->head->place)
         kiln__text_printf(e->out, KILN__MARK_PLACE "%s*/", f->head->place);
     kiln__text_printf(e->out, "%s\n" KILN__MARK_BLOCK "*/\n%s", text.data, kiln__written(&undefines));

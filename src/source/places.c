@@ -20,6 +20,21 @@ void kiln__line_write(kiln__writer *out, long line, const char *name) {
     kiln__write(out, "\"\n");
 }
 
+const char *kiln__block_mark(kiln__arena *arena, kiln__span name, long line) {
+    char *safe = kiln__arena_copy(arena, name);
+    for (char *p = safe; (p = strpbrk(p, "*\n")) != NULL;)
+        *p = '?';
+    return kiln__arena_printf(arena, KILN__MARK_BLOCK "%s:%ld*/", safe, line);
+}
+
+long kiln__mark_read(kiln__span mark, kiln__span *name) {
+    *name = (kiln__span){mark.start + KILN__MARK_LENGTH, mark.length - KILN__MARK_LENGTH - 2};
+    while (name->length && name->start[name->length] != ':')
+        name->length--;
+    long line = strtol(name->start + name->length + 1, NULL, 10);
+    return line > 0 ? line : 1;
+}
+
 /* A run of text whose lines count up from `line` at `at`. */
 typedef struct origin {
     const char *name, *shown, *at;
@@ -64,11 +79,11 @@ static void begin_region(copier *c, origin *from, bool announce) {
 static origin *current_origin(copier *c) { return c->block.name ? &c->block : &c->file; }
 
 /* Two functions may come from one line, or both be called "function", and messages must tell them apart. */
-static origin new_origin(const copier *c, kiln__span name, long line) {
+static origin new_origin(const copier *c, kiln__span name, long line, bool many_lines) {
     origin made = {.shown = kiln__arena_copy(c->builder->arena, name), .at = c->done, .line = line};
     int twins = 0;
     for (const kiln__region *r = c->builder->unit->regions; r; r = r->next)
-        twins += r->line == line && strcmp(r->shown, made.shown) == 0;
+        twins += (many_lines || r->line == line) && strcmp(r->shown, made.shown) == 0;
     made.name = twins ? kiln__arena_printf(c->builder->arena, "%s #%d", made.shown, twins + 1) : made.shown;
     return made;
 }
@@ -76,17 +91,14 @@ static origin new_origin(const copier *c, kiln__span name, long line) {
 static void pass_mark(copier *c, kiln__span mark) {
     copy_to(c, mark.start);
     c->done += mark.length;
-    kiln__span argument = {mark.start + KILN__MARK_LENGTH, mark.length - KILN__MARK_LENGTH - 2};
+    kiln__span name;
+    long line = kiln__mark_read(mark, &name);
     if (strncmp(mark.start, KILN__MARK_BLOCK, KILN__MARK_LENGTH) == 0) {
-        c->block = argument.length ? new_origin(c, argument, 1) : (origin){0};
+        c->block = name.length ? new_origin(c, name, line, true) : (origin){0};
         begin_region(c, current_origin(c), true);
         return;
     }
-    size_t colon = argument.length;
-    while (colon && argument.start[colon] != ':')
-        colon--;
-    long line = strtol(argument.start + colon + 1, NULL, 10);
-    origin place = new_origin(c, (kiln__span){argument.start, colon}, line > 0 ? line : 1);
+    origin place = new_origin(c, name, line, false);
     begin_region(c, &place, true);
     c->place_ends = c->done + strcspn(c->done, "\n");
 }

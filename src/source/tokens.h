@@ -46,9 +46,12 @@ typedef struct kiln__tokens {
 
 /* A mark is one of these, then its argument, then the comment's close. */
 #define KILN__MARK_PLACE "/*kiln@" /* "file:line", for the rest of this line */
-#define KILN__MARK_BLOCK "/*kiln:" /* a name for the lines up to the next such mark, which is empty */
+#define KILN__MARK_BLOCK "/*kiln:" /* "name:line", up to the next such mark; an empty one ends that */
 #define KILN__MARK_ALIAS "/*kiln=" /* what the user wrote in place of the word and space that follow */
 #define KILN__MARK_LENGTH 7
+
+const char *kiln__block_mark(kiln__arena *arena, kiln__span name, long line);
+long kiln__mark_read(kiln__span mark, kiln__span *name); /* gives the line */
 
 /* Runs `work` with an escape on the arena, so that running out of memory comes back as its failure. */
 kiln_status kiln__guarded(kiln__arena *arena, kiln_status (*work)(kiln__arena *, void *), void *context);
@@ -82,6 +85,15 @@ bool kiln__is_type_keyword(const kiln__token *t);
 bool kiln__is_qualifier(const kiln__token *t);
 bool kiln__is_attribute(const kiln__token *t); /* a word such as alignas, whose parentheses follow */
 bool kiln__is_word_byte(char c);
+
+static inline bool kiln__is_directive(const kiln__token *t, const char *choices) {
+    return t->kind == KILN__TOKEN_DIRECTIVE && kiln__is_any(t + 1, choices);
+}
+
+/* 1 where a conditional opens, -1 where it ends, and 0 elsewhere. */
+static inline int kiln__nesting_of(const kiln__token *t) {
+    return kiln__is_directive(t, "if ifdef ifndef") - kiln__is_directive(t, "endif");
+}
 
 /* Neighbours. From code they step over directives, and they stop at a limit. */
 kiln__token *kiln__next(const kiln__token *t);

@@ -47,8 +47,8 @@ static void add_defines(kiln__builder *builder) {
                                                  .tokens = kiln__tokenize(builder->arena, text.data)});
 }
 
-static kiln_status build(kiln__arena *arena, void *context) {
-    kiln__builder *builder = context;
+kiln_status kiln__builder_load(kiln__builder *builder) {
+    kiln__arena *arena = builder->arena;
     const kiln__unit_request *request = builder->request;
     kiln__unit *unit = builder->unit;
     unit->name = kiln__arena_copy(arena, kiln__span_of(request->name ? request->name : "source"));
@@ -59,14 +59,19 @@ static kiln_status build(kiln__arena *arena, void *context) {
     add_defines(builder);
     kiln__includes_follow(builder, builder->main);
     kiln__survey(builder);
-    if (builder->status != KILN_OK)
+    return builder->status;
+}
+
+static kiln_status build(kiln__arena *arena, void *context) {
+    kiln__builder *builder = context;
+    if (kiln__builder_load(builder) != KILN_OK)
         return builder->status;
     kiln__idioms_translate(builder);
 
     kiln__writer out = {.arena = arena};
     kiln__preamble_write(builder, &out);
     kiln__file_write(builder, builder->main, &out);
-    unit->text = out.data;
+    builder->unit->text = out.data;
     collect_headers(builder);
     return KILN_OK;
 }
