@@ -2,6 +2,7 @@
  *
  *   includes.c  loads every header that the text might include, and gives each one name
  *   survey.c    reads the text as the preprocessor would, for macros, constants and kernels
+ *   host.c      leaves out the functions that only a host can run
  *   idioms.c    rewrites C's idioms as C++, with initializers.c and literals.c
  *   preamble.c  declares the standard names that are used without an include
  *   places.c    writes each file out, with the #line directives that diagnostics.c follows back */
@@ -90,6 +91,10 @@ kiln__truth kiln__is_defined(const kiln__builder *builder, const kiln__token *na
 
 /* The tokens with their macros expanded, as text; NULL where a macro has no sure definition. */
 const char *kiln__expand(const kiln__builder *builder, const kiln__token *first, const kiln__token *end);
+
+/* ---- host.c ---- */
+
+void kiln__host_code_remove(kiln__builder *builder);
 
 /* ---- idioms.c, initializers.c, literals.c ---- */
 

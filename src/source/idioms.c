@@ -110,6 +110,10 @@ static void translate_typeof(kiln__builder *builder, kiln__token *t) {
 
 static const char *keyword_replacement(const kiln__builder *builder, const kiln__token *t) {
     const kiln__token *before = kiln__previous(t), *after = kiln__next(t);
+    /* NVRTC refuses a function that is for the host alone, even where nothing calls it. */
+    if (kiln__is(t, "__host__") && !t->in_directive && !kiln__is(before, "__device__") &&
+        !kiln__is(after, "__device__"))
+        return "";
     if (*t->start == '_')
         return kiln__is(t, "_Bool")                                       ? "bool"
                : kiln__is(t, "_Static_assert")                            ? "static_assert"
@@ -257,6 +261,8 @@ static void translate_sign(kiln__builder *builder, pointers *known, kiln__token 
         translate_assignment(builder, known, t);
     else if (is_designated_argument(t))
         kiln__designated_argument_translate(builder, t);
+    else if (kiln__is(t, "<<") && kiln__is(t + 1, "<") && !kiln__is(t - 1, "operator"))
+        kiln__refuse(builder, t, "a_launch_with_triple_angle_brackets");
     else if (kiln__is(t, "?") && kiln__is(t + 1, ":"))
         kiln__refuse(builder, t + 1, "a_conditional_without_its_middle_operand");
 }

@@ -231,6 +231,17 @@ static kiln__file *find_users(kiln__builder *builder, const kiln__file *from, co
     return file;
 }
 
+static bool is_built_in(const char *name) {
+    kiln__token header = {.start = name, .length = (uint32_t)strlen(name)};
+    return kiln__is_any(
+        &header,
+        "assert.h cassert stdbool.h cstdbool stdalign.h iso646.h initializer_list new memory.h "
+        "cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h device_functions.h "
+        "device_atomic_functions.h math_functions.h vector_types.h vector_functions.h builtin_types.h "
+        "time.h ctime sys/time.h unistd.h errno.h cerrno ctype.h cctype stdarg.h iostream iomanip fstream "
+        "sstream string vector map memory chrono random stdexcept");
+}
+
 kiln__file *kiln__include_find(kiln__builder *builder, const kiln__file *from, kiln__span header) {
     bool quoted = *header.start == '"';
     const char *name = kiln__arena_copy(builder->arena, (kiln__span){header.start + 1, header.length - 2});
@@ -245,9 +256,10 @@ kiln__file *kiln__include_find(kiln__builder *builder, const kiln__file *from, k
         file = find_embedded(builder, builder->request->embedded_dir, name);
     if (!file)
         file = find_embedded(builder, "kiln/std", name);
-    if (!file && !find_in_toolkit(builder, name))
-        file = find_embedded(builder, "kiln/std/toolkit", name);
-    return file;
+    if (file || find_in_toolkit(builder, name))
+        return file;
+    file = find_embedded(builder, "kiln/std/toolkit", name);
+    return file || !is_built_in(name) ? file : find_embedded(builder, "kiln/std", "built_in.h");
 }
 
 void kiln__includes_follow(kiln__builder *builder, kiln__file *file) {

@@ -164,8 +164,8 @@ void kiln__preamble_write(kiln__builder *builder, kiln__writer *out) {
         kiln__write(out, kiln__arena_printf(builder->arena, "#include \"%s\"\n", builder->defines->name));
 
     /* Some of the toolkit's headers include these, even under NVRTC. */
-    static const char *const expected[] = {"<assert.h>", "<float.h>", "<limits.h>", "<math.h>",  "<stddef.h>",
-                                           "<stdint.h>", "<stdio.h>", "<stdlib.h>", "<string.h>"};
+    static const char *const expected[] = {"<float.h>",  "<limits.h>", "<math.h>",   "<stddef.h>",
+                                           "<stdint.h>", "<stdio.h>",  "<stdlib.h>", "<string.h>"};
     for (size_t i = 0; builder->unit->uses_toolkit && i < sizeof expected / sizeof *expected; i++)
         kiln__include_find(builder, NULL, kiln__span_of(expected[i]));
 }

@@ -66,6 +66,7 @@ static kiln_status build(kiln__arena *arena, void *context) {
     kiln__builder *builder = context;
     if (kiln__builder_load(builder) != KILN_OK)
         return builder->status;
+    kiln__host_code_remove(builder);
     kiln__idioms_translate(builder);
 
     kiln__writer out = {.arena = arena};

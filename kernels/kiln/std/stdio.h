@@ -1,9 +1,6 @@
-// printf is built into both devices. FILE lets a header that is shared with host code declare its functions.
+// printf is built into both devices.
 #pragma once
 #include <stddef.h>
 
+// For the host's part of a shared header.
 typedef struct kiln__stream FILE;
-
-#ifndef EOF
-#define EOF (-1)
-#endif

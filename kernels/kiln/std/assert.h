@@ -1,1 +1,0 @@
-// assert is built into both devices.

@@ -1,1 +1,0 @@
-// C++ has these as keywords.
