@@ -52,6 +52,7 @@ typedef struct kiln__builder {
     kiln__file *defines; /* the request's, as a header; or NULL */
     kiln__names files;   /* by identity, and by their names */
     kiln__digest toolkit_digest;
+    bool toolkit_halves; /* a header of the toolkit may bring in its own 16-bit types */
 
     kiln__names macros;    /* kiln__macro */
     kiln__names constants; /* int64_t: enumerators and constant variables */

@@ -199,12 +199,30 @@ static kiln__file *find_in_memory(kiln__builder *builder, const char *folder, co
 
 /* ---- The search ---- */
 
+static bool is_among(const char *name, const char *choices) {
+    return kiln__is_any(&(kiln__token){.start = name, .length = (uint32_t)strlen(name)}, choices);
+}
+
+/* Headers that have nothing to add to a device, where the toolkit has none of that name. */
+static bool is_built_in(const char *name) {
+    return is_among(
+        name,
+        "assert.h cassert stdbool.h cstdbool stdalign.h iso646.h initializer_list new memory.h "
+        "cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h device_functions.h "
+        "device_atomic_functions.h math_functions.h vector_types.h vector_functions.h builtin_types.h "
+        "time.h ctime sys/time.h unistd.h errno.h cerrno ctype.h cctype stdarg.h iostream iomanip fstream "
+        "sstream string vector map memory chrono random stdexcept");
+}
+
 static bool find_in_toolkit(kiln__builder *builder, const char *name) {
     for (const char *const *dir = builder->request->toolkit_dirs; dir && *dir; dir++) {
         kiln__digest identity;
         if (kiln__file_identity(join(builder->arena, *dir, name), &identity)) {
             builder->toolkit_digest = kiln__digest_add(builder->toolkit_digest, &identity, sizeof identity);
             builder->unit->uses_toolkit = true;
+            builder->toolkit_halves |=
+                !is_built_in(name) &&
+                !is_among(name, "math_constants.h cuComplex.h curand_kernel.h cooperative_groups.h");
             return true;
         }
     }
@@ -229,17 +247,6 @@ static kiln__file *find_users(kiln__builder *builder, const kiln__file *from, co
         if (kiln__file_exists(join(builder->arena, *dir, name)) && !is_toolkit_folder(builder->arena, *dir))
             file = find_on_disk(builder, *dir, name);
     return file;
-}
-
-static bool is_built_in(const char *name) {
-    kiln__token header = {.start = name, .length = (uint32_t)strlen(name)};
-    return kiln__is_any(
-        &header,
-        "assert.h cassert stdbool.h cstdbool stdalign.h iso646.h initializer_list new memory.h "
-        "cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h device_functions.h "
-        "device_atomic_functions.h math_functions.h vector_types.h vector_functions.h builtin_types.h "
-        "time.h ctime sys/time.h unistd.h errno.h cerrno ctype.h cctype stdarg.h iostream iomanip fstream "
-        "sstream string vector map memory chrono random stdexcept");
 }
 
 kiln__file *kiln__include_find(kiln__builder *builder, const kiln__file *from, kiln__span header) {

@@ -126,9 +126,9 @@ static void write_lines(const needs *n, kiln__writer *out) {
     }
 }
 
-/* Any toolkit header may bring in the toolkit's own 16-bit types, so beside one those are the ones to use. */
+/* kiln's types have the toolkit's names, so a unit can have only one of the two. */
 static void write_small_floats(kiln__builder *builder, const needs *n, kiln__writer *out) {
-    bool toolkit = builder->unit->uses_toolkit;
+    bool toolkit = builder->toolkit_halves;
     bool half_name =
         n->half_name && (n->half_surely || !kiln__names_get(&n->variables, kiln__span_of("half")));
     if (n->half || half_name)
