@@ -163,7 +163,7 @@ static kiln_status respell(kiln__arena *arena, void *context) {
     kiln__tokens tokens = kiln__tokenize(arena, *name);
     kiln__writer out = {.arena = arena};
     for (const kiln__token *t = tokens.first; t < tokens.end; t++) {
-        if (kiln__is_qualifier(t) || kiln__is(t, "std") || (kiln__is(t, "::") && kiln__is(t - 1, "std")))
+        if (kiln__is_qualifier(t) && !kiln__is(tokens.end - 1, ">"))
             continue;
         if (out.length && kiln__is_word(t) && kiln__is_word_byte(out.data[out.length - 1]))
             kiln__write(&out, " ");
@@ -171,6 +171,8 @@ static kiln_status respell(kiln__arena *arena, void *context) {
     }
     const char *integer = integer_name(&tokens);
     *name = integer ? integer : kiln__written(&out);
+    if (strncmp(*name, "std::", 5) == 0 && kiln__type_built_in(*name + 5))
+        *name += 5;
     return KILN_OK;
 }
 

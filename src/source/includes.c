@@ -221,8 +221,7 @@ static bool find_in_toolkit(kiln__builder *builder, const char *name) {
             builder->toolkit_digest = kiln__digest_add(builder->toolkit_digest, &identity, sizeof identity);
             builder->unit->uses_toolkit = true;
             builder->toolkit_halves |=
-                !is_built_in(name) &&
-                !is_among(name, "math_constants.h cuComplex.h curand_kernel.h cooperative_groups.h");
+                !is_built_in(name) && !is_among(name, "math_constants.h cuComplex.h curand_kernel.h");
             return true;
         }
     }
