@@ -49,7 +49,7 @@ KILN_SHARED(shapes,
     };
     typedef struct { affine first; float rest[2]; } all_floats;
     typedef float triple[3];
-)
+);
 /* clang-format on */
 
 static void layouts_match_the_host(void **state) {

@@ -2,13 +2,13 @@
 #pragma once
 #include <kiln/questions.cuh>
 
-template <class, class> constexpr bool kiln__same = false;
-template <class kiln__T> constexpr bool kiln__same<kiln__T, kiln__T> = true;
+template <class, class> constexpr bool kiln__is_same = false;
+template <class kiln__T> constexpr bool kiln__is_same<kiln__T, kiln__T> = true;
 
 // Counts from 1 through the types that the host knows; 0 is none of them.
 template <class... kiln__Known> struct kiln__known_types {
     template <class kiln__T> static constexpr long long kiln__index() {
-        constexpr bool same[] = {kiln__same<kiln__T, kiln__Known>...};
+        constexpr bool same[] = {kiln__is_same<kiln__T, kiln__Known>...};
         for (unsigned i = 0; i < sizeof...(kiln__Known); i++)
             if (same[i])
                 return i + 1;

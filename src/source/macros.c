@@ -10,7 +10,7 @@ kiln__truth kiln__is_defined(const kiln__builder *builder, const kiln__token *na
     const kiln__macro *macro = kiln__names_get(&builder->macros, kiln__token_span(name));
     if (macro)
         return macro->defined;
-    if (kiln__is(name, "__cplusplus"))
+    if (kiln__is_any(name, "__cplusplus __CUDACC__"))
         return KILN__YES;
     /* Once a header that is not surveyed comes in, any name may have been defined. */
     bool unread = builder->unit->uses_toolkit || kiln__names_get(&builder->macros, kiln__span_of("#include"));
