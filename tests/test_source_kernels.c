@@ -153,6 +153,10 @@ static void names_what_cannot_be_carried_over(void **state) {
         {"int a[4] = {[i] = 1};", "an array designator"},
         {"struct { int a, b; } s = {.a = 1, 2};", "a value without a designator"},
         {"int y = _Generic(i, int: 1);", "the keyword _Generic"},
+        {"\nenum { K };\n#define AT(K) {[K] = 1}\nint a[4] = AT(2);", "an array designator"},
+        {"enum { K }; { const int K = 2; int a[4] = {[K] = 1}; }", "an array designator"},
+        {"\n#define K 1\nint a[4] = {[K] = 1};\n#undef K\n#define K 2\n", "an array designator"},
+        {"\n#define KEEP(p) p = (&(int){1})\nint *p; KEEP(p);", "the address of a compound literal"},
         {"int y = i ?: 1;", "middle operand"},
         {"\n#define ROW (int[]){1, 2}\nint *p = ROW;", "the address of a compound literal"},
     };

@@ -9,7 +9,7 @@ template <class T> using kiln__typeof = typename kiln__unreferenced<T>::type;
 
 template <class T> struct kiln__unqualified { using type = T; };
 template <class T> struct kiln__unqualified<const T> { using type = T; };
-template <class T> using kiln__plain = typename kiln__unqualified<kiln__typeof<T>>::type;
+template <class T> using kiln__mutable = typename kiln__unqualified<kiln__typeof<T>>::type;
 
 // ---- Designated initialisers ----
 
@@ -18,8 +18,8 @@ struct kiln__steps {
     template <class... Step> __device__ constexpr kiln__steps(Step...) {}
 };
 
-template <class T, class Fill> __device__ constexpr kiln__plain<T> kiln__make(Fill fill) {
-    kiln__plain<T> value{};
+template <class T, class Fill> __device__ constexpr kiln__mutable<T> kiln__make(Fill fill) {
+    kiln__mutable<T> value{};
     fill(value);
     return value;
 }
@@ -57,7 +57,7 @@ __device__ constexpr void kiln__assign(T &to, const kiln__designation<Fill> &fro
 
 // ---- Compound literals whose address is taken ----
 
-template <class T> struct kiln__storage { kiln__plain<T> value; };
+template <class T> struct kiln__storage { kiln__mutable<T> value; };
 
 template <class T, class U> __device__ inline T &kiln__keep(kiln__storage<T> &storage, const U &literal) {
     kiln__assign(storage.value, literal);

@@ -263,7 +263,7 @@ static kiln_status find_by_alias(kiln__arena *arena, void *context) {
 
 static const kiln__defined_type *find_type(const kiln__layer *top, const char *name) {
     lookup l = {top, name, find_in_layers(top, name)};
-    if (l.found && top->renames && strcmp(l.found->alias, name) != 0) {
+    if (top && l.found && top->renames && strcmp(l.found->alias, name) != 0) {
         kiln__arena arena = {0};
         l.found = NULL;
         kiln__guarded(&arena, find_by_alias, &l);

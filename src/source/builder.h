@@ -12,6 +12,8 @@
 #include "source/source.h"
 #include "source/tokens.h"
 
+enum { KILN__MAX_SURVEYS = 8 };
+
 typedef struct kiln__file {
     const char *name;   /* in the translated #include lines */
     const char *path;   /* in messages */
@@ -19,7 +21,7 @@ typedef struct kiln__file {
     const char *text;   /* translated */
     bool embedded;      /* kiln's own, which has no tokens */
     bool from_memory;
-    bool surveyed;
+    int surveys; /* a header without a guard is read each time, up to a limit */
     kiln__tokens tokens;
     struct kiln__file *next;
 } kiln__file;
@@ -38,8 +40,9 @@ typedef enum kiln__truth { KILN__NO, KILN__MAYBE, KILN__YES } kiln__truth;
 
 typedef struct kiln__macro {
     kiln__truth defined;
-    kiln__token *directive;      /* NULL after an #undef */
-    struct kiln__macro *earlier; /* another definition that may hold instead */
+    kiln__token *directive;       /* NULL after an #undef */
+    struct kiln__macro *earlier;  /* another definition that may hold instead */
+    struct kiln__macro *replaced; /* the one before, whether or not it may still hold */
 } kiln__macro;
 
 typedef struct kiln__builder {
@@ -54,8 +57,8 @@ typedef struct kiln__builder {
     kiln__digest toolkit_digest;
     bool toolkit_halves; /* a header of the toolkit may bring in its own 16-bit types */
 
-    kiln__names macros;    /* kiln__macro */
-    kiln__names constants; /* int64_t: enumerators and constant variables */
+    kiln__names macros;    /* kiln__macro; after the survey, what holds wherever the name is a macro */
+    kiln__names constants; /* int64_t: the enumerators */
     kiln__names declared;  /* types and macros that the user's text declares */
     kiln__names kernels;
 
@@ -117,8 +120,8 @@ bool kiln__in_function(const kiln__token *t);
 /* The #define whose body holds `t`, or NULL. */
 const kiln__token *kiln__enclosing_macro(const kiln__token *t);
 
-/* Notes the macro's name in `names` if the tokens are its whole value. */
-void kiln__note_macro_value(kiln__builder *builder, kiln__names *names, const kiln__token *first,
+/* Notes the macro's name in `names` if the tokens are its whole value, and says so. */
+bool kiln__note_macro_value(kiln__builder *builder, kiln__names *names, const kiln__token *first,
                             const kiln__token *last);
 
 /* Makes the compiler fail at `t`, if it gets there, with an unknown name that diagnostics.c turns into words.
@@ -136,6 +139,8 @@ int64_t kiln__initializer_length(const kiln__builder *builder, const kiln__token
 
 bool kiln__is_compound_literal(const kiln__token *open_brace);
 void kiln__literal_translate(kiln__builder *builder, kiln__token *open_brace);
+/* For the address of a literal that has no storage, and so lasts only to the end of its expression. */
+void kiln__temporary_check(kiln__builder *builder, kiln__token *first, const kiln__token *last);
 void kiln__statement_expression_translate(kiln__builder *builder, kiln__token *open_brace);
 
 /* ---- preamble.c, places.c ---- */

@@ -44,15 +44,17 @@ const kiln__token *kiln__enclosing_macro(const kiln__token *t) {
     return t;
 }
 
-void kiln__note_macro_value(kiln__builder *builder, kiln__names *names, const kiln__token *first,
+bool kiln__note_macro_value(kiln__builder *builder, kiln__names *names, const kiln__token *first,
                             const kiln__token *last) {
     const kiln__token *macro = kiln__enclosing_macro(first);
     while (macro && first > kiln__macro_body(macro) && first[-1].partner == last + 1) {
         first--;
         last++;
     }
-    if (macro && first == kiln__macro_body(macro) && last + 1 == macro->partner)
+    bool whole = macro && first == kiln__macro_body(macro) && last + 1 == macro->partner;
+    if (whole)
         kiln__names_put(builder->arena, names, kiln__token_span(macro + 2), (void *)macro);
+    return whole;
 }
 
 void kiln__refuse(kiln__builder *builder, kiln__token *t, const char *what) {
@@ -204,9 +206,8 @@ static void note_pointer(kiln__builder *builder, pointers *known, kiln__token *s
 
 static void translate_macro_use(kiln__builder *builder, kiln__token *t) {
     kiln__token *last = kiln__is(t + 1, "(") && t[1].partner ? t[1].partner : t;
-    if (kiln__names_have(&builder->temporary_macros, t) && kiln__is(kiln__previous(t), "=") &&
-        kiln__is_any(kiln__next(last), "; ,"))
-        kiln__refuse(builder, t, "keeping_the_address_of_a_compound_literal_that_a_macro_makes");
+    if (kiln__names_have(&builder->temporary_macros, t))
+        kiln__temporary_check(builder, t, last);
     if (!kiln__names_have(&builder->closure_macros, t))
         return;
     kiln__note_macro_value(builder, &builder->closure_macros, t, last);

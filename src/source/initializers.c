@@ -78,7 +78,7 @@ static const char *begin_step(kiln__builder *builder, kiln__token *first, kiln__
     bool whole = braced || (value->kind == KILN__TOKEN_STRING && kiln__is_any(value + 1, ", } )"));
     const char *sign = whole ? "," : "=";
     if (braced && !kiln__has_field_designators(builder, value) && !has_designators(value, "["))
-        sign = kiln__arena_printf(arena, ", kiln__plain<decltype(kiln__v%s)>",
+        sign = kiln__arena_printf(arena, ", kiln__mutable<decltype(kiln__v%s)>",
                                   kiln__idioms_translate_text(builder, target, first));
 
     kiln__insert_before(arena, first, whole ? "(kiln__assign(kiln__v" : "(kiln__v");
@@ -117,7 +117,7 @@ static kiln__token *translate_leading_items(kiln__builder *builder, kiln__token 
         if (kiln__is_designator(item) || is_forwarded(builder, item)) {
             if (last) {
                 kiln__insert_before(builder->arena, first,
-                                    "(kiln__assign(kiln__v, kiln__plain<decltype(kiln__v)>{");
+                                    "(kiln__assign(kiln__v, kiln__mutable<decltype(kiln__v)>{");
                 kiln__insert_after(builder->arena, last, "}), 0)");
             }
             return item;
@@ -181,12 +181,21 @@ typedef struct elements {
     kiln__token *refused; /* the first index that cannot be worked out */
 } elements;
 
+static bool has_macro_parameter(const kiln__token *open) {
+    const kiln__token *macro = kiln__enclosing_macro(open);
+    for (const kiln__token *t = open; macro && t < open->partner; t++)
+        for (const kiln__token *parameter = macro + 3; parameter < kiln__macro_body(macro); parameter++)
+            if (kiln__is_word(t) && kiln__same_text(t, parameter))
+                return true;
+    return false;
+}
+
 static bool read_index(const kiln__builder *builder, element *e) {
     const kiln__token *close = e->first->partner, *dots = kiln__seek(e->first + 1, "...");
     e->rest = kiln__next(close);
     if (kiln__is(e->rest, "="))
         e->rest = kiln__next(e->rest);
-    if (!kiln__evaluate(builder, e->first + 1, dots, false, &e->index))
+    if (has_macro_parameter(e->first) || !kiln__evaluate(builder, e->first + 1, dots, false, &e->index))
         return false;
     e->last_index = e->index;
     return (dots == close || kiln__evaluate(builder, dots + 1, close, false, &e->last_index)) &&

@@ -87,6 +87,21 @@ static void declare_storage(kiln__builder *builder, kiln__token *statement, cons
         kiln__arena_printf(arena, "kiln__storage<%s> %s; %s", type, name, statement->edit->before);
 }
 
+void kiln__temporary_check(kiln__builder *builder, kiln__token *first, const kiln__token *last) {
+    if (kiln__note_macro_value(builder, &builder->temporary_macros, first, last))
+        return;
+    for (const kiln__token *t = first; !kiln__is_any(kiln__next(last), "[ -> ."); last = t->partner) {
+        t = t->parent;
+        if (!t || !kiln__is(t, "(") || !t->partner) {
+            kiln__refuse(builder, first, "keeping_the_address_of_a_compound_literal_that_a_macro_makes");
+            return;
+        }
+        bool opens_macro = t->in_directive && t == kiln__macro_body(kiln__enclosing_macro(t));
+        if (kiln__is_word(t - 1) && !opens_macro)
+            return; /* an argument */
+    }
+}
+
 static void give_address(kiln__builder *builder, kiln__token *first, kiln__token *open_brace) {
     kiln__token *open = kiln__previous(open_brace)->partner, *statement = statement_around(open);
     if (statement) {
@@ -97,7 +112,8 @@ static void give_address(kiln__builder *builder, kiln__token *first, kiln__token
     } else {
         if (!open->in_directive)
             kiln__refuse(builder, first, "the_address_of_a_compound_literal_outside_a_function");
-        kiln__note_macro_value(builder, &builder->temporary_macros, first, open_brace->partner);
+        else
+            kiln__temporary_check(builder, first, open_brace->partner);
         kiln__insert_before(builder->arena, open, " kiln__lvalue(");
     }
     kiln__insert_after(builder->arena, open_brace->partner, ")");

@@ -59,8 +59,9 @@ static const struct standard_line *find_line(const kiln__token *t) {
 
 typedef struct needs {
     kiln__names lines;
-    kiln__names variables; /* standard names that the user gives to something else, as in `int half` */
-    bool half_name, half_surely, bfloat16_name, half, bfloat16, view;
+    kiln__names variables;        /* standard names that the user gives to something else, as in `int half` */
+    const kiln__token *hidden_to; /* the end of the scope of the latest variable called half */
+    bool half_name, bfloat16_name, half, bfloat16, view;
 } needs;
 
 static bool contains(const kiln__token *t, const char *part) {
@@ -75,8 +76,8 @@ static bool is_being_declared(const kiln__token *t) {
     const kiln__token *before = t - 1;
     return kiln__is_word(before) && !kiln__is_word(t + 1) && kiln__is_any(t + 1, "= ; , ) [ (") &&
            !kiln__is_qualifier(before) && !t->in_directive &&
-           !kiln__is_any(before,
-                         "return else case sizeof new operator inline static __device__ __forceinline__");
+           !kiln__is_any(before, "return else case typedef extern sizeof new operator inline static "
+                                 "__device__ __forceinline__");
 }
 
 static void note_word(kiln__builder *builder, needs *n, kiln__token *t) {
@@ -87,15 +88,16 @@ static void note_word(kiln__builder *builder, needs *n, kiln__token *t) {
         kiln__names_have(&builder->declared, t) || kiln__is_any(t - 1, ". ->"))
         return;
     if (is_being_declared(t)) {
-        /* A local variable only hides the name. */
-        if (half || !t->parent || kiln__is(t + 1, "="))
+        if (half && t->parent) {
+            const kiln__token *scope = kiln__is(t->parent, "(") ? kiln__after(t->parent) : t->parent;
+            n->hidden_to = kiln__is(scope, "{") ? scope->partner : NULL;
+        } else if (!t->parent || kiln__is(t + 1, "=")) {
             kiln__names_put(builder->arena, &n->variables, kiln__token_span(t), t);
+        }
     } else if (line) {
         kiln__names_put(builder->arena, &n->lines, line->name, (void *)line);
     } else if (half) {
-        n->half_name = true;
-        n->half_surely |= kiln__is_word(t + 1) || kiln__is(t - 1, "const") ||
-                          (kiln__is(t + 1, "*") && kiln__is_any(t + 2, ") __restrict__ restrict"));
+        n->half_name |= !n->hidden_to || t > n->hidden_to;
     } else if (bfloat16) {
         n->bfloat16_name = n->bfloat16 = true;
     } else if (*t->start == 'k') {
@@ -129,8 +131,7 @@ static void write_lines(const needs *n, kiln__writer *out) {
 /* kiln's types have the toolkit's names, so a unit can have only one of the two. */
 static void write_small_floats(kiln__builder *builder, const needs *n, kiln__writer *out) {
     bool toolkit = builder->toolkit_halves;
-    bool half_name =
-        n->half_name && (n->half_surely || !kiln__names_get(&n->variables, kiln__span_of("half")));
+    bool half_name = n->half_name && !kiln__names_get(&n->variables, kiln__span_of("half"));
     if (n->half || half_name)
         write_include(builder, out, toolkit ? "<cuda_fp16.h>" : "<kiln/half.cuh>");
     if (n->bfloat16)
@@ -146,10 +147,12 @@ void kiln__preamble_write(kiln__builder *builder, kiln__writer *out) {
     kiln__call_once(&once, index_lines);
 
     needs n = {0};
-    for (const kiln__file *file = builder->main; file; file = file->next)
+    for (const kiln__file *file = builder->main; file; file = file->next) {
+        n.hidden_to = NULL;
         for (kiln__token *t = file->tokens.first; t < file->tokens.end; t++)
             if (kiln__is_word(t))
                 note_word(builder, &n, t);
+    }
 
     if (builder->request->prelude)
         write_include(builder, out, kiln__arena_printf(builder->arena, "<%s>", builder->request->prelude));

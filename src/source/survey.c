@@ -18,6 +18,7 @@ typedef struct survey {
     kiln__builder *builder;
     kiln__truth active;
     conditional *conditional;
+    bool hidden_scopes; /* a macro or an including file may have opened a namespace */
     kernel *kernels, **last_kernel;
 } survey;
 
@@ -60,6 +61,9 @@ static void define(survey *s, kiln__span name, kiln__token *directive) {
     kiln__macro *macro = KILN__NEW(builder->arena, kiln__macro, 1);
     kiln__macro *earlier = kiln__names_get(&builder->macros, name);
     macro->directive = directive;
+    macro->replaced = earlier;
+    for (const kiln__token *t = directive; directive && t < directive->partner; t++)
+        s->hidden_scopes |= kiln__is(t, "{") && !t->partner;
     macro->defined = s->active == KILN__MAYBE ? KILN__MAYBE : directive ? KILN__YES : KILN__NO;
     macro->earlier = s->active == KILN__MAYBE ? earlier : NULL;
     kiln__names_put(builder->arena, &builder->macros, name, macro);
@@ -117,7 +121,7 @@ static void include(survey *s, const kiln__file *from, kiln__token *header) {
         define(s, kiln__span_of("#include"), NULL);
 }
 
-static void survey_directive(survey *s, const kiln__file *file, kiln__token *directive) {
+static void survey_directive(survey *s, kiln__file *file, kiln__token *directive) {
     kiln__token *word = directive + 1;
     if (kiln__is_any(word, "if ifdef ifndef")) {
         conditional *inner = KILN__NEW(s->builder->arena, conditional, 1);
@@ -134,7 +138,13 @@ static void survey_directive(survey *s, const kiln__file *file, kiln__token *dir
     } else if (kiln__is_any(word, "define undef") && kiln__is_word(word + 1)) {
         define(s, kiln__token_span(word + 1), kiln__is(word, "define") ? directive : NULL);
     } else if (kiln__is(word, "include") && !kiln__is_limit(word + 1)) {
+        bool hidden = s->hidden_scopes,
+             nested = directive->parent && directive->parent[-1].kind != KILN__TOKEN_STRING;
+        s->hidden_scopes |= nested;
         include(s, file, word + 1);
+        s->hidden_scopes = nested ? hidden : s->hidden_scopes;
+    } else if (kiln__is(word, "pragma") && kiln__is(word + 1, "once")) {
+        file->surveys = KILN__MAX_SURVEYS;
     }
 }
 
@@ -223,7 +233,7 @@ static void survey_kernel(survey *s, const kiln__token *global) {
     while (kiln__is(first - 1, "::") && kiln__is_word(first - 2) && !kiln__is(first - 2, "void"))
         first -= 2;
     kiln__writer qualified = {.arena = builder->arena};
-    bool plain = write_scope(&qualified, global->parent) && s->active == KILN__YES &&
+    bool plain = write_scope(&qualified, global->parent) && s->active == KILN__YES && !s->hidden_scopes &&
                  kiln__seek(kiln__after(open), "( {") == body;
     kiln__write(&qualified, kiln__flatten(builder->arena, first, open));
 
@@ -272,7 +282,7 @@ static void survey_variables(survey *s, const kiln__token *space) {
             t = kiln__seek(t, ", ;");
         if (!kiln__is_any(t, ", ;"))
             continue;
-        if (name && !constant && !kiln__names_have(&builder->macros, name))
+        if (name && !constant && !kiln__names_have(&builder->macros, name) && !s->hidden_scopes)
             KILN__APPEND(builder->arena, builder->unit->variables, builder->unit->variable_count,
                          kiln__arena_printf(builder->arena, "%s%.*s", kiln__written(&scope),
                                             (int)name->length, name->start));
@@ -295,6 +305,9 @@ static void survey_word(survey *s, kiln__token *t) {
         survey_enum(s, t);
     else if (kiln__is(t, "using") && kiln__is(kiln__next(kiln__next(t)), "="))
         declare(s, kiln__next(t));
+    else if (kiln__names_have(&s->builder->constants, t) && kiln__is_word(t - 1) &&
+             !kiln__is_any(t - 1, "case return else"))
+        note_constant(s, t, INT64_MIN); /* a variable or a parameter hides the enumerator */
     else if (kiln__is(t, "restrict") && kiln__is_any(t + 1, "= ; ( ["))
         declare(s, t); /* C++ may use it as a name */
     else if (kiln__is(t, "struct") || kiln__is(t, "class") || kiln__is(t, "union"))
@@ -302,9 +315,9 @@ static void survey_word(survey *s, kiln__token *t) {
 }
 
 static void survey_file(survey *s, kiln__file *file) {
-    if (file->embedded || file->surveyed)
+    if (file->embedded || file->surveys >= KILN__MAX_SURVEYS)
         return;
-    file->surveyed = true;
+    file->surveys++;
     for (kiln__token *t = file->tokens.first; t < file->tokens.end; t++) {
         if (t->kind == KILN__TOKEN_DIRECTIVE) {
             survey_directive(s, file, t);
@@ -315,12 +328,28 @@ static void survey_file(survey *s, kiln__file *file) {
     }
 }
 
+/* The later stages do not follow the text's order, so they may trust only a macro that has one definition. */
+static void settle_macros(const kiln__builder *builder) {
+    for (size_t i = 0; i < builder->macros.capacity; i++) {
+        kiln__macro *latest = builder->macros.slots[i].value, settled = {0};
+        for (const kiln__macro *macro = latest; macro; macro = macro->replaced) {
+            if (macro->directive && settled.directive)
+                settled.defined = KILN__MAYBE;
+            else if (macro->directive)
+                settled = (kiln__macro){.defined = macro->defined, .directive = macro->directive};
+        }
+        if (latest)
+            *latest = settled;
+    }
+}
+
 void kiln__survey(kiln__builder *builder) {
     survey s = {.builder = builder, .active = KILN__YES};
     s.last_kernel = &s.kernels;
     if (builder->defines)
         survey_file(&s, builder->defines);
     survey_file(&s, builder->main);
+    settle_macros(builder);
 
     kiln__unit *unit = builder->unit;
     for (const kernel *k = s.kernels; k; k = k->next) {
