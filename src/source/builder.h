@@ -58,6 +58,7 @@ typedef struct kiln__builder {
     bool toolkit_halves; /* a header of the toolkit may bring in its own 16-bit types */
 
     kiln__names macros;    /* kiln__macro; after the survey, what holds wherever the name is a macro */
+    bool unread_macros;    /* a header that the survey cannot read may have defined any name */
     kiln__names constants; /* int64_t: the enumerators */
     kiln__names declared;  /* types and macros that the user's text declares */
     kiln__names kernels;
@@ -145,6 +146,7 @@ void kiln__statement_expression_translate(kiln__builder *builder, kiln__token *o
 
 /* ---- preamble.c, places.c ---- */
 
+bool kiln__is_standard_name(const kiln__token *t);
 void kiln__preamble_write(kiln__builder *builder, kiln__writer *out);
 void kiln__line_write(kiln__writer *out, long line, const char *name);
 void kiln__file_write(kiln__builder *builder, const kiln__file *file, kiln__writer *out);

@@ -12,11 +12,10 @@ kiln__truth kiln__is_defined(const kiln__builder *builder, const kiln__token *na
         return macro->defined;
     if (kiln__is_any(name, "__cplusplus __CUDACC__"))
         return KILN__YES;
-    /* Once a header that is not surveyed comes in, any name may have been defined. */
-    bool unread = builder->unit->uses_toolkit || kiln__names_get(&builder->macros, kiln__span_of("#include"));
+
     bool reserved = *name->start == '_' || strncmp(name->start, "CUDA", 4) == 0 ||
                     strncmp(name->start, "KILN", 4) == 0 || kiln__is_any(name, "NULL assert linux unix");
-    return unread || reserved ? KILN__MAYBE : KILN__NO;
+    return builder->unread_macros || reserved || kiln__is_standard_name(name) ? KILN__MAYBE : KILN__NO;
 }
 
 /* ---- Expansion ---- */

@@ -9,14 +9,16 @@
 enum { MAX_LINES = 512, FILTER_SIZE = 2048 };
 
 /* In these headers each typedef and #define is one line that needs no other. */
-static const char *const line_headers[] = {"kiln/std/stdint.h", "kiln/std/limits.h",    "kiln/std/float.h",
-                                           "kiln/std/stddef.h", "kiln/std/sys/types.h", "kiln/common_math.h"};
+static const char *const line_headers[] = {"kiln/std/stdint.h",   "kiln/std/limits.h",    "kiln/std/float.h",
+                                           "kiln/std/stddef.h",   "kiln/std/sys/types.h", "kiln/std/stdlib.h",
+                                           "kiln/std/inttypes.h", "kiln/common_math.h"};
 
 static struct standard_line {
     kiln__span name, text;
     const struct standard_line *next; /* with the same hash */
 } lines[MAX_LINES];
 static const struct standard_line *buckets[FILTER_SIZE];
+static kiln__once indexed = KILN__ONCE_INIT;
 
 /* Every word of the source is looked up, so this is as cheap as a hash can be. */
 static size_t bucket_of(kiln__span name) {
@@ -55,6 +57,11 @@ static const struct standard_line *find_line(const kiln__token *t) {
     while (line && (line->name.length != t->length || memcmp(line->name.start, t->start, t->length) != 0))
         line = line->next;
     return line;
+}
+
+bool kiln__is_standard_name(const kiln__token *t) {
+    kiln__call_once(&indexed, index_lines);
+    return kiln__is_word(t) && find_line(t);
 }
 
 typedef struct needs {
@@ -143,8 +150,7 @@ static void write_small_floats(kiln__builder *builder, const needs *n, kiln__wri
 }
 
 void kiln__preamble_write(kiln__builder *builder, kiln__writer *out) {
-    static kiln__once once = KILN__ONCE_INIT;
-    kiln__call_once(&once, index_lines);
+    kiln__call_once(&indexed, index_lines);
 
     needs n = {0};
     for (const kiln__file *file = builder->main; file; file = file->next) {

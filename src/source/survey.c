@@ -86,6 +86,7 @@ static bool follow_computed(survey *s, const kiln__file *from, kiln__token *firs
     if (!is_header_name(header))
         return false;
     kiln__file *file = kiln__include_find(s->builder, from, kiln__span_of(header));
+    s->builder->unread_macros |= !file || file->embedded;
     if (file) {
         kiln__include_point(s->builder, first, file);
         for (kiln__token *t = first + 1; t < end; t++)
@@ -117,8 +118,7 @@ static void include(survey *s, const kiln__file *from, kiln__token *header) {
     kiln__file *file = kiln__include_target(s->builder, header);
     if (file)
         survey_file(s, file);
-    if (!file || file->embedded)
-        define(s, kiln__span_of("#include"), NULL);
+    s->builder->unread_macros |= !file || (file->embedded && strncmp(file->path, "kiln/std/", 9) != 0);
 }
 
 static void survey_directive(survey *s, kiln__file *file, kiln__token *directive) {
