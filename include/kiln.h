@@ -155,7 +155,15 @@ KILN_API kiln_status kiln_copy_async(kiln_device *dev, void *to, const void *fro
 
 /* ---- Kernels ---- */
 
-/* Each list ends with NULL, or is NULL. Zero means the default throughout; `size` may be left zero in C. */
+/* A file in memory. `bytes` may be left zero for a string. A list of them ends with one that has no name. */
+typedef struct kiln_file {
+    const char *name;
+    const void *data;
+    size_t bytes;
+} kiln_file;
+
+/* Nothing here needs to outlast the call that takes it.
+ * Each list ends with NULL, or is NULL. Zero means the default throughout; `size` may be left zero in C. */
 typedef struct kiln_options {
     size_t size;
     const char *name;                /* the file name that messages give to a string */
@@ -163,6 +171,16 @@ typedef struct kiln_options {
     const char *const *defines;      /* "NAME" or "NAME=VALUE" */
     const char *const *flags;        /* passed to the device's compiler */
     const char *const *kernels;      /* template instances to compile ahead: "k<float, 4>" */
+
+    /* Headers from memory, then from a callback, come before those of `include_dirs`. The callback runs
+     * during kiln_compile, on its thread, and returns the text or NULL. */
+    const kiln_file *headers;
+    const char *(*find_header)(void *user, const char *name);
+    void *user;
+
+    /* Linked with the program, on a GPU: more source (optimised across files), or by the name's ending .ptx,
+     * .cubin, .fatbin, .ltoir, .o or .a. Without `data`, the name is a path to read. */
+    const kiln_file *link;
 } kiln_options;
 
 /* Starts a compile on a worker thread. An error in the source surfaces at kiln_kernel_get. */
@@ -176,12 +194,43 @@ KILN_API kiln_kernel *kiln_kernel_get(kiln_program *program, const char *name);
 KILN_API const char *kiln_program_log(kiln_program *program);
 KILN_API void kiln_program_release(kiln_program *program);
 
-/* Give `threads`, to cover at least that many, or `blocks` and `block`. */
+/* A __device__ or __constant__ variable, by its qualified name. `bytes` must be its size. Both calls come
+ * after all work launched so far. Each kiln_compile has its own variables. */
+KILN_API kiln_status kiln_variable_write(kiln_program *program, const char *name, const void *data,
+                                         size_t bytes);
+KILN_API kiln_status kiln_variable_read(kiln_program *program, const char *name, void *out, size_t bytes);
+
+typedef struct kiln_attributes {
+    size_t size;
+    int64_t parameters;
+    int64_t max_block_threads;
+    int64_t registers, local_bytes; /* for each thread; zero on the CPU */
+    int64_t static_shared_bytes, max_dynamic_shared_bytes, constant_bytes;
+} kiln_attributes;
+
+KILN_API kiln_status kiln_attributes_of_v(kiln_kernel *kernel, kiln_attributes *attributes);
+static inline kiln_attributes kiln_attributes_of(kiln_kernel *kernel) {
+    kiln_attributes attributes = {sizeof attributes, 0, 0, 0, 0, 0, 0, 0};
+    kiln_attributes_of_v(kernel, &attributes);
+    return attributes;
+}
+
+/* A hint: the percentage of a multiprocessor's L1 cache to use as shared memory. */
+KILN_API kiln_status kiln_prefer_shared(kiln_kernel *kernel, int percent);
+
+/* Occupancy, given `shared` dynamic bytes: the block size that `.threads` starts from, and how many blocks of
+ * a size one processor holds at once. Both give -1 on failure. */
+KILN_API int kiln_best_block(kiln_kernel *kernel, size_t shared);
+KILN_API int kiln_resident_blocks(kiln_kernel *kernel, int block_threads, size_t shared);
+
+/* Give `threads`, to cover at least that many (`block` is then optional), or `blocks` and `block`. */
 typedef struct kiln_grid {
     size_t size;
     kiln_dim threads, blocks, block;
     size_t shared;       /* dynamic shared memory, in bytes */
     kiln_stream *stream; /* NULL is the device's own */
+    kiln_dim cluster;    /* blocks in a cluster, from sm_90 */
+    bool cooperative;    /* all blocks run at once, so that the grid can synchronise */
 } kiln_grid;
 
 /* KILN_GRID(.threads = KILN_DIM(width, height)). KILN_DIM pads with ones; any zero launches nothing. */

@@ -26,11 +26,20 @@ typedef struct kiln__traits {
     size_t cache_bytes; /* the GPU's L2, or one core's */
     size_t memory_bytes;
     bool host_memory; /* device addresses are host addresses, and a launch ends before its call returns */
+    bool cooperative, clusters; /* which kinds of launch it has */
+    bool links;                 /* it takes a build's link inputs */
 
     kiln__digest compiler; /* changes with anything on this side that shapes a binary */
     const char *const *toolkit_dirs;
     const char *embedded_dir, *prelude;
 } kiln__traits;
+
+/* More source to link with, or else the bytes of a compiled file. */
+typedef struct kiln__link_input {
+    const char *name;
+    const kiln__unit *unit;
+    kiln__span bytes;
+} kiln__link_input;
 
 typedef struct kiln__build {
     const kiln__unit *unit;
@@ -42,6 +51,11 @@ typedef struct kiln__build {
      * kiln__numbers<...> of kernels/kiln/questions.cuh; its answer is that list of numbers. */
     size_t question_count;
     const char *const *questions;
+
+    size_t variable_count;
+    const char *const *variables; /* __device__ and __constant__ ones, spelled as in the source */
+    size_t link_count;
+    const kiln__link_input *links;
 } kiln__build;
 
 typedef struct kiln__launch {
@@ -49,12 +63,39 @@ typedef struct kiln__launch {
     uint32_t blocks[3], block[3];
     uint32_t shared;
     void **args; /* the address of each argument */
+    const char *label;
+    bool cooperative;
+    uint32_t cluster[3]; /* zeros for none */
 } kiln__launch;
+
+/* One launch of a generated kernel, whose only parameter is a struct. On a GPU it may start before the launch
+ * ahead of it has ended, and calls kiln::await_inputs() before it touches memory. */
+typedef struct kiln__step {
+    kiln__entry *entry;
+    const char *label;
+    uint32_t blocks, threads, shared;
+    uint32_t arg_bytes;
+    const void *args;
+} kiln__step;
+
+/* `args` holds the address of the step's struct. A step without blocks is not launched. */
+static inline kiln__launch kiln__launch_of_step(const kiln__step *step, void **args) {
+    return (kiln__launch){.entry = step->entry,
+                          .blocks = {step->blocks, 1, 1},
+                          .block = {step->threads, 1, 1},
+                          .shared = step->shared,
+                          .args = args,
+                          .label = step->label};
+}
+
+/* What a back end remembers of a list of steps that keeps coming back with only its arguments changed. */
+typedef struct kiln__replay kiln__replay;
 
 typedef struct kiln__backend {
     const char *name;
 
-    /* How many devices there are. Where it is zero, the failure says why and what to install. */
+    /* How many devices there are, or -1 for hardware that cannot be used. Below one, the failure says why and
+     * what to install. */
     int (*count)(void);
     kiln__context *(*open)(int ordinal, kiln__traits *traits);
     void (*close)(kiln__context *context);
@@ -63,13 +104,14 @@ typedef struct kiln__backend {
     kiln_status (*compile)(kiln__context *context, const kiln__build *build, kiln__text *image,
                            kiln__text *log);
     kiln__module *(*load)(kiln__context *context, kiln__span image);
-    void (*unload)(kiln__context *context, kiln__module *module);
+    void (*unload)(kiln__context *context, kiln__module *module); /* waits for its kernels in flight */
 
     /* By position in the build's lists. Both last as long as the module. */
     kiln__entry *(*entry)(kiln__context *context, kiln__module *module, size_t kernel);
     const int64_t *(*answer)(kiln__module *module, size_t question, size_t *count);
 
-    /* The block size that fills the device best; and how many blocks of a size one processor holds. */
+    /* The block size that fills the device best; and how many blocks of a size one processor holds. -1 is a
+     * failure. */
     int (*best_block)(kiln__context *context, kiln__entry *entry, size_t shared);
     int (*resident_blocks)(kiln__context *context, kiln__entry *entry, int threads, size_t shared);
     kiln_status (*launch)(kiln__context *context, kiln__queue *queue, const kiln__launch *launch);
@@ -100,8 +142,41 @@ typedef struct kiln__backend {
     kiln_status (*marker_place)(kiln__context *context, kiln__marker *marker, kiln__queue *queue);
     kiln_status (*marker_wait)(kiln__context *context, kiln__marker *marker);
     kiln_status (*marker_elapsed)(kiln__context *context, kiln__marker *from, kiln__marker *to, double *ms);
+
+    /* ---- The rest may be NULL ---- */
+
+    /* What `open` would give, without starting the device. */
+    kiln_status (*probe)(int ordinal, kiln__traits *traits);
+
+    /* Gets the compiler ready. It runs on a worker, beside `count` and `open`, when a compile is likely. */
+    void (*warm_up)(void);
+
+    /* By position in the build's list. */
+    void *(*variable)(kiln__context *context, kiln__module *module, size_t index, size_t *bytes);
+
+    /* Corrects `attributes`, which start from the device's own limits. */
+    kiln_status (*describe)(kiln__context *context, kiln__entry *entry, kiln_attributes *attributes);
+    kiln_status (*prefer_shared)(kiln__context *context, kiln__entry *entry, int percent);
+    bool (*can_reach)(kiln__context *context, const void *address);
+
+    /* Does what a `launch` of each step would, but faster. */
+    kiln_status (*run_steps)(kiln__context *context, kiln__queue *queue, size_t count,
+                             const kiln__step *steps, kiln__replay **replay);
+    void (*replay_free)(kiln__context *context, kiln__replay *replay);
+
+    kiln_status (*queue_wrap)(kiln__context *context, void *native, kiln__queue **queue);
+    void *(*queue_native)(kiln__queue *queue);
+
+    /* A context with a compiler and no device, for `inspect` and `close` alone. `inspect` compiles, and fills
+     * in `binary` from `arena`, all but the log. */
+    kiln__context *(*open_target)(const char *target, kiln__traits *traits);
+    kiln_status (*inspect)(kiln__context *context, const kiln__build *build, kiln__arena *arena,
+                           kiln_binary *binary, kiln__text *log);
 } kiln__backend;
 
 extern const kiln__backend kiln__cuda_backend, kiln__cpu_backend;
+
+/* In order of preference, ending with NULL. The last one needs no special hardware. */
+extern const kiln__backend *const kiln__backends[];
 
 #endif

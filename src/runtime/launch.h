@@ -23,23 +23,13 @@ kiln_status kiln__kernel_check_count(const kiln_kernel *kernel, size_t count);
 kiln_status kiln__kernel_check_array(const kiln_kernel *kernel, size_t position, const kiln__type *type,
                                      int rank, kiln__array_use *use);
 
+/* Fails if a raw pointer that the user passed is one that the device cannot reach, such as malloc's. */
+kiln_status kiln__kernel_check_pointer(const kiln_kernel *kernel, size_t position, const void *address);
+
 /* Checks the grid and the other arguments, and launches. By now each array has become a KILN_ARG_POINTER, or
  * a KILN_ARG_VALUE that holds its kiln_view. It allocates nothing. */
 kiln_status kiln__kernel_launch(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
                                 const kiln_arg *args);
-
-/* One launch of a generated kernel, whose only parameter is a struct. On a GPU it may start before the launch
- * ahead of it has ended, and calls kiln::await_inputs() before it touches memory. */
-typedef struct kiln__step {
-    kiln__entry *entry;
-    const char *label;
-    uint32_t blocks, threads, shared;
-    uint32_t arg_bytes;
-    const void *args;
-} kiln__step;
-
-/* What the runtime remembers of a list of steps that keeps coming back with only its arguments changed. */
-typedef struct kiln__replay kiln__replay;
 
 /* Launches the steps in order on the device's own stream. `*replay` starts as NULL and stays with the list.
  */

@@ -2,26 +2,35 @@
 #ifndef KILN_RUNTIME_MEMORY_H
 #define KILN_RUNTIME_MEMORY_H
 
+#include "base/chain.h"
 #include "runtime/device.h"
 
-#include <stdatomic.h>
+enum { KILN__BUFFER_USERS = 6 };
 
 typedef struct kiln__buffer {
-    char *address; /* aligned to 256 bytes; NULL where `bytes` is zero */
+    kiln__link link; /* while it lies in the cache of freed blocks */
+    char *address;   /* aligned to 256 bytes; NULL where `bytes` is zero */
     size_t bytes;
     atomic_int references;
+
+    /* The rest is memory.c's own. `users` are the streams that have used it since its last write, the writer
+     * included; they count only once it has `travelled` beyond the device's own stream. */
+    size_t capacity;
+    atomic_bool travelled;
+    int user_count;
+    uint64_t users[KILN__BUFFER_USERS];
 } kiln__buffer;
 
 /* Not zeroed, and ready on the device's own stream. A block that was freed lately comes back without a call
- * to the driver. Out of memory waits, trims and tries again before it fails. */
+ * to the driver. Out of memory waits, trims and tries again before it fails with KILN_ERROR_MEMORY. */
 kiln__buffer *kiln__buffer_new(kiln_device *dev, size_t bytes);
 kiln__buffer *kiln__buffer_retain(kiln__buffer *buffer);
 
 /* Never waits. The block is handed out again only after its uses on every stream. NULL is ignored. */
 void kiln__buffer_release(kiln_device *dev, kiln__buffer *buffer);
 
-/* Call it before work on `stream` reads or writes the buffer. It is one comparison while the buffer has only
- * met the device's own stream. */
+/* Call it before work on `stream` (NULL is the device's own) reads or writes the buffer. It is one comparison
+ * while the buffer has only met the device's own stream. */
 kiln_status kiln__buffer_use(kiln_device *dev, kiln__buffer *buffer, kiln_stream *stream, bool writes);
 
 /* All on the device's own stream, and each notes its own uses. Only kiln__buffer_read waits. */
@@ -31,5 +40,9 @@ kiln_status kiln__buffer_read(kiln_device *dev, kiln__buffer *from, size_t offse
 kiln_status kiln__buffer_copy(kiln_device *dev, kiln__buffer *to, kiln__buffer *from, size_t from_offset,
                               size_t bytes);
 kiln_status kiln__buffer_zero(kiln_device *dev, kiln__buffer *buffer, size_t offset, size_t bytes);
+
+kiln_status kiln__memory_open(kiln_device *dev);
+void kiln__memory_close(kiln_device *dev);
+void kiln__memory_measure(kiln_device *dev, uint64_t *live_bytes, uint64_t *peak_bytes);
 
 #endif

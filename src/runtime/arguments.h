@@ -1,0 +1,16 @@
+/* A launch's arguments, checked against the kernel's signature and laid out for the back end. */
+#ifndef KILN_RUNTIME_ARGUMENTS_H
+#define KILN_RUNTIME_ARGUMENTS_H
+
+#include "runtime/launch.h"
+
+typedef struct kiln__packed {
+    void *addresses[KILN__MAX_PARAMS];
+    uint64_t numbers[KILN__MAX_PARAMS];
+} kiln__packed;
+
+/* The addresses lead into `packed`, `args` and the caller's structs. */
+kiln_status kiln__arguments_pack(const kiln_kernel *kernel, size_t count, const kiln_arg *args,
+                                 kiln__packed *packed);
+
+#endif

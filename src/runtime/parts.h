@@ -1,0 +1,77 @@
+/* The inside of a program. Each compile gives it one part, with a module of its own: the first holds the
+ * source's kernels, and each later one a template instance. */
+#ifndef KILN_RUNTIME_PARTS_H
+#define KILN_RUNTIME_PARTS_H
+
+#include "base/chain.h"
+#include "runtime/recipe.h"
+#include "runtime/types.h"
+
+typedef struct kiln__part kiln__part;
+
+typedef struct kiln__param {
+    uint64_t code;          /* as in kiln/signature.h */
+    const kiln__type *type; /* of its element, if that is a number */
+} kiln__param;
+
+struct kiln_kernel {
+    kiln_device *dev;
+    kiln__part *part;
+    const char *name;
+    kiln__entry *entry;
+    kiln_attributes attributes;
+    kiln__param *params;
+    _Atomic uint64_t best_block; /* the last answer, below the shared bytes that it was for; 0 for none */
+};
+
+typedef struct kiln__variable {
+    const char *name;
+    void *address;
+    size_t bytes;
+} kiln__variable;
+
+/* Nothing in it changes once it is `ready`. */
+struct kiln__part {
+    _Atomic(kiln__part *) next;
+    kiln_program *program;
+    kiln__arena arena;
+    kiln__order order;
+    atomic_bool ready;
+    kiln__failure *failure;
+    const char *log;
+    kiln__module *module;
+    size_t kernel_count, variable_count;
+    kiln_kernel *kernels;
+    kiln__variable *variables;
+};
+
+struct kiln_program {
+    kiln__link link;
+    kiln_device *dev;
+    int references; /* under the lock of the device's programs */
+    bool generated;
+    kiln__digest source; /* of a generated one */
+    kiln__arena arena;   /* holds the recipe */
+    kiln__part first;
+    _Atomic(kiln__part *) holder; /* whose variables have the current values */
+};
+
+kiln_status kiln__programs_open(kiln_device *dev);
+void kiln__programs_close(kiln_device *dev);
+
+/* Waits for the compile, and raises its failure. */
+kiln_status kiln__part_await(kiln__part *part);
+
+/* The later part that is for this kernel, started if it is new. */
+kiln__part *kiln__part_for(kiln_program *program, const char *kernel);
+
+/* Loads an image's `code`, and fills in the part's kernels and variables from the names that were `kept`. */
+kiln_status kiln__part_load(kiln__part *part, kiln__span code, const char *kept);
+
+/* Moves the program's variables into this part, if another has them. */
+kiln_status kiln__part_take_variables(kiln__part *part);
+
+/* Reads the answer to a kernel's signature question. */
+kiln_status kiln__kernel_read_signature(kiln_kernel *kernel, size_t count, const int64_t *codes);
+
+#endif

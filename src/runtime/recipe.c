@@ -1,0 +1,361 @@
+/* Reads a source and its options into an order, and carries orders out. */
+#include "runtime/recipe.h"
+
+#include "base/embedded.h"
+#include "base/log.h"
+#include "base/system.h"
+#include "base/thread.h"
+
+#include <string.h>
+
+static bool in_word(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
+           c == '$' || (unsigned char)c >= 0x80;
+}
+
+kiln_status kiln__name_normalize(const char *name, kiln__text *out) {
+    const char *at = name + strspn(name, " \t\r\n");
+    at += strncmp(at, "::", 2) == 0 ? 2 : 0;
+    bool valid = in_word(*at), after_space = false;
+    int depth = 0;
+    for (char last = 0; valid && *at; at++) {
+        if (strchr(" \t\r\n", *at)) {
+            after_space = true;
+            continue;
+        }
+        depth += (*at == '(') - (*at == ')');
+        bool comment = last == '/' && (*at == '/' || *at == '*');
+        valid = (in_word(*at) || strchr("<>:,*&+-/%|^~!=?.'()[]", *at)) && depth >= 0 && !comment;
+        if (after_space && in_word(last) && in_word(*at))
+            kiln__text_add(out, " ");
+        kiln__text_append(out, at, 1);
+        last = *at;
+        after_space = false;
+    }
+    if (!valid || depth)
+        return kiln__fail(KILN_ERROR_ARGUMENT, "\"%s\" is not a name such as \"k\" or \"ns::k<float, 4>\"",
+                          name);
+    return kiln__text_status(out);
+}
+
+/* ---- Reading ---- */
+
+static size_t length_of(const char *const *list) {
+    size_t count = 0;
+    while (list && list[count])
+        count++;
+    return count;
+}
+
+static kiln__digest add_string(kiln__digest digest, const char *string) {
+    return kiln__digest_add(digest, string, strlen(string));
+}
+
+static kiln__digest add_strings(kiln__digest digest, size_t count, const char *const *strings) {
+    digest = kiln__digest_add(digest, &count, sizeof count);
+    for (size_t i = 0; i < count; i++)
+        digest = add_string(digest, strings[i]);
+    return digest;
+}
+
+static kiln__span bytes_of(const kiln_file *file) {
+    return file->bytes ? (kiln__span){file->data, file->bytes} : kiln__span_of(file->data ? file->data : "");
+}
+
+typedef struct reader {
+    kiln__arena *arena;
+    const kiln__traits *traits;
+    kiln_options options;
+} reader;
+
+static const char *find_header(void *context, const char *name) {
+    const reader *r = context;
+    for (const kiln_file *file = r->options.headers; file && file->name; file++)
+        if (strcmp(file->name, name) == 0)
+            return kiln__arena_copy(r->arena, bytes_of(file));
+    return r->options.find_header ? r->options.find_header(r->options.user, name) : NULL;
+}
+
+/* `contents` is NUL-terminated. */
+static kiln_status read_file(kiln__arena *arena, const kiln_file *file, kiln__span *contents) {
+    kiln__text text = {0};
+    kiln_status status = file->data ? KILN_OK : kiln__file_read(file->name, &text);
+    *contents = file->data ? bytes_of(file) : (kiln__span){kiln__text_string(&text), text.length};
+    if (status == KILN_OK && !(contents->start = kiln__arena_copy(arena, *contents)))
+        status = KILN_ERROR_MEMORY;
+    kiln__text_free(&text);
+    return status;
+}
+
+static kiln_status read_unit(reader *r, const kiln_file *file, kiln__unit *unit) {
+    kiln__span text;
+    if (read_file(r->arena, file, &text))
+        return kiln__last_status();
+    if (strlen(text.start) + 1 < text.length)
+        return kiln__fail(KILN_ERROR_FILE,
+                          "%s holds NUL bytes: it is not text, or is UTF-16 and must be saved as UTF-8",
+                          file->name);
+    const char *slash = strrchr(file->name, '/');
+    kiln__span folder = slash
+                            ? (kiln__span){file->name, slash == file->name ? 1 : (size_t)(slash - file->name)}
+                            : kiln__span_of(".");
+    kiln__unit_request request = {
+        .name = kiln__arena_copy(r->arena, kiln__span_of(file->name)),
+        .text = text.start,
+        .folder = file->data ? NULL : kiln__arena_copy(r->arena, folder),
+        .include_dirs = r->options.include_dirs,
+        .defines = r->options.defines,
+        .toolkit_dirs = r->traits->toolkit_dirs,
+        .embedded_dir = r->traits->embedded_dir,
+        .prelude = r->traits->prelude,
+        .find_header = find_header,
+        .user = r,
+    };
+    if (!request.name || (!file->data && !request.folder))
+        return KILN_ERROR_MEMORY;
+    return kiln__unit_build(r->arena, &request, unit);
+}
+
+/* Such a flag makes the compiler read files that the key does not cover. */
+static bool reads_files(const char *flag) {
+    static const char *const starts[] = {"-i", "--include", "--pre-include", "@", "-use-pch", "--use-pch"};
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+        if (strncmp(flag, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
+}
+
+static const char **copy_list(kiln__arena *arena, const char *const *list, size_t room) {
+    size_t count = length_of(list);
+    const char **copy = KILN__NEW(arena, const char *, count + room + 1);
+    for (size_t i = 0; copy && i < count; i++)
+        copy[i] = list[i];
+    return copy;
+}
+
+/* -D and -I join the options' own lists, so that kiln sees the same headers as the compiler. */
+static kiln_status read_flags(reader *r, kiln__recipe *recipe) {
+    size_t count = length_of(r->options.flags), kept = 0;
+    const char **flags = copy_list(r->arena, NULL, count);
+    const char **defines = copy_list(r->arena, r->options.defines, count);
+    const char **dirs = copy_list(r->arena, r->options.include_dirs, count);
+    if (!flags || !defines || !dirs)
+        return KILN_ERROR_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        const char *flag = r->options.flags[i];
+        const char **list = strncmp(flag, "-D", 2) == 0 ? defines : strncmp(flag, "-I", 2) == 0 ? dirs : NULL;
+        if (list && (flag[2] || i + 1 < count)) {
+            list[length_of(list)] = flag[2] ? flag + 2 + strspn(flag + 2, " =") : r->options.flags[++i];
+            continue;
+        }
+        if (!(flags[kept++] = kiln__arena_copy(r->arena, kiln__span_of(flag))))
+            return KILN_ERROR_MEMORY;
+        recipe->cacheable &= !reads_files(flag);
+    }
+    r->options.defines = defines;
+    r->options.include_dirs = dirs;
+    recipe->flags = flags;
+    recipe->digest = add_strings(recipe->digest, kept, flags);
+    return KILN_OK;
+}
+
+static void count_unit(kiln__recipe *recipe, const kiln__unit *unit) {
+    recipe->cacheable &= unit->cacheable;
+    recipe->digest = kiln__digest_add(recipe->digest, &unit->digest, sizeof unit->digest);
+}
+
+static bool is_compiled(const char *name) {
+    static const char *const endings[] = {".ptx", ".cubin", ".fatbin", ".ltoir", ".o", ".a"};
+    const char *dot = strrchr(name, '.');
+    for (size_t i = 0; dot && i < sizeof endings / sizeof *endings; i++)
+        if (strcmp(dot, endings[i]) == 0)
+            return true;
+    return false;
+}
+
+static kiln_status read_link(reader *r, const kiln_file *file, kiln__recipe *recipe, kiln__link_input *link) {
+    if (!(link->name = kiln__arena_copy(r->arena, kiln__span_of(file->name))))
+        return KILN_ERROR_MEMORY;
+    recipe->digest = add_string(recipe->digest, file->name);
+    if (is_compiled(file->name)) {
+        if (read_file(r->arena, file, &link->bytes))
+            return kiln__last_status();
+        recipe->digest = kiln__digest_add(recipe->digest, link->bytes.start, link->bytes.length);
+        return KILN_OK;
+    }
+    kiln__unit *unit = KILN__NEW(r->arena, kiln__unit, 1);
+    if (!unit || read_unit(r, file, unit))
+        return kiln__last_status();
+    link->unit = unit;
+    count_unit(recipe, unit);
+    return KILN_OK;
+}
+
+static kiln_status read_links(reader *r, kiln__recipe *recipe) {
+    while (r->options.link && r->options.link[recipe->link_count].name)
+        recipe->link_count++;
+    if (!recipe->link_count)
+        return KILN_OK;
+    if (!r->traits->links)
+        return kiln__fail(KILN_ERROR_UNAVAILABLE,
+                          "cannot link %s: %s has no linker; #include the source instead",
+                          r->options.link[0].name, r->traits->model);
+    if (!(recipe->links = KILN__NEW(r->arena, kiln__link_input, recipe->link_count)))
+        return KILN_ERROR_MEMORY;
+    for (size_t i = 0; i < recipe->link_count; i++)
+        if (read_link(r, &r->options.link[i], recipe, &recipe->links[i]))
+            return kiln__last_status();
+    return KILN_OK;
+}
+
+static kiln_status add_kernel(kiln__arena *arena, kiln__order *order, const char *name) {
+    kiln__text text = {0};
+    const char *copy =
+        kiln__name_normalize(name, &text) ? NULL : kiln__arena_copy(arena, kiln__span_of(text.data));
+    kiln__text_free(&text);
+    if (!copy)
+        return kiln__last_status();
+    for (size_t i = 0; i < order->kernel_count; i++)
+        if (strcmp(order->names[i], copy) == 0)
+            return KILN_OK;
+    order->names[order->kernel_count++] = copy;
+    return KILN_OK;
+}
+
+static kiln_status list_names(kiln__arena *arena, kiln__order *order, size_t guessed, size_t wanted_count,
+                              const char *const *wanted) {
+    const kiln__unit *unit = &order->recipe->unit;
+    order->kernel_count = 0;
+    if (!(order->names = KILN__NEW(arena, const char *, guessed + wanted_count + unit->variable_count + 1)))
+        return KILN_ERROR_MEMORY;
+    for (size_t i = 0; i < guessed; i++)
+        if (add_kernel(arena, order, unit->kernels[i]))
+            return kiln__last_status();
+    order->guessed = order->kernel_count;
+    for (size_t i = 0; i < wanted_count; i++)
+        if (add_kernel(arena, order, wanted[i]))
+            return kiln__last_status();
+    order->name_count = order->kernel_count;
+    for (size_t i = 0; i < unit->variable_count; i++)
+        order->names[order->name_count++] = unit->variables[i];
+    return KILN_OK;
+}
+
+kiln_status kiln__order_read(kiln__arena *arena, const kiln__traits *traits, const char *source,
+                             const char *path, const kiln_options *options, kiln__order *order) {
+    reader r = {arena, traits, {0}};
+    if (options)
+        memcpy(&r.options, options,
+               options->size && options->size < sizeof *options ? options->size : sizeof *options);
+    if (!source && !path)
+        return kiln__fail(KILN_ERROR_ARGUMENT, "the source to compile is NULL");
+    kiln_file file = {path ? path : r.options.name ? r.options.name : "source.cu", source, 0};
+    kiln__recipe *recipe = KILN__NEW(arena, kiln__recipe, 1);
+    if (!recipe)
+        return KILN_ERROR_MEMORY;
+    recipe->cacheable = true;
+    recipe->digest = add_string(add_string(traits->compiler, kiln__build_id), traits->target);
+    if (read_flags(&r, recipe) || read_unit(&r, &file, &recipe->unit) || read_links(&r, recipe))
+        return kiln__last_status();
+    count_unit(recipe, &recipe->unit);
+    *order = (kiln__order){.recipe = recipe, .label = recipe->unit.name};
+    return list_names(arena, order, recipe->unit.kernel_count, length_of(r.options.kernels),
+                      r.options.kernels);
+}
+
+kiln_status kiln__order_narrow(kiln__arena *arena, kiln__order *order, const char *kernel) {
+    return list_names(arena, order, 0, kernel ? 1 : 0, &kernel);
+}
+
+kiln__digest kiln__order_key(const kiln__order *order) {
+    size_t counts[] = {order->kernel_count, order->guessed, order->signatures};
+    kiln__digest key = kiln__digest_add(order->recipe->digest, counts, sizeof counts);
+    return add_strings(add_strings(key, order->name_count, order->names), order->question_count,
+                       order->questions);
+}
+
+/* ---- Compiling ---- */
+
+static kiln_status make_build(kiln__arena *arena, const kiln__order *order, const char *kept,
+                              kiln__build *build) {
+    const char **names = KILN__NEW(arena, const char *, order->name_count + 1);
+    const char **signatures = KILN__NEW(arena, const char *, order->kernel_count + 1);
+    if (!names || !signatures)
+        return KILN_ERROR_MEMORY;
+    size_t count = 0, kernels = 0;
+    for (size_t i = 0; i < order->name_count; i++) {
+        if (!kept[i])
+            continue;
+        names[count++] = order->names[i];
+        if (i < order->kernel_count && !(signatures[kernels++] = kiln__arena_printf(
+                                             arena, "kiln__signature<decltype(&%s)>", order->names[i])))
+            return KILN_ERROR_MEMORY;
+    }
+    const kiln__recipe *recipe = order->recipe;
+    *build = (kiln__build){
+        .unit = &recipe->unit,
+        .flags = recipe->flags,
+        .kernel_count = kernels,
+        .kernels = names,
+        .question_count = order->signatures ? kernels : order->question_count,
+        .questions = order->signatures ? signatures : order->questions,
+        .variable_count = count - kernels,
+        .variables = names + kernels,
+        .link_count = recipe->link_count,
+        .links = recipe->links,
+    };
+    return KILN_OK;
+}
+
+/* Both compilers quote the line at fault, and kiln's own lines take each name's address. */
+static bool blames(const char *log, const char *name) {
+    size_t length = strlen(name);
+    for (const char *at = log; (at = strchr(at, '&'));) {
+        at += 1 + strspn(at + 1, "(: ");
+        if (strncmp(at, name, length) == 0 && !in_word(at[length]) && at[length] != '[')
+            return true;
+    }
+    return false;
+}
+
+static bool drop_blamed(const kiln__order *order, const char *log, char *kept) {
+    bool dropped = false;
+    for (size_t i = 0; i < order->name_count; i++) {
+        if (kept[i] && (i < order->guessed || i >= order->kernel_count) && blames(log, order->names[i])) {
+            kept[i] = false;
+            dropped = true;
+        }
+    }
+    return dropped;
+}
+
+static kiln_status run_compiler(const kiln__order *order, kiln__compiler *compiler, void *context,
+                                const char *kept, kiln__text *words) {
+    kiln__arena arena = {0};
+    kiln__build build;
+    kiln_status status = make_build(&arena, order, kept, &build);
+    if (status == KILN_OK) {
+        double start = kiln__now();
+        status = compiler(context, &build, words);
+        kiln__log(KILN__LOG_COMPILE, "%s: %s in %d ms", order->label, status ? "failed" : "done",
+                  (int)((kiln__now() - start) * 1e3));
+    }
+    kiln__arena_free(&arena);
+    return status;
+}
+
+kiln_status kiln__order_compile(const kiln__order *order, kiln__compiler *compiler, void *context, char *kept,
+                                kiln__text *log) {
+    memset(kept, true, order->name_count);
+    kiln__text words = {0};
+    kiln_status status;
+    do {
+        kiln__text_free(&words);
+        status = run_compiler(order, compiler, context, kept, &words);
+    } while (status == KILN_ERROR_COMPILE && drop_blamed(order, kiln__text_string(&words), kept));
+    kiln__diagnostics_format(&order->recipe->unit, kiln__text_string(&words), log);
+    kiln__text_free(&words);
+    if (status == KILN_ERROR_COMPILE && log->length)
+        return kiln__fail(status, "%.*s", (int)log->length - (log->data[log->length - 1] == '\n'), log->data);
+    return status ? status : kiln__text_status(log);
+}

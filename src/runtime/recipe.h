@@ -1,0 +1,50 @@
+/* From a user's source and options to runs of a compiler. */
+#ifndef KILN_RUNTIME_RECIPE_H
+#define KILN_RUNTIME_RECIPE_H
+
+#include "backend/backend.h"
+
+/* A source with everything that it needs, read once and copied, so that later edits cannot reach it. */
+typedef struct kiln__recipe {
+    kiln__unit unit;
+    const char *const *flags;
+    size_t link_count;
+    kiln__link_input *links;
+    bool cacheable;
+    kiln__digest digest; /* of all the above, the compiler and kiln itself */
+} kiln__recipe;
+
+/* What one compile is asked for. The names are kernels and then variables. */
+typedef struct kiln__order {
+    const kiln__recipe *recipe;
+    const char *label;
+    size_t kernel_count, name_count;
+    const char **names;
+
+    /* The first `guessed` kernels, and all variables, were found in the text. Such a name may stand under a
+     * false #if or be overloaded, and is then dropped. */
+    size_t guessed;
+    bool signatures; /* ask for each kernel's, in place of `questions` */
+    size_t question_count;
+    const char *const *questions;
+} kiln__order;
+
+/* Give `source`, or the `path` of a file. The order is for the source's kernels and the options'. */
+kiln_status kiln__order_read(kiln__arena *arena, const kiln__traits *traits, const char *source,
+                             const char *path, const kiln_options *options, kiln__order *order);
+
+/* Replaces the order's kernels by this one, which must exist, or by none. */
+kiln_status kiln__order_narrow(kiln__arena *arena, kiln__order *order, const char *kernel);
+
+kiln__digest kiln__order_key(const kiln__order *order);
+
+/* Calls `compiler`, and again if guessed names were at fault. `kept` gets a flag for each name, and `log` the
+ * last run's words, in kiln's form. */
+typedef kiln_status kiln__compiler(void *context, const kiln__build *build, kiln__text *log);
+kiln_status kiln__order_compile(const kiln__order *order, kiln__compiler *compiler, void *context, char *kept,
+                                kiln__text *log);
+
+/* Appends a kernel's or a variable's name without needless spaces. It fails for text that is no name. */
+kiln_status kiln__name_normalize(const char *name, kiln__text *out);
+
+#endif
