@@ -1,4 +1,4 @@
 /* The one list of back ends. */
 #include "backend/backend.h"
 
-const kiln__backend *const kiln__backends[] = {&kiln__cpu_backend, NULL};
+const kiln__backend *const kiln__backends[] = {&kiln__cuda_backend, &kiln__cpu_backend, NULL};

@@ -1,0 +1,307 @@
+/* Runs NVRTC. Kernels' and variables' symbols come from its name expressions. So do the answers to questions:
+ * they are the template arguments of one more kernel, and so are spelled out in that kernel's symbol. */
+#include "backend/cuda/compiler.h"
+
+#include "base/locale.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define ANSWERS "&kiln__tell<kiln__answers>"
+
+kiln_status kiln__cuda_compiler_open(kiln__cuda_compiler *compiler, int arch, int newest_toolkit,
+                                     kiln__traits *traits) {
+    if (kiln__toolkit_find(&compiler->toolkit, newest_toolkit))
+        return kiln__last_status();
+    compiler->arch = arch;
+    snprintf(compiler->target, sizeof compiler->target, "%s", traits->target);
+    traits->skeletons = KILN__GPU_SKELETONS;
+    traits->links = true;
+    traits->compiler = compiler->toolkit.identity;
+    traits->toolkit_dirs = compiler->toolkit.include_dirs;
+    traits->embedded_dir = "kiln/cuda";
+    traits->prelude = "kiln/cuda/prelude.cuh";
+    return KILN_OK;
+}
+
+void kiln__cuda_compiler_close(kiln__cuda_compiler *compiler) { kiln__arena_free(&compiler->toolkit.arena); }
+
+char *kiln__cuda_extend(kiln__text *text, size_t count) {
+    if (!kiln__text_reserve(text, count))
+        return NULL;
+    text->length += count;
+    text->data[text->length] = '\0';
+    return text->data + text->length - count;
+}
+
+/* ---- Options ---- */
+
+/* A GPU that is newer than NVRTC gets PTX, which its driver compiles. */
+static kiln_status choose_arch(kiln__cuda_job *job) {
+    const kiln__cuda_compiler *compiler = job->compiler;
+    const kiln__nvrtc *nvrtc = &job->nvrtc;
+    int nearest = 0;
+    for (int i = 0; i < nvrtc->arch_count; i++)
+        if (nvrtc->archs[i] <= compiler->arch && nvrtc->archs[i] > nearest)
+            nearest = nvrtc->archs[i];
+    if (nearest == compiler->arch)
+        snprintf(job->arch_option, sizeof job->arch_option, "-arch=%s", compiler->target);
+    else if (nearest && !job->inspecting && !job->build->link_count)
+        snprintf(job->arch_option, sizeof job->arch_option, "-arch=compute_%d", nearest);
+    else {
+        kiln__text known = {0};
+        for (int i = 0; i < nvrtc->arch_count; i++)
+            kiln__text_printf(&known, " sm_%d", nvrtc->archs[i]);
+        kiln__fail(KILN_ERROR_UNAVAILABLE, "NVRTC %d.%d cannot compile for %s, only for%s",
+                   nvrtc->version / 100, nvrtc->version % 100, compiler->target, kiln__text_string(&known));
+        kiln__text_free(&known);
+        return KILN_ERROR_UNAVAILABLE;
+    }
+    return KILN_OK;
+}
+
+static bool has_flag(const kiln__build *build, const char *start, const char *other_start) {
+    for (const char *const *flag = build->flags; flag && *flag; flag++)
+        if (strncmp(*flag, start, strlen(start)) == 0 ||
+            strncmp(*flag, other_start, strlen(other_start)) == 0)
+            return true;
+    return false;
+}
+
+static bool has_word(const char *text, const char *start, const char *next) {
+    for (const char *at = text; (at = strstr(at, start)); at++)
+        if (at[strlen(start)] && strchr(next, at[strlen(start)]))
+            return true;
+    return false;
+}
+
+/* --minimal starts sooner, but leaves out textures, surfaces and the runtime's names. */
+static bool needs_everything(const char *text) {
+    return has_word(text, "cuda", "ABCDEFGHIJKLMNOPQRSTUVWXYZ") || has_word(text, "tex", "123C") ||
+           has_word(text, "surf", "123C") || has_word(text, "CUDART", "_");
+}
+
+static bool can_be_minimal(const kiln__unit *unit) {
+    bool can = !unit->uses_toolkit && !needs_everything(unit->text);
+    for (size_t i = 0; i < unit->header_count && can; i++)
+        can = !needs_everything(unit->headers[i].text);
+    return can;
+}
+
+typedef struct list {
+    const char **items;
+    size_t count;
+} list;
+
+static void add(kiln__arena *arena, list *l, const char *item) {
+    l->items = kiln__arena_grow(arena, (void *)l->items, l->count, sizeof item);
+    l->items[l->count++] = item;
+}
+
+static list choose_options(kiln__arena *arena, const kiln__cuda_job *job, const kiln__unit *unit) {
+    const kiln__build *build = job->build;
+    int version = job->nvrtc.version;
+    list options = {0};
+    if (!has_flag(build, "-arch", "--gpu-architecture"))
+        add(arena, &options, job->arch_option);
+    if (!has_flag(build, "-std", "--std"))
+        add(arena, &options, "-std=c++17");
+    if (!has_flag(build, "-G", "--device-debug") && !has_flag(build, "-lineinfo", "--generate-line-info"))
+        add(arena, &options, "-lineinfo");
+    if (!has_flag(build, "-default-device", "--device-as-default"))
+        add(arena, &options, "-default-device");
+    add(arena, &options, "--no-source-include");
+    add(arena, &options, "--modify-stack-limit=false");
+    if (version >= 1204 && can_be_minimal(unit) && !has_flag(build, "-minimal", "--minimal"))
+        add(arena, &options, "--minimal");
+    if (version >= 1209)
+        add(arena, &options, "--no-cache");
+    if (build->link_count) {
+        add(arena, &options, "-rdc=true");
+        add(arena, &options, "-dlto");
+    } else if (job->inspecting) {
+        add(arena, &options, "--ptxas-options=-v");
+    }
+    for (const char *const *dir = job->compiler->toolkit.include_dirs;
+         *dir && (unit->uses_toolkit || !unit->cacheable); dir++)
+        add(arena, &options, kiln__arena_printf(arena, "-I%s", *dir));
+    for (const char *const *flag = build->flags; flag && *flag; flag++)
+        add(arena, &options, *flag);
+    return options;
+}
+
+/* ---- One run of NVRTC ---- */
+
+typedef struct run {
+    kiln__cuda_job *job;
+    const kiln__unit *unit;
+    kiln__arena arena;
+    kiln__text source;
+    list headers, header_names, expressions, options;
+} run;
+
+static void write_questions(const kiln__build *build, kiln__text *source) {
+    kiln__text_add(source, "\n\n#line 1 \"kiln-questions\"\n");
+    for (size_t i = 0; i < build->question_count; i++)
+        kiln__text_printf(source, "using kiln__question%zu = %s;\n", i, build->questions[i]);
+    kiln__text_add(source, "using kiln__answers = decltype(kiln__numbers<>()");
+    for (size_t i = 0; i < build->question_count; i++)
+        kiln__text_printf(source, " + kiln__question%zu()", i);
+    kiln__text_add(source, ");\n");
+}
+
+static void fill_lists(run *r) {
+    const kiln__build *build = r->job->build;
+    kiln__arena *arena = &r->arena;
+    r->options = choose_options(arena, r->job, r->unit);
+    for (size_t i = 0; i < r->unit->header_count; i++) {
+        add(arena, &r->headers, r->unit->headers[i].text);
+        add(arena, &r->header_names, r->unit->headers[i].name);
+    }
+    kiln__text_add(&r->source, r->unit->text);
+    if (r->unit != build->unit)
+        return;
+    for (size_t i = 0; i < build->kernel_count; i++)
+        add(arena, &r->expressions, kiln__arena_printf(arena, "&%s", build->kernels[i]));
+    for (size_t i = 0; i < build->variable_count; i++)
+        add(arena, &r->expressions, kiln__arena_printf(arena, "&%s", build->variables[i]));
+    if (build->question_count) {
+        write_questions(build, &r->source);
+        add(arena, &r->expressions, ANSWERS);
+    }
+}
+
+static kiln_status prepare(run *r) {
+    jmp_buf escape;
+    if (setjmp(escape))
+        return KILN_ERROR_MEMORY;
+    r->arena.escape = &escape;
+    fill_lists(r);
+    r->arena.escape = NULL;
+    return kiln__text_status(&r->source);
+}
+
+/* Appends one of NVRTC's outputs, and returns its size. */
+static size_t fetch(kiln__nvrtc_program program, unsigned (*measure)(kiln__nvrtc_program, size_t *),
+                    unsigned (*get)(kiln__nvrtc_program, char *), kiln__text *out) {
+    size_t size = 0;
+    char *place = measure(program, &size) || !size ? NULL : kiln__cuda_extend(out, size);
+    return place && get(program, place) == 0 ? size : 0;
+}
+
+static kiln_status collect(run *r, kiln__nvrtc_program program, kiln__text *code) {
+    kiln__cuda_job *job = r->job;
+    const kiln__nvrtc *nvrtc = &job->nvrtc;
+    for (size_t i = 0; i < r->expressions.count; i++) {
+        const char *symbol = NULL;
+        if (nvrtc->GetLoweredName(program, r->expressions.items[i], &symbol))
+            return kiln__fail(KILN_ERROR_COMPILE, "NVRTC gives no symbol for %s",
+                              r->expressions.items[i] + 1);
+        kiln__text_append(&job->names, symbol, strlen(symbol) + 1);
+    }
+    bool found = job->build->link_count ? fetch(program, nvrtc->GetLTOIRSize, nvrtc->GetLTOIR, code)
+                                        : fetch(program, nvrtc->GetCUBINSize, nvrtc->GetCUBIN, code) ||
+                                              fetch(program, nvrtc->GetPTXSize, nvrtc->GetPTX, code);
+    if (job->inspecting && !job->build->link_count)
+        fetch(program, nvrtc->GetPTXSize, nvrtc->GetPTX, &job->ptx);
+    if (code->failed || job->names.failed || job->ptx.failed)
+        return kiln__fail_memory();
+    return found
+               ? KILN_OK
+               : kiln__fail(KILN_ERROR_COMPILE, "NVRTC made no code for %s: check the flags", r->unit->name);
+}
+
+static unsigned invoke(run *r, kiln__nvrtc_program program) {
+    const kiln__nvrtc *nvrtc = &r->job->nvrtc;
+    unsigned result = 0;
+    for (size_t i = 0; i < r->expressions.count && !result; i++)
+        result = nvrtc->AddNameExpression(program, r->expressions.items[i]);
+    if (result)
+        return result;
+    bool changes_locale = nvrtc->version < 1207;
+    if (changes_locale)
+        kiln__locale_hold();
+    result = nvrtc->CompileProgram(program, (int)r->options.count, r->options.items);
+    if (changes_locale)
+        kiln__locale_restore();
+    if (fetch(program, nvrtc->GetProgramLogSize, nvrtc->GetProgramLog, r->job->log))
+        r->job->log->length--; /* its NUL */
+    return result;
+}
+
+static kiln_status compile(run *r, kiln__text *code) {
+    const kiln__nvrtc *nvrtc = &r->job->nvrtc;
+    kiln__nvrtc_program program = NULL;
+    unsigned result = nvrtc->CreateProgram(&program, r->source.data, r->unit->name, (int)r->headers.count,
+                                           r->headers.items, r->header_names.items);
+    if (!result)
+        result = invoke(r, program);
+    kiln_status status;
+    if (!result)
+        status = collect(r, program, code);
+    else if (result == KILN__NVRTC_ERROR_OUT_OF_MEMORY)
+        status = kiln__fail_memory();
+    else if (result == KILN__NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
+        status = kiln__fail(KILN_ERROR_UNAVAILABLE, "%s cannot work; reinstall it: %s",
+                            r->job->compiler->toolkit.nvrtc_path, kiln__text_string(r->job->log));
+    else
+        status = kiln__fail(KILN_ERROR_COMPILE, "NVRTC cannot compile %s (error %u)", r->unit->name, result);
+    if (program)
+        nvrtc->DestroyProgram(&program);
+    return status;
+}
+
+kiln_status kiln__cuda_compile_unit(kiln__cuda_job *job, const kiln__unit *unit, kiln__text *code) {
+    run r = {.job = job, .unit = unit};
+    kiln_status status = prepare(&r);
+    if (status == KILN_OK)
+        status = compile(&r, code);
+    kiln__text_free(&r.source);
+    kiln__arena_free(&r.arena);
+    return status;
+}
+
+/* ---- Jobs ---- */
+
+kiln_status kiln__cuda_job_run(kiln__cuda_job *job) {
+    if (kiln__nvrtc_load(&job->compiler->toolkit, &job->nvrtc) || choose_arch(job))
+        return KILN_ERROR_UNAVAILABLE;
+    return job->build->link_count ? kiln__cuda_link(job)
+                                  : kiln__cuda_compile_unit(job, job->build->unit, &job->code);
+}
+
+void kiln__cuda_job_clear(kiln__cuda_job *job) {
+    kiln__text_free(&job->code);
+    kiln__text_free(&job->ptx);
+    kiln__text_free(&job->names);
+}
+
+kiln_status kiln__cuda_compile(kiln__cuda_compiler *compiler, const kiln__build *build, kiln__text *image,
+                               kiln__text *log) {
+    kiln__cuda_job job = {.compiler = compiler, .build = build, .log = log};
+    kiln_status status = kiln__cuda_job_run(&job);
+    if (status == KILN_OK) {
+        kiln__cuda_image header = {job.code.length, build->kernel_count, build->variable_count,
+                                   build->question_count};
+        kiln__text_append(image, &header, sizeof header);
+        kiln__text_append(image, job.code.data, job.code.length);
+        kiln__text_append(image, kiln__text_string(&job.names), job.names.length + 1);
+        status = kiln__text_status(image);
+    }
+    kiln__cuda_job_clear(&job);
+    return status;
+}
+
+void kiln__cuda_compiler_warm_up(int newest_toolkit) {
+    const kiln__unit unit = {.name = "warm-up.cu",
+                             .text = "__global__ void k(float *y) { y[threadIdx.x] += 1; }",
+                             .cacheable = true};
+    kiln__cuda_compiler compiler = {0};
+    kiln__traits traits = {.target = "sm_90"};
+    kiln__text image = {0}, log = {0};
+    if (kiln__cuda_compiler_open(&compiler, 90, newest_toolkit, &traits) == KILN_OK)
+        kiln__cuda_compile(&compiler, &(kiln__build){.unit = &unit}, &image, &log);
+    kiln__text_free(&image);
+    kiln__text_free(&log);
+    kiln__cuda_compiler_close(&compiler);
+}

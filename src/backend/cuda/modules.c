@@ -1,0 +1,126 @@
+/* Loads images, and finds their kernels, variables and answers. */
+#include "backend/cuda/context.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct kiln__module {
+    kiln__cu_module handle;
+    kiln__arena arena;
+    kiln__cuda_image header;
+    const char **symbols;
+    kiln__entry *entries;
+    const int64_t **answers; /* each is a count, and then that many numbers */
+};
+
+static kiln_status fail_damaged(void) {
+    return kiln__fail(KILN_ERROR_COMPILE, "a compiled image is damaged");
+}
+
+/* In a mangled name, a long long is Lx, then n if it is negative, its digits, and E. */
+static kiln_status read_answers(kiln__module *module, const char *symbol) {
+    int64_t *numbers = KILN__NEW(&module->arena, int64_t, strlen(symbol) / 4 + 1);
+    if (!numbers ||
+        !(module->answers = KILN__NEW(&module->arena, const int64_t *, module->header.question_count + 1)))
+        return KILN_ERROR_MEMORY;
+    size_t count = 0;
+    for (const char *at = symbol; (at = strstr(at, "Lx")); at += 2) {
+        bool negative = at[2] == 'n';
+        uint64_t magnitude = strtoull(at + 2 + negative, NULL, 10);
+        numbers[count++] = (int64_t)(negative ? 0 - magnitude : magnitude);
+    }
+    for (size_t i = 0, at = 0; i < module->header.question_count; i++, at += 1 + (size_t)numbers[at]) {
+        if (at >= count || (uint64_t)numbers[at] >= count - at)
+            return fail_damaged();
+        module->answers[i] = &numbers[at];
+    }
+    return KILN_OK;
+}
+
+static kiln_status read_image(kiln__module *module, kiln__span image) {
+    kiln__cuda_image *header = &module->header;
+    if (image.length <= sizeof *header || image.start[image.length - 1])
+        return fail_damaged();
+    memcpy(header, image.start, sizeof *header);
+    if (header->code_bytes >= image.length - sizeof *header)
+        return fail_damaged();
+    kiln__span names = {image.start + sizeof *header + header->code_bytes,
+                        image.length - sizeof *header - header->code_bytes};
+    size_t count = header->kernel_count + header->variable_count;
+    const char *symbol = kiln__arena_copy(&module->arena, names);
+    if (!symbol || !(module->symbols = KILN__NEW(&module->arena, const char *, count + 1)) ||
+        !(module->entries = KILN__NEW(&module->arena, kiln__entry, header->kernel_count + 1)))
+        return KILN_ERROR_MEMORY;
+    for (size_t i = 0; i < count; i++, symbol += strlen(symbol) + 1)
+        if (!*(module->symbols[i] = symbol))
+            return fail_damaged();
+    return read_answers(module, symbol);
+}
+
+static void free_module(kiln__module *module) {
+    kiln__arena_free(&module->arena);
+    free(module);
+}
+
+/* An image with nothing but answers never reaches the driver. */
+static kiln_status load_code(kiln__context *context, kiln__module *module, const char *code) {
+    kiln__cuda_visit visit;
+    if (!module->header.kernel_count && !module->header.variable_count)
+        return KILN_OK;
+    if (kiln__cuda_enter(context, &visit))
+        return kiln__last_status();
+    return kiln__cuda_leave(&visit, context->cu.cuModuleLoadData(&module->handle, code),
+                            "loading compiled code");
+}
+
+kiln__module *kiln__cuda_load(kiln__context *context, kiln__span image) {
+    kiln__module *module = calloc(1, sizeof *module);
+    if (!module) {
+        kiln__fail_memory();
+        return NULL;
+    }
+    if (read_image(module, image) || load_code(context, module, image.start + sizeof module->header)) {
+        free_module(module);
+        return NULL;
+    }
+    return module;
+}
+
+void kiln__cuda_unload(kiln__context *context, kiln__module *module) {
+    bool launched = module->header.variable_count > 0;
+    for (size_t i = 0; i < module->header.kernel_count; i++)
+        launched |= module->entries[i].epoch != 0;
+    kiln__cuda_visit visit;
+    if (module->handle && kiln__cuda_enter_quietly(context, &visit)) {
+        if (launched)
+            context->cu.cuCtxSynchronize();
+        kiln__cuda_leave(&visit, context->cu.cuModuleUnload(module->handle), NULL);
+    }
+    free_module(module);
+}
+
+kiln__entry *kiln__cuda_entry(kiln__context *context, kiln__module *module, size_t kernel) {
+    kiln__entry *entry = &module->entries[kernel];
+    kiln__cuda_visit visit;
+    if (kiln__cuda_enter(context, &visit))
+        return NULL;
+    kiln__cu_result result =
+        context->cu.cuModuleGetFunction(&entry->function, module->handle, module->symbols[kernel]);
+    return kiln__cuda_leave(&visit, result, "loading a kernel") ? NULL : entry;
+}
+
+const int64_t *kiln__cuda_answer(kiln__module *module, size_t question, size_t *count) {
+    *count = (size_t)module->answers[question][0];
+    return module->answers[question] + 1;
+}
+
+void *kiln__cuda_variable(kiln__context *context, kiln__module *module, size_t index, size_t *bytes) {
+    kiln__cuda_visit visit;
+    if (!kiln__cuda_enter_quietly(context, &visit))
+        return NULL;
+    kiln__cu_address address = 0;
+    const char *symbol = module->symbols[module->header.kernel_count + index];
+    kiln__cu_result result = context->cu.cuModuleGetGlobal(&address, bytes, module->handle, symbol);
+    kiln__cuda_leave(&visit, result, NULL);
+    return result ? NULL : kiln__cuda_pointer(address);
+}
