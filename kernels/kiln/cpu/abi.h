@@ -1,0 +1,76 @@
+/* What the host and a compiled module share. Both C and C++ read this file, and it includes nothing.
+ *
+ * A worker is one host thread. It runs the threads of a block one after another, until one of them has to
+ * wait for the others. From then on, each remaining thread of that block is a fiber. The fibers that can run
+ * form a list; one that waits jumps straight to the next, and the last asks the host for a new list. */
+#ifndef KILN_CPU_ABI_H
+#define KILN_CPU_ABI_H
+
+typedef struct kiln__cpu_site {
+    const char *file;
+    int line;
+} kiln__cpu_site;
+
+typedef struct kiln__cpu_fiber {
+    void *pc, *sp, *fp;
+    struct kiln__cpu_fiber *next;
+    unsigned index[3], rank;
+    kiln__cpu_site site; /* where it waits */
+
+    /* A warp call offers `value` to the lanes of `mask`; a mask of zero means those that wait at the same
+     * site. It resumes with the lanes that took part in `mask`, and those that offered no zero in `ballot`. */
+    unsigned long long value;
+    unsigned mask, ballot;
+} kiln__cpu_fiber;
+
+/* A live lane that has had its turn, and is in neither of the other sets, waits at the block's barrier. */
+typedef struct kiln__cpu_warp {
+    unsigned live, meeting, polling;
+    unsigned long long values[32]; /* of the last meeting */
+} kiln__cpu_warp;
+
+typedef struct kiln__cpu_worker {
+    void **args;
+    unsigned grid[3], block[3];
+    unsigned at[3], end; /* the current block, and where its run along x ends */
+    void *shared;        /* the same for all of the worker's life */
+
+    kiln__cpu_fiber *current; /* NULL until a thread of this block waits */
+    kiln__cpu_warp *warps;
+    int irregular;                 /* the list is not just all the live threads, on their way to a barrier */
+    unsigned votes, tally; /* for the next barrier, and the sum at the last one */
+
+    /* Makes fibers of this thread and those after it, and returns its own. */
+    kiln__cpu_fiber *(*split)(struct kiln__cpu_worker *worker, unsigned x, unsigned y, unsigned z);
+    kiln__cpu_fiber *(*schedule)(struct kiln__cpu_worker *worker);
+
+    /* Ends the launch with an error, and does not return. */
+    void (*fail)(struct kiln__cpu_worker *worker, const unsigned *thread, const char *what,
+                 kiln__cpu_site site);
+} kiln__cpu_worker;
+
+/* `run_blocks` counts on indices that cannot wrap, so the host keeps it to blocks within these limits. */
+#define KILN__CPU_LOOP_BLOCKS 0x800000U
+#define KILN__CPU_LOOP_THREADS 0x7ffffc00U
+
+typedef struct kiln__cpu_kernel {
+    void (*run_thread)(kiln__cpu_worker *worker, unsigned x, unsigned y, unsigned z);
+
+    /* May be NULL. Runs from `at` to `end`, or returns early after a thread that had to wait. */
+    void (*run_blocks)(kiln__cpu_worker *worker);
+} kiln__cpu_kernel;
+
+/* A variable and its bytes, or an answer and its count of numbers. */
+typedef struct kiln__cpu_datum {
+    const volatile void *address;
+    unsigned long long size;
+} kiln__cpu_datum;
+
+/* A module's one symbol, "kiln__module". */
+typedef struct kiln__cpu_exports {
+    unsigned kernel_count, answer_count, variable_count, is_tasks;
+    const kiln__cpu_kernel *kernels;
+    const kiln__cpu_datum *answers, *variables;
+} kiln__cpu_exports;
+
+#endif

@@ -1,0 +1,203 @@
+/* Runs the system's C++ compiler, gcc or clang, on a translated unit in a private folder. */
+#include "backend/cpu/cpu.h"
+
+#include "base/host.h"
+
+#include <stdlib.h>
+
+#define LIMIT_SECONDS 900.0
+#define LENGTH(array) (sizeof(array) / sizeof *(array))
+
+/* ---- Finding the compiler ---- */
+
+kiln_status kiln__cpu_compiler_find(kiln__cpu_compiler *compiler, kiln__digest *digest) {
+    static const char *const usual[] = {"c++", "g++", "clang++"};
+    const char *asked = kiln__environment("KILN_CXX");
+    *compiler = (kiln__cpu_compiler){0};
+    if (asked && !(compiler->asked = strdup(asked)))
+        return kiln__fail_memory();
+    for (size_t i = 0; i < (asked ? 1 : LENGTH(usual)) && !compiler->path; i++)
+        compiler->path = kiln__path_of_program(asked ? asked : usual[i]);
+
+    const kiln__host *host = kiln__host_get();
+    kiln__digest identity = {0};
+    if (compiler->path)
+        kiln__file_identity(compiler->path, &identity);
+    *digest = kiln__digest_add(host->features, &host->glibc_minor, sizeof host->glibc_minor);
+    *digest = kiln__digest_add(*digest, &identity, sizeof identity);
+    return KILN_OK;
+}
+
+void kiln__cpu_compiler_free(kiln__cpu_compiler *compiler) {
+    free(compiler->path);
+    free(compiler->asked);
+}
+
+static kiln_status fail_missing(const kiln__cpu_compiler *compiler) {
+    if (compiler->asked)
+        return kiln__fail(KILN_ERROR_UNAVAILABLE,
+                          "the CPU device needs a C++ compiler, and KILN_CXX names \"%s\", which is no program",
+                          compiler->asked);
+    return kiln__fail(KILN_ERROR_UNAVAILABLE,
+                      "the CPU device needs a C++ compiler, and there is no c++, g++ or clang++ on PATH: install "
+                      "g++ or clang, or set KILN_CXX");
+}
+
+/* Its real name usually tells. A wrapper has to be asked. */
+static kiln_status detect_clang(const char *path, bool *is_clang) {
+    char *real = kiln__path_real(path);
+    const char *name = real ? strrchr(real, '/') : "";
+    *is_clang = strstr(name, "/clang") != NULL;
+    bool known = *is_clang || strstr(name, "-gnu-g++") || strcmp(name, "/g++") == 0;
+    free(real);
+    if (known)
+        return KILN_OK;
+    kiln__text banner = {0};
+    int exit_code = 0;
+    kiln_status status = kiln__process_run((const char *[]){path, "--version", NULL}, 60, &banner, &exit_code);
+    *is_clang = strstr(kiln__text_string(&banner), "clang") != NULL;
+    kiln__text_free(&banner);
+    return status;
+}
+
+/* ---- The command ---- */
+
+/* CUDA code puns types freely and relies on fused multiply-add. The two maths options change no result: they
+ * only let loops with a condition or a call become vector code. */
+static const char *const common_flags[] = {
+    "-x", "c++", "-std=gnu++17", "-O3", "-shared", "-fPIC", "-pipe", "-nostdinc", "-nostdlib",
+    "-fvisibility=hidden", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-stack-protector",
+    "-fno-asynchronous-unwind-tables", "-fno-strict-aliasing", "-ffp-contract=fast", "-fno-math-errno",
+    "-fno-trapping-math", "-fopenmp-simd", "-fdiagnostics-color=never", "-Wno-attributes", "-Wno-psabi",
+    "-Wno-register",
+#ifdef __x86_64__
+    "-march=native", "-mprefer-vector-width=512", "-fcf-protection=none",
+#else
+    "-mcpu=native",
+#endif
+    NULL};
+
+static const char *const gcc_flags[] = {
+    "-fwhole-program", "-fno-extern-tls-init", "-fno-diagnostics-show-caret", "-ftabstop=1",
+#ifdef __x86_64__
+    "-mtls-dialect=gnu2",
+#endif
+    NULL};
+
+static const char *const clang_flags[] = {"-fno-caret-diagnostics", "-Wno-pass-failed", "-Wno-unknown-pragmas",
+                                          "-Wno-c99-designator", "-Wno-assume", NULL};
+
+/* NVRTC's options, without their dashes, so that one list of flags serves every device. A name that ends in
+ * '=' takes any value. Each becomes `host`, or nothing. */
+static const struct {
+    const char *name, *host;
+} gpu_flags[] = {
+    {"fmad=false", "-ffp-contract=off"}, {"G", "-g"}, {"device-debug", "-g"}, {"lineinfo", "-g1"},
+    {"generate-line-info", "-g1"}, {"disable-warnings", "-w"}, {"std=c++11", NULL}, {"std=c++14", NULL},
+    {"std=c++17", NULL}, {"std=c++20", "-std=gnu++20"}, {"use_fast_math", NULL}, {"fmad=", NULL}, {"ftz=", NULL},
+    {"prec-div=", NULL}, {"prec-sqrt=", NULL}, {"arch=", NULL}, {"gpu-architecture=", NULL},
+    {"maxrregcount=", NULL}, {"ptxas-options=", NULL}, {"Xptxas=", NULL}, {"diag-suppress=", NULL},
+    {"dopt=", NULL}, {"restrict", NULL}, {"default-device", NULL}, {"device-as-default-execution-space", NULL},
+    {"device-int128", NULL}, {"extra-device-vectorization", NULL}, {"minimal", NULL},
+};
+
+static const char *host_flag(const char *flag) {
+    const char *name = flag + strspn(flag, "-");
+    for (size_t i = 0; i < LENGTH(gpu_flags); i++) {
+        size_t length = strlen(gpu_flags[i].name);
+        if (strncmp(name, gpu_flags[i].name, length) == 0 && (!name[length] || name[length - 1] == '='))
+            return gpu_flags[i].host;
+    }
+    return flag;
+}
+
+typedef struct attempt {
+    const kiln__cpu_compiler *compiler;
+    const kiln__build *build;
+    const char *folder, *output;
+    bool is_clang;
+    kiln__cpu_source source;
+    size_t count;
+    const char **argv;
+} attempt;
+
+static void add_flags(kiln__arena *arena, attempt *a, const char *const *flags) {
+    for (; flags && *flags; flags++)
+        if (host_flag(*flags))
+            KILN__APPEND(arena, a->argv, a->count, host_flag(*flags));
+}
+
+static kiln_status write_file(const char *path, const char *text) {
+    kiln__span contents = kiln__span_of(text);
+    return kiln__file_publish(path, 1, &contents, true);
+}
+
+static kiln_status prepare(kiln__arena *arena, void *context) {
+    attempt *a = context;
+    const char *input = kiln__arena_printf(arena, "%s/unit.cpp", a->folder);
+    a->output = kiln__arena_printf(arena, "%s/unit.so", a->folder);
+    kiln_status status = write_file(input, a->source.text);
+    for (size_t i = 0; i < a->build->unit->header_count && status == KILN_OK; i++)
+        status = write_file(kiln__arena_printf(arena, "%s/%s", a->folder, a->source.headers[i].name),
+                            a->source.headers[i].text);
+
+    const kiln__host *host = kiln__host_get();
+    int libmvec = strcmp(host->architecture, "x86-64") == 0 ? host->glibc_minor : 0;
+    KILN__APPEND(arena, a->argv, a->count, a->compiler->path);
+    add_flags(arena, a, common_flags);
+    add_flags(arena, a, a->is_clang ? clang_flags : gcc_flags);
+    KILN__APPEND(arena, a->argv, a->count, kiln__arena_printf(arena, "-DKILN__LIBMVEC=%d", libmvec));
+    if (a->is_clang && libmvec >= 22)
+        KILN__APPEND(arena, a->argv, a->count, "-fveclib=libmvec");
+    for (const char *const *define = a->build->defines; define && *define; define++)
+        KILN__APPEND(arena, a->argv, a->count, kiln__arena_printf(arena, "-D%s", *define));
+    add_flags(arena, a, a->build->flags);
+
+    const char *const rest[] = {input, "-o", a->output, "-lgcc", a->source.uses_libm ? "-lm" : NULL, NULL};
+    for (size_t i = 0; i < LENGTH(rest); i++)
+        KILN__APPEND(arena, a->argv, a->count, rest[i]);
+    return status;
+}
+
+static kiln_status try_compile(attempt *a, bool plain, kiln__text *image, kiln__text *log) {
+    kiln__arena arena = {0};
+    int exit_code = 0;
+    a->count = 0;
+    a->argv = NULL;
+    kiln_status status = kiln__cpu_translate(&arena, a->build, plain, &a->source);
+    if (status == KILN_OK)
+        status = kiln__guarded(&arena, prepare, a);
+    if (status == KILN_OK)
+        status = kiln__process_run(a->argv, LIMIT_SECONDS, log, &exit_code);
+    if (status == KILN_OK && exit_code != 0)
+        status = kiln__fail(KILN_ERROR_COMPILE, "%s failed with exit status %d", a->compiler->path, exit_code);
+    if (status == KILN_OK)
+        status = kiln__file_read(a->output, image);
+    kiln__arena_free(&arena);
+    return status;
+}
+
+kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__build *build, kiln__text *image,
+                              kiln__text *log) {
+    attempt a = {.compiler = compiler, .build = build};
+    if (!compiler->path)
+        return fail_missing(compiler);
+    kiln_status status = detect_clang(compiler->path, &a.is_clang);
+    char *folder = status == KILN_OK ? kiln__scratch_folder_new() : NULL;
+    if (!folder)
+        return kiln__last_status();
+    a.folder = folder;
+
+    /* A macro can paste together a name from a part of the prelude that was left out. */
+    kiln__text words = {0};
+    status = try_compile(&a, false, image, &words);
+    if (status == KILN_ERROR_COMPILE && a.source.is_thrifty) {
+        kiln__text_free(&words);
+        status = try_compile(&a, true, image, &words);
+    }
+    kiln__text_add(log, kiln__text_string(&words));
+    kiln__text_free(&words);
+    kiln__scratch_folder_remove(folder);
+    free(folder);
+    return status;
+}

@@ -1,0 +1,64 @@
+/* The CPU back end. translate.c and prelude.c turn a unit into C++ for the host, compile.c makes a shared
+ * object of it, launch.c deals blocks out to cores, and worker.c runs them. device.c is the table. */
+#ifndef KILN_BACKEND_CPU_CPU_H
+#define KILN_BACKEND_CPU_CPU_H
+
+#include "backend/backend.h"
+#include "base/system.h"
+#include "kiln/cpu/abi.h"
+#include "source/tokens.h"
+
+#include <stdatomic.h>
+
+#define KILN__CPU_MAX_BLOCK 1024
+#define KILN__CPU_MAX_SHARED ((size_t)16 << 20)
+
+/* ---- Compiling ---- */
+
+typedef struct kiln__cpu_compiler {
+    char *path;  /* NULL where none was found */
+    char *asked; /* $KILN_CXX, or NULL */
+} kiln__cpu_compiler;
+
+/* Looks for the compiler without running it. `digest` covers it and the processor. */
+kiln_status kiln__cpu_compiler_find(kiln__cpu_compiler *compiler, kiln__digest *digest);
+void kiln__cpu_compiler_free(kiln__cpu_compiler *compiler);
+kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__build *build, kiln__text *image,
+                              kiln__text *log);
+
+typedef struct kiln__cpu_source {
+    const char *text;
+    kiln__source_file *headers; /* as many as the unit's */
+    bool uses_libm;
+    bool is_thrifty; /* a plain translation might compile where this one does not */
+} kiln__cpu_source;
+
+/* A plain translation has the whole prelude and leaves loops as they are. */
+kiln_status kiln__cpu_translate(kiln__arena *arena, const kiln__build *build, bool plain,
+                                kiln__cpu_source *source);
+
+/* Writes the parts of the prelude that define any of `words`, or all parts, and fills in `source`'s flags. */
+void kiln__cpu_prelude_write(kiln__writer *out, kiln__names *words, bool whole, kiln__cpu_source *source);
+
+/* ---- Running ---- */
+
+typedef struct kiln__cpu_entry {
+    const kiln__cpu_kernel *code;
+    bool is_tasks;
+    atomic_bool waits;                /* a thread has been seen to wait for another */
+    _Atomic float seconds_per_thread; /* in its last launch; negative before the first */
+} kiln__cpu_entry;
+
+/* One launch, shared by its workers. */
+typedef struct kiln__cpu_job {
+    const kiln__launch *launch;
+    kiln__cpu_entry *entry;
+    kiln__failure *_Atomic failure; /* the first; it stops the others */
+} kiln__cpu_job;
+
+kiln_status kiln__cpu_launch(const kiln__launch *launch);
+
+/* Runs the blocks from `first` up to `end` on this thread, in order. False once the job has failed. */
+bool kiln__cpu_run_blocks(kiln__cpu_job *job, uint64_t first, uint64_t end);
+
+#endif

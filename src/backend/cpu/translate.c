@@ -1,0 +1,197 @@
+/* Turns a unit into C++ for the host: the prelude, then the unit with edits for the few constructs that no
+ * macro can carry over, then the table through which the host finds what was asked for. */
+#include "backend/cpu/cpu.h"
+
+typedef struct translator {
+    kiln__arena *arena;
+    const kiln__build *build;
+    bool plain;
+    kiln__cpu_source *source;
+    kiln__names words;   /* all that the unit uses */
+    kiln__names waiting; /* kernels whose own text has a barrier or a warp call */
+} translator;
+
+static void note_word(translator *tr, const char *word) {
+    kiln__names_put(tr->arena, &tr->words, kiln__span_of(word), tr);
+}
+
+/* Spaces keep the columns of what follows. */
+static void blank(translator *tr, kiln__token *t) {
+    kiln__replace(tr->arena, t, kiln__arena_printf(tr->arena, "%*s", (int)t->length, ""));
+}
+
+/* ---- Constructs ---- */
+
+static kiln__token *find_extern(kiln__token *shared) {
+    for (kiln__token *t = kiln__before(shared); kiln__is_word(t) || kiln__is_any(t, "( )"); t = kiln__before(t))
+        if (kiln__is(t, "extern"))
+            return t;
+    return kiln__is(shared + 1, "extern") ? shared + 1 : NULL;
+}
+
+/* `extern __shared__ T name[];` becomes a reference to the worker's own buffer. */
+static void bind_shared(translator *tr, kiln__token *shared) {
+    kiln__token *keyword = find_extern(shared);
+    if (!keyword)
+        return;
+    kiln__token *end = kiln__seek(shared, ";");
+    for (kiln__token *t = shared; t < end; t = kiln__after(t)) {
+        if (!kiln__is_word(t) || !(kiln__is(t + 1, "[") || t + 1 == end))
+            continue;
+        kiln__token *first = t, *last = t;
+        while (kiln__is(first - 1, "##"))
+            first -= 2;
+        while (last + 1 < end && !kiln__is(last + 1, ","))
+            last++;
+        kiln__insert_before(tr->arena, first, "(&");
+        kiln__insert_after(tr->arena, last, " = kiln__dynamic_shared()");
+        kiln__insert_after(tr->arena, t, ")");
+        kiln__replace(tr->arena, keyword, "static");
+        note_word(tr, "kiln__dynamic_shared");
+    }
+}
+
+/* An asm statement without instructions only fences the compiler, and means the same here. */
+static void refuse_ptx(translator *tr, kiln__token *keyword) {
+    kiln__token *open = keyword + 1;
+    while (kiln__is_any(open, "volatile __volatile__ __volatile"))
+        open++;
+    if (!kiln__is(open, "(") || !open->partner)
+        return;
+    bool is_fence = kiln__is(open + 1, "\"\"") && (open + 2)->kind != KILN__TOKEN_STRING;
+    for (kiln__token *t = open; t < open->partner; t++)
+        is_fence &= !kiln__is_word(t);
+    kiln__replace(tr->arena, keyword, is_fence ? "asm" : "kiln__inline_ptx()");
+    if (is_fence)
+        return;
+    for (kiln__token *t = keyword + 1; t <= open->partner; t++)
+        if (t->in_directive == keyword->in_directive && !kiln__is_limit(t))
+            blank(tr, t);
+    note_word(tr, "kiln__inline_ptx");
+}
+
+static bool starts_with(const kiln__token *t, const char *prefix) {
+    return t->length >= strlen(prefix) && memcmp(t->start, prefix, strlen(prefix)) == 0;
+}
+
+static void study_kernel(translator *tr, kiln__token *global) {
+    kiln__token *name = NULL, *body = global;
+    for (; !kiln__is_limit(body) && !kiln__is_any(body, "{ ; }"); body = kiln__after(body))
+        if (kiln__is_word(body) && kiln__is(body + 1, "(") && !starts_with(body, "__"))
+            name = body;
+    if (!name || !kiln__is(body, "{") || !body->partner)
+        return;
+    for (kiln__token *t = body; t < body->partner; t++)
+        if (starts_with(t, "__sync") || starts_with(t, "__shfl") || kiln__is_any(t, "__ballot_sync sync"))
+            kiln__names_put(tr->arena, &tr->waiting, kiln__token_span(name), name);
+}
+
+static void translate_file(translator *tr, const char *text, bool is_users, kiln__writer *out) {
+    kiln__tokens tokens = kiln__tokenize(tr->arena, text);
+    for (kiln__token *t = tokens.first; t < tokens.end; t++) {
+        if (!kiln__is_word(t))
+            continue;
+        kiln__names_put(tr->arena, &tr->words, kiln__token_span(t), t);
+        if (kiln__is(t, "__shared__"))
+            bind_shared(tr, t);
+        else if (kiln__is(t, "__global__"))
+            study_kernel(tr, t);
+        else if (is_users && kiln__is_any(t, "asm __asm __asm__"))
+            refuse_ptx(tr, t);
+    }
+    const char *done = text;
+    for (const kiln__token *t = tokens.first; t < tokens.end; t++) {
+        if (t->edit) {
+            kiln__write_span(out, done, t->start);
+            kiln__write_edited(out, t);
+            done = t->start + t->length;
+        }
+    }
+    kiln__write(out, done);
+}
+
+/* ---- The table ---- */
+
+/* "ns::k<float>" gives "k". */
+static kiln__span short_name(const char *name) {
+    const char *end = name + strcspn(name, "< "), *start = end;
+    while (start > name && kiln__is_word_byte(start[-1]))
+        start--;
+    return (kiln__span){start, (size_t)(end - start)};
+}
+
+/* A message about the next line will name "&name", by which the runtime knows what to blame. */
+static void write_origin(kiln__writer *out, const char *name) {
+    kiln__write(out, kiln__arena_printf(out->arena, "#line 1 \"&%.*s\"\n", (int)strcspn(name, "\"\\\r\n"), name));
+}
+
+static void write_kernel(translator *tr, kiln__writer *out, size_t index) {
+    const char *name = tr->build->kernels[index];
+    bool loops = !kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) &&
+                 !kiln__names_get(&tr->waiting, short_name(name));
+    write_origin(out, name);
+    kiln__write(out, kiln__arena_printf(tr->arena,
+                                        loops ? "kiln__looped<&%s>,\n" : "kiln__unlooped<&%s>,\n", name));
+}
+
+static void write_table(translator *tr, kiln__writer *out) {
+    const kiln__build *build = tr->build;
+    kiln__write(out, "\n\n#line 1 \"kiln\"\nstatic constexpr kiln__cpu_kernel kiln__kernels[] = {\n");
+    for (size_t i = 0; i < build->kernel_count; i++)
+        write_kernel(tr, out, i);
+
+    kiln__write(out, "{}};\nstatic constexpr kiln__cpu_datum kiln__answers[] = {\n");
+    for (size_t i = 0; i < build->question_count; i++)
+        kiln__write(out, kiln__arena_printf(tr->arena, "#line 1 \"kiln\"\nkiln__answer_to<%s>::kiln__datum,\n",
+                                            build->questions[i]));
+
+    kiln__write(out, "{}};\nstatic const kiln__cpu_datum kiln__variables[] = {\n");
+    for (size_t i = 0; i < build->variable_count; i++) {
+        const char *name = build->variables[i];
+        write_origin(out, name);
+        kiln__write(out, kiln__arena_printf(tr->arena, "{&%s, sizeof %s},\n", name, name));
+    }
+    kiln__write(out, kiln__arena_printf(
+                         tr->arena,
+                         "{}};\nextern \"C\" { KILN__EXPORT kiln__cpu_exports kiln__module = {%zu, %zu, %zu, %d, "
+                         "kiln__kernels, kiln__answers, kiln__variables}; }\n",
+                         build->kernel_count, build->question_count, build->variable_count,
+                         kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) != NULL));
+}
+
+/* A name such as "k<float4>" may use a part of the prelude that the unit does not. */
+static void note_words(translator *tr, size_t count, const char *const *texts) {
+    for (size_t i = 0; i < count; i++)
+        translate_file(tr, texts[i], false, &(kiln__writer){.arena = tr->arena});
+}
+
+static kiln_status translate(kiln__arena *arena, void *context) {
+    translator *tr = context;
+    const kiln__unit *unit = tr->build->unit;
+    kiln__source_file *headers = KILN__NEW(arena, kiln__source_file, unit->header_count + 1);
+    for (size_t i = 0; i < unit->header_count; i++) {
+        kiln__writer header = {.arena = arena};
+        const char *name = unit->headers[i].name;
+        translate_file(tr, unit->headers[i].text, strncmp(name, "kiln", 4) != 0, &header);
+        headers[i] = (kiln__source_file){name, kiln__written(&header)};
+    }
+    kiln__writer body = {.arena = arena}, out = {.arena = arena};
+    translate_file(tr, unit->text, true, &body);
+    note_words(tr, tr->build->kernel_count, tr->build->kernels);
+    note_words(tr, tr->build->question_count, tr->build->questions);
+
+    kiln__cpu_prelude_write(&out, &tr->words, tr->plain, tr->source);
+    kiln__write(&out, "#line 1 \"kiln\"\n");
+    kiln__write(&out, kiln__written(&body));
+    write_table(tr, &out);
+    tr->source->text = out.data;
+    tr->source->headers = headers;
+    return KILN_OK;
+}
+
+kiln_status kiln__cpu_translate(kiln__arena *arena, const kiln__build *build, bool plain,
+                                kiln__cpu_source *source) {
+    *source = (kiln__cpu_source){0};
+    translator tr = {.arena = arena, .build = build, .plain = plain, .source = source};
+    return kiln__guarded(arena, translate, &tr);
+}

@@ -1,0 +1,169 @@
+/* The processor is asked directly, since reading /proc/cpuinfo takes milliseconds on a large machine. */
+#include "base/host.h"
+
+#include "base/thread.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifdef __GLIBC__
+#include <gnu/libc-version.h>
+#endif
+#ifdef __x86_64__
+#include <cpuid.h>
+#else
+#include <sys/auxv.h>
+#endif
+
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102 /* since Linux 6.13 */
+#endif
+
+static kiln__host host;
+
+#ifdef __x86_64__
+static void identify_processor(void) {
+    /* The leaves with the model and the instruction sets. */
+    static const unsigned leaves[][2] = {{1, 0},    {7, 0},    {7, 1},         {0xd, 0},
+                                         {0xd, 1},  {0x24, 0}, {0x80000001, 0}};
+    unsigned words[sizeof leaves / sizeof *leaves][4] = {{0}}, brand[13] = {0};
+    for (size_t i = 0; i < sizeof leaves / sizeof *leaves; i++)
+        __get_cpuid_count(leaves[i][0], leaves[i][1], &words[i][0], &words[i][1], &words[i][2], &words[i][3]);
+    words[0][1] = words[4][1] = 0; /* the core's own number, and a size that the system chooses */
+    for (unsigned i = 0; i < 3; i++)
+        __get_cpuid(0x80000002 + i, &brand[4 * i], &brand[4 * i + 1], &brand[4 * i + 2], &brand[4 * i + 3]);
+
+    const char *name = (const char *)brand + strspn((const char *)brand, " ");
+    int length = (int)strlen(name);
+    while (length && name[length - 1] == ' ')
+        length--;
+    (void)snprintf(host.model, sizeof host.model, "%.*s", length, name);
+    host.architecture = "x86-64";
+    host.features = kiln__digest_of(words, sizeof words);
+}
+#else
+static void identify_processor(void) {
+    unsigned long capabilities[] = {getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
+    char part[32] = "";
+    FILE *file = fopen("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "re");
+    if (file) {
+        part[fread(part, 1, sizeof part - 1, file)] = '\0';
+        (void)fclose(file);
+    }
+    host.architecture = "aarch64";
+    host.features = kiln__digest_add(kiln__digest_of(capabilities, sizeof capabilities), part, strlen(part));
+}
+#endif
+
+static void describe_host(void) {
+    identify_processor();
+    if (!host.model[0])
+        (void)snprintf(host.model, sizeof host.model, "%s processor", host.architecture);
+    host.memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    host.cache_bytes = (size_t)1 << 20;
+#ifdef __GLIBC__
+    long cache = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    if (cache > 0)
+        host.cache_bytes = (size_t)cache;
+    host.glibc_minor = (int)strtol(gnu_get_libc_version() + strlen("2."), NULL, 10);
+#endif
+}
+
+const kiln__host *kiln__host_get(void) {
+    static kiln__once once = KILN__ONCE_INIT;
+    kiln__call_once(&once, describe_host);
+    return &host;
+}
+
+/* ---- Pages ---- */
+
+static char *map(size_t bytes, int flags) {
+    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    return start == MAP_FAILED ? NULL : start;
+}
+
+void *kiln__pages_dense(size_t bytes) {
+    char *loose = map(bytes + KILN__HUGE_PAGE, 0);
+    if (!loose)
+        return NULL;
+    size_t lead = -(uintptr_t)loose % KILN__HUGE_PAGE;
+    if (lead)
+        munmap(loose, lead);
+    munmap(loose + lead + bytes, KILN__HUGE_PAGE - lead);
+    madvise(loose + lead, bytes, MADV_HUGEPAGE);
+    return loose + lead;
+}
+
+void *kiln__pages_sparse(size_t bytes) {
+    void *start = map(bytes, MAP_NORESERVE);
+    if (start)
+        madvise(start, bytes, MADV_NOHUGEPAGE);
+    return start;
+}
+
+void kiln__pages_guard(void *start, size_t bytes) { madvise(start, bytes, MADV_GUARD_INSTALL); }
+
+void kiln__pages_free(void *start, size_t bytes) {
+    if (start)
+        munmap(start, bytes);
+}
+
+/* ---- Threads ---- */
+
+static pthread_key_t end_key;
+static bool has_end_key;
+static void (*_Atomic at_end)(void *);
+
+static void end_thread(void *value) { at_end(value); }
+static void make_end_key(void) { has_end_key = pthread_key_create(&end_key, end_thread) == 0; }
+
+bool kiln__at_thread_end(void (*finish)(void *), void *value) {
+    static kiln__once once = KILN__ONCE_INIT;
+    kiln__call_once(&once, make_end_key);
+    at_end = finish;
+    return has_end_key && pthread_setspecific(end_key, value) == 0;
+}
+
+void kiln__yield(void) { sched_yield(); }
+
+typedef struct crew {
+    kiln__mutex gate; /* held until all threads exist */
+    bool complete;
+    atomic_int next_rank;
+    void (*member)(void *context, int rank);
+    void *context;
+} crew;
+
+static void *join_crew(void *argument) {
+    crew *c = argument;
+    kiln__lock(&c->gate);
+    kiln__unlock(&c->gate);
+    if (c->complete)
+        c->member(c->context, c->next_rank++);
+    return NULL;
+}
+
+kiln_status kiln__threads_run(int count, void (*member)(void *context, int rank), void *context) {
+    pthread_t *threads = calloc((size_t)count, sizeof *threads);
+    if (!threads)
+        return kiln__fail_memory();
+    crew c = {.member = member, .context = context};
+    kiln__mutex_init(&c.gate);
+    kiln__lock(&c.gate);
+    int started = 1;
+    while (started < count && pthread_create(&threads[started], NULL, join_crew, &c) == 0)
+        started++;
+    c.complete = started == count;
+    kiln__unlock(&c.gate);
+    join_crew(&c);
+    for (int i = 1; i < started; i++)
+        pthread_join(threads[i], NULL);
+    kiln__mutex_destroy(&c.gate);
+    free(threads);
+    return c.complete ? KILN_OK : kiln__fail(KILN_ERROR_MEMORY, "cannot start %d threads", count);
+}
