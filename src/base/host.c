@@ -29,8 +29,8 @@ static kiln__host host;
 #ifdef __x86_64__
 static void identify_processor(void) {
     /* The leaves with the model and the instruction sets. */
-    static const unsigned leaves[][2] = {{1, 0},    {7, 0},    {7, 1},         {0xd, 0},
-                                         {0xd, 1},  {0x24, 0}, {0x80000001, 0}};
+    static const unsigned leaves[][2] = {{1, 0},   {7, 0},    {7, 1},         {0xd, 0},
+                                         {0xd, 1}, {0x24, 0}, {0x80000001, 0}};
     unsigned words[sizeof leaves / sizeof *leaves][4] = {{0}}, brand[13] = {0};
     for (size_t i = 0; i < sizeof leaves / sizeof *leaves; i++)
         __get_cpuid_count(leaves[i][0], leaves[i][1], &words[i][0], &words[i][1], &words[i][2], &words[i][3]);

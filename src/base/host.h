@@ -22,7 +22,8 @@ void *kiln__pages_dense(size_t bytes);
 /* Addresses of which little will be touched: they take memory only then. NULL sets no failure. */
 void *kiln__pages_sparse(size_t bytes);
 
-/* Makes an access to these whole pages a fault, where the system can do that without splitting the mapping. */
+/* Makes an access to these whole pages a fault, where the system can do that without splitting the mapping.
+ */
 void kiln__pages_guard(void *start, size_t bytes);
 void kiln__pages_free(void *start, size_t bytes); /* NULL is ignored */
 

@@ -18,7 +18,8 @@ typedef struct kiln__cpu_fiber {
     kiln__cpu_site site; /* where it waits */
 
     /* A warp call offers `value` to the lanes of `mask`; a mask of zero means those that wait at the same
-     * site. It resumes with the lanes that took part in `mask`, and those that offered no zero in `ballot`. */
+     * site. It resumes with the lanes that took part in `mask`, and those that offered no zero in `ballot`.
+     */
     unsigned long long value;
     unsigned mask, ballot;
 } kiln__cpu_fiber;
@@ -37,7 +38,7 @@ typedef struct kiln__cpu_worker {
 
     kiln__cpu_fiber *current; /* NULL until a thread of this block waits */
     kiln__cpu_warp *warps;
-    int irregular;                 /* the list is not just all the live threads, on their way to a barrier */
+    int irregular;         /* the list is not just all the live threads, on their way to a barrier */
     unsigned votes, tally; /* for the next barrier, and the sum at the last one */
 
     /* Makes fibers of this thread and those after it, and returns its own. */

@@ -1,7 +1,8 @@
 // Integer intrinsics, and casts that keep the bits.
 //
 // Names: __popc* __clz* __ffs* __brev* __fns __byte_perm __funnelshift_* __mul24 __umul24 __mulhi __umulhi
-// __mul64hi __umul64hi __sad __usad __hadd __rhadd __uhadd __urhadd __dp4a __float_as_* __int_as_* __uint_as_*
+// __mul64hi __umul64hi __sad __usad __hadd __rhadd __uhadd __urhadd __dp4a __float_as_* __int_as_*
+// __uint_as_*
 // __double_as_* __longlong_as_* __double2hiint __double2loint __hiloint2double
 
 inline int __float_as_int(float x) { return kiln__load<int>(&x); }
@@ -75,7 +76,9 @@ inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b)
     return (unsigned long long)((unsigned __int128)a * b >> 64);
 }
 
-inline unsigned __sad(int a, int b, unsigned sum) { return sum + (a > b ? unsigned(a) - b : unsigned(b) - a); }
+inline unsigned __sad(int a, int b, unsigned sum) {
+    return sum + (a > b ? unsigned(a) - b : unsigned(b) - a);
+}
 inline unsigned __usad(unsigned a, unsigned b, unsigned sum) { return sum + (a > b ? a - b : b - a); }
 inline int __hadd(int a, int b) { return int(((long long)a + b) >> 1); }
 inline int __rhadd(int a, int b) { return int(((long long)a + b + 1) >> 1); }
@@ -88,4 +91,6 @@ template <class Byte> unsigned kiln__dot_bytes(unsigned a, unsigned b, unsigned 
     return sum;
 }
 inline int __dp4a(int a, int b, int sum) { return int(kiln__dot_bytes<signed char>(a, b, sum)); }
-inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) { return kiln__dot_bytes<unsigned char>(a, b, sum); }
+inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+    return kiln__dot_bytes<unsigned char>(a, b, sum);
+}

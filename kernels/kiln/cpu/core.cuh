@@ -17,6 +17,7 @@
 #define __noinline__ __attribute__((noinline))
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __builtin_align__(bytes) __align__(bytes)
+#define KILN__UNIQUE __restrict__ // takes its place in the user's text
 #define NULL __null
 
 #ifdef __clang__
@@ -153,7 +154,9 @@ struct kiln__runner<Kernel, void (*)(A...), kiln__sequence<int, I...>> {
         } while (block < end);
     }
 
-    __attribute__((flatten)) static void blocks(kiln__cpu_worker *w) { loop(w, kiln__load<A>(w->args[I])...); }
+    __attribute__((flatten)) static void blocks(kiln__cpu_worker *w) {
+        loop(w, kiln__load<A>(w->args[I])...);
+    }
 };
 
 template <auto Kernel>

@@ -17,8 +17,8 @@ KILN__ARITHMETIC(double)
 #undef KILN__ARITHMETIC
 template <class A, class B> using kiln__common = typename kiln__arithmetic<decltype(A() + B())>::type;
 
-template <class T> constexpr T kiln__min(T a, T b) { return (b < a) | (a != a) ? b : a; }
-template <class T> constexpr T kiln__max(T a, T b) { return (b > a) | (a != a) ? b : a; }
+template <class T> constexpr T kiln__min(T a, T b) { return ((b < a) | (a != a)) ? b : a; }
+template <class T> constexpr T kiln__max(T a, T b) { return ((b > a) | (a != a)) ? b : a; }
 
 template <class A, class B> constexpr kiln__common<A, B> min(A a, B b) {
     return kiln__min<kiln__common<A, B>>(a, b);

@@ -1,10 +1,11 @@
-// C's maths library. KILN__LIBMVEC is the minor version of glibc where its vector forms can be called, else 0.
+// C's maths library. KILN__LIBMVEC is the minor version of glibc where its vector forms can be called, else
+// 0.
 //
-// Names: acos* asin* atan* cbrt* ceil* copysign* cos cosf cosh* erf erff erfc erfcf exp expf exp2* exp10* expm1*
-// fabs* fdim* floor* fma fmaf fmod* frexp* hypot* ilogb* isfinite isinf isnan j0f j1f jnf ldexp* lgamma*
-// llrint* llround* log logf log2* log10* log1p* logb* lrint* lround* modf* nan nanf nearbyint* nextafter* pow
-// powf remainder remainderf remquo* rint* round roundf rsqrt* scalb* signbit sin sinf sincos sincosf sinh* sqrt*
-// tan tanf tanh* tgamma* trunc truncf y0f y1f ynf
+// Names: acos* asin* atan* cbrt* ceil* copysign* cos cosf cosh* erf erff erfc erfcf exp expf exp2* exp10*
+// expm1* fabs* fdim* floor* fma fmaf fmod* frexp* hypot* ilogb* isfinite isinf isnan j0f j1f jnf ldexp*
+// lgamma* llrint* llround* log logf log2* log10* log1p* logb* lrint* lround* modf* nan nanf nearbyint*
+// nextafter* pow powf remainder remainderf remquo* rint* round roundf rsqrt* scalb* signbit sin sinf sincos
+// sincosf sinh* sqrt* tan tanf tanh* tgamma* trunc truncf y0f y1f ynf
 
 #if KILN__LIBMVEC >= 22 && !defined __clang__
 #define KILN__SINCE_22 __attribute__((simd("notinbranch")))
@@ -23,7 +24,9 @@ template <> struct kiln__floats<float> { using type = float; };
 template <> struct kiln__floats<float, float> { using type = float; };
 template <> struct kiln__floats<float, float, float> { using type = float; };
 #define KILN__FOR_FLOATS(name)                                                                               \
-    template <class... T, class = typename kiln__floats<T...>::type> auto name(T... x) { return name##f(x...); }
+    template <class... T, class = typename kiln__floats<T...>::type> auto name(T... x) {                     \
+        return name##f(x...);                                                                                \
+    }
 
 #define KILN__UNARY(name, vector)                                                                            \
     extern "C" vector float name##f(float) noexcept;                                                         \

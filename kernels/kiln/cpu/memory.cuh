@@ -1,7 +1,7 @@
 // Loads and stores with cache hints, and the C library's memory functions.
 //
-// Names: __ldg __ldca __ldcg __ldcs __ldlu __ldcv __stwb __stcg __stcs __stwt memcpy memset malloc free alloca
-// new delete kiln__dynamic_shared
+// Names: __ldg __ldca __ldcg __ldcs __ldlu __ldcv __stwb __stcg __stcs __stwt memcpy memset malloc free
+// alloca new delete kiln__dynamic_shared
 
 extern "C" {
 void *memcpy(void *, const void *, size_t) noexcept;

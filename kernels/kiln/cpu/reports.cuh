@@ -27,8 +27,8 @@ extern "C" int printf(const char *, ...) __attribute__((format(printf, 1, 2)));
 #define KILN__ASSERT_1(...) void()
 
 // Each asm statement becomes a call of this, so one that no kernel reaches does no harm.
-void kiln__inline_ptx()
-    __attribute__((error("inline PTX cannot run on the CPU device; give it a branch under #ifdef __KILN_CPU__")));
+void kiln__inline_ptx() __attribute__((
+    error("inline PTX cannot run on the CPU device; give it a branch under #ifdef __KILN_CPU__")));
 
 inline long long clock64() {
 #ifdef __x86_64__

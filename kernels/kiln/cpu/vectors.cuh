@@ -11,15 +11,21 @@
 
 // The makers are templates because the compiler spends less on one that is never used.
 #define KILN__VECTORS_BUT_3(name, T)                                                                         \
-    struct name##1 { T x; };                                                                                 \
-    struct alignas(2 * sizeof(T)) name##2 { T x, y; };                                                       \
+    struct name##1 {                                                                                         \
+        T x;                                                                                                 \
+    };                                                                                                       \
+    struct alignas(2 * sizeof(T)) name##2 {                                                                  \
+        T x, y;                                                                                              \
+    };                                                                                                       \
     KILN__VECTOR_4(name##4, T, sizeof(T) < 4 ? 4 * sizeof(T) : 16)                                           \
     template <class = void> constexpr name##1 make_##name##1(T x) { return {x}; }                            \
     template <class = void> constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }                    \
     template <class = void> constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }
 
 #define KILN__VECTORS(name, T)                                                                               \
-    struct name##3 { T x, y, z; };                                                                           \
+    struct name##3 {                                                                                         \
+        T x, y, z;                                                                                           \
+    };                                                                                                       \
     KILN__VECTORS_BUT_3(name, T)
 
 #define KILN__WIDE_VECTORS(name, T)                                                                          \

@@ -4,8 +4,8 @@
 
 // The compiler may not move an access across a wait, even through a restricted pointer. Only clang would.
 #ifdef __clang__
-#define __restrict__
-#define __restrict
+#undef KILN__UNIQUE
+#define KILN__UNIQUE
 #endif
 
 #define KILN__INLINE static inline __attribute__((always_inline))

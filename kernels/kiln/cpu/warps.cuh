@@ -35,7 +35,9 @@ inline unsigned __ballot_sync(unsigned mask, int predicate, KILN__SITE) {
 inline int __any_sync(unsigned mask, int predicate, KILN__SITE) {
     return __ballot_sync(mask, predicate, site) != 0;
 }
-inline int __all_sync(unsigned mask, int predicate, KILN__SITE) { return !__any_sync(mask, !predicate, site); }
+inline int __all_sync(unsigned mask, int predicate, KILN__SITE) {
+    return !__any_sync(mask, !predicate, site);
+}
 inline int __uni_sync(unsigned mask, int predicate, KILN__SITE) {
     const kiln__cpu_fiber *self = kiln__attend(mask, predicate != 0, site);
     return self->ballot == 0 || self->ballot == self->mask;

@@ -35,12 +35,14 @@ void kiln__cpu_compiler_free(kiln__cpu_compiler *compiler) {
 
 static kiln_status fail_missing(const kiln__cpu_compiler *compiler) {
     if (compiler->asked)
-        return kiln__fail(KILN_ERROR_UNAVAILABLE,
-                          "the CPU device needs a C++ compiler, and KILN_CXX names \"%s\", which is no program",
-                          compiler->asked);
-    return kiln__fail(KILN_ERROR_UNAVAILABLE,
-                      "the CPU device needs a C++ compiler, and there is no c++, g++ or clang++ on PATH: install "
-                      "g++ or clang, or set KILN_CXX");
+        return kiln__fail(
+            KILN_ERROR_UNAVAILABLE,
+            "the CPU device needs a C++ compiler, and KILN_CXX names \"%s\", which is no program",
+            compiler->asked);
+    return kiln__fail(
+        KILN_ERROR_UNAVAILABLE,
+        "the CPU device needs a C++ compiler, and there is no c++, g++ or clang++ on PATH: install "
+        "g++ or clang, or set KILN_CXX");
 }
 
 /* Its real name usually tells. A wrapper has to be asked. */
@@ -54,7 +56,8 @@ static kiln_status detect_clang(const char *path, bool *is_clang) {
         return KILN_OK;
     kiln__text banner = {0};
     int exit_code = 0;
-    kiln_status status = kiln__process_run((const char *[]){path, "--version", NULL}, 60, &banner, &exit_code);
+    kiln_status status =
+        kiln__process_run((const char *[]){path, "--version", NULL}, 60, &banner, &exit_code);
     *is_clang = strstr(kiln__text_string(&banner), "clang") != NULL;
     kiln__text_free(&banner);
     return status;
@@ -64,41 +67,85 @@ static kiln_status detect_clang(const char *path, bool *is_clang) {
 
 /* CUDA code puns types freely and relies on fused multiply-add. The two maths options change no result: they
  * only let loops with a condition or a call become vector code. */
-static const char *const common_flags[] = {
-    "-x", "c++", "-std=gnu++17", "-O3", "-shared", "-fPIC", "-pipe", "-nostdinc", "-nostdlib",
-    "-fvisibility=hidden", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-stack-protector",
-    "-fno-asynchronous-unwind-tables", "-fno-strict-aliasing", "-ffp-contract=fast", "-fno-math-errno",
-    "-fno-trapping-math", "-fopenmp-simd", "-fdiagnostics-color=never", "-Wno-attributes", "-Wno-psabi",
-    "-Wno-register",
+static const char *const common_flags[] = {"-x",
+                                           "c++",
+                                           "-std=gnu++17",
+                                           "-O3",
+                                           "-shared",
+                                           "-fPIC",
+                                           "-pipe",
+                                           "-nostdinc",
+                                           "-nostdlib",
+                                           "-fvisibility=hidden",
+                                           "-fno-exceptions",
+                                           "-fno-rtti",
+                                           "-fno-threadsafe-statics",
+                                           "-fno-stack-protector",
+                                           "-fno-asynchronous-unwind-tables",
+                                           "-fno-strict-aliasing",
+                                           "-ffp-contract=fast",
+                                           "-fno-math-errno",
+                                           "-fno-trapping-math",
+                                           "-fopenmp-simd",
+                                           "-fdiagnostics-color=never",
+                                           "-Wno-attributes",
+                                           "-Wno-psabi",
+                                           "-Wno-register",
 #ifdef __x86_64__
-    "-march=native", "-mprefer-vector-width=512", "-fcf-protection=none",
+                                           "-march=native",
+                                           "-mprefer-vector-width=512",
+                                           "-fcf-protection=none",
 #else
-    "-mcpu=native",
+                                            "-mcpu=native",
 #endif
-    NULL};
+                                           NULL};
 
-static const char *const gcc_flags[] = {
-    "-fwhole-program", "-fno-extern-tls-init", "-fno-diagnostics-show-caret", "-ftabstop=1",
+static const char *const gcc_flags[] = {"-fwhole-program",
+                                        "-fno-extern-tls-init",
+                                        "-fno-diagnostics-show-caret",
+                                        "-ftabstop=1",
 #ifdef __x86_64__
-    "-mtls-dialect=gnu2",
+                                        "-mtls-dialect=gnu2",
 #endif
-    NULL};
+                                        NULL};
 
-static const char *const clang_flags[] = {"-fno-caret-diagnostics", "-Wno-pass-failed", "-Wno-unknown-pragmas",
-                                          "-Wno-c99-designator", "-Wno-assume", NULL};
+static const char *const clang_flags[] = {
+    "-fno-caret-diagnostics", "-Wno-pass-failed", "-Wno-unknown-pragmas",
+    "-Wno-c99-designator",    "-Wno-assume",      NULL};
 
 /* NVRTC's options, without their dashes, so that one list of flags serves every device. A name that ends in
  * '=' takes any value. Each becomes `host`, or nothing. */
 static const struct {
     const char *name, *host;
 } gpu_flags[] = {
-    {"fmad=false", "-ffp-contract=off"}, {"G", "-g"}, {"device-debug", "-g"}, {"lineinfo", "-g1"},
-    {"generate-line-info", "-g1"}, {"disable-warnings", "-w"}, {"std=c++11", NULL}, {"std=c++14", NULL},
-    {"std=c++17", NULL}, {"std=c++20", "-std=gnu++20"}, {"use_fast_math", NULL}, {"fmad=", NULL}, {"ftz=", NULL},
-    {"prec-div=", NULL}, {"prec-sqrt=", NULL}, {"arch=", NULL}, {"gpu-architecture=", NULL},
-    {"maxrregcount=", NULL}, {"ptxas-options=", NULL}, {"Xptxas=", NULL}, {"diag-suppress=", NULL},
-    {"dopt=", NULL}, {"restrict", NULL}, {"default-device", NULL}, {"device-as-default-execution-space", NULL},
-    {"device-int128", NULL}, {"extra-device-vectorization", NULL}, {"minimal", NULL},
+    {"fmad=false", "-ffp-contract=off"},
+    {"G", "-g"},
+    {"device-debug", "-g"},
+    {"lineinfo", "-g1"},
+    {"generate-line-info", "-g1"},
+    {"disable-warnings", "-w"},
+    {"std=c++11", NULL},
+    {"std=c++14", NULL},
+    {"std=c++17", NULL},
+    {"std=c++20", "-std=gnu++20"},
+    {"use_fast_math", NULL},
+    {"fmad=", NULL},
+    {"ftz=", NULL},
+    {"prec-div=", NULL},
+    {"prec-sqrt=", NULL},
+    {"arch=", NULL},
+    {"gpu-architecture=", NULL},
+    {"maxrregcount=", NULL},
+    {"ptxas-options=", NULL},
+    {"Xptxas=", NULL},
+    {"diag-suppress=", NULL},
+    {"dopt=", NULL},
+    {"restrict", NULL},
+    {"default-device", NULL},
+    {"device-as-default-execution-space", NULL},
+    {"device-int128", NULL},
+    {"extra-device-vectorization", NULL},
+    {"minimal", NULL},
 };
 
 static const char *host_flag(const char *flag) {
@@ -170,7 +217,8 @@ static kiln_status try_compile(attempt *a, bool plain, kiln__text *image, kiln__
     if (status == KILN_OK)
         status = kiln__process_run(a->argv, LIMIT_SECONDS, log, &exit_code);
     if (status == KILN_OK && exit_code != 0)
-        status = kiln__fail(KILN_ERROR_COMPILE, "%s failed with exit status %d", a->compiler->path, exit_code);
+        status =
+            kiln__fail(KILN_ERROR_COMPILE, "%s failed with exit status %d", a->compiler->path, exit_code);
     if (status == KILN_OK)
         status = kiln__file_read(a->output, image);
     kiln__arena_free(&arena);

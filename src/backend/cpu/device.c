@@ -210,7 +210,8 @@ static void move_share(void *context, int rank) {
         memset(t->to + start, 0, count);
 }
 
-static kiln_status copy(kiln__context *context, kiln__queue *queue, void *to, const void *from, size_t bytes) {
+static kiln_status copy(kiln__context *context, kiln__queue *queue, void *to, const void *from,
+                        size_t bytes) {
     (void)context, (void)queue;
     size_t worthwhile = (bytes >> 19) + 1, cores = (size_t)kiln__team_size();
     size_t members = worthwhile < cores ? worthwhile : cores;

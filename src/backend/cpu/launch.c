@@ -72,7 +72,8 @@ kiln_status kiln__cpu_launch(const kiln__launch *launch) {
     if (!d.blocks || !d.threads)
         return KILN_OK;
     if (d.threads > KILN__CPU_MAX_BLOCK || launch->shared > KILN__CPU_MAX_SHARED)
-        return kiln__fail(KILN_ERROR_ARGUMENT, "a block on the CPU has at most %d threads and %zu shared bytes",
+        return kiln__fail(KILN_ERROR_ARGUMENT,
+                          "a block on the CPU has at most %d threads and %zu shared bytes",
                           KILN__CPU_MAX_BLOCK, KILN__CPU_MAX_SHARED);
 
     kiln_status status = KILN_OK;

@@ -23,7 +23,8 @@ static void blank(translator *tr, kiln__token *t) {
 /* ---- Constructs ---- */
 
 static kiln__token *find_extern(kiln__token *shared) {
-    for (kiln__token *t = kiln__before(shared); kiln__is_word(t) || kiln__is_any(t, "( )"); t = kiln__before(t))
+    for (kiln__token *t = kiln__before(shared); kiln__is_word(t) || kiln__is_any(t, "( )");
+         t = kiln__before(t))
         if (kiln__is(t, "extern"))
             return t;
     return kiln__is(shared + 1, "extern") ? shared + 1 : NULL;
@@ -98,6 +99,8 @@ static void translate_file(translator *tr, const char *text, bool is_users, kiln
             study_kernel(tr, t);
         else if (is_users && kiln__is_any(t, "asm __asm __asm__"))
             refuse_ptx(tr, t);
+        else if (is_users && !t->edit && kiln__is_any(t, "__restrict__ __restrict"))
+            kiln__replace(tr->arena, t, "KILN__UNIQUE");
     }
     const char *done = text;
     for (const kiln__token *t = tokens.first; t < tokens.end; t++) {
@@ -122,7 +125,8 @@ static kiln__span short_name(const char *name) {
 
 /* A message about the next line will name "&name", by which the runtime knows what to blame. */
 static void write_origin(kiln__writer *out, const char *name) {
-    kiln__write(out, kiln__arena_printf(out->arena, "#line 1 \"&%.*s\"\n", (int)strcspn(name, "\"\\\r\n"), name));
+    kiln__write(out,
+                kiln__arena_printf(out->arena, "#line 1 \"&%.*s\"\n", (int)strcspn(name, "\"\\\r\n"), name));
 }
 
 static void write_kernel(translator *tr, kiln__writer *out, size_t index) {
@@ -130,8 +134,8 @@ static void write_kernel(translator *tr, kiln__writer *out, size_t index) {
     bool loops = !kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) &&
                  !kiln__names_get(&tr->waiting, short_name(name));
     write_origin(out, name);
-    kiln__write(out, kiln__arena_printf(tr->arena,
-                                        loops ? "kiln__looped<&%s>,\n" : "kiln__unlooped<&%s>,\n", name));
+    kiln__write(
+        out, kiln__arena_printf(tr->arena, loops ? "kiln__looped<&%s>,\n" : "kiln__unlooped<&%s>,\n", name));
 }
 
 static void write_table(translator *tr, kiln__writer *out) {
@@ -142,8 +146,9 @@ static void write_table(translator *tr, kiln__writer *out) {
 
     kiln__write(out, "{}};\nstatic constexpr kiln__cpu_datum kiln__answers[] = {\n");
     for (size_t i = 0; i < build->question_count; i++)
-        kiln__write(out, kiln__arena_printf(tr->arena, "#line 1 \"kiln\"\nkiln__answer_to<%s>::kiln__datum,\n",
-                                            build->questions[i]));
+        kiln__write(out,
+                    kiln__arena_printf(tr->arena, "#line 1 \"kiln\"\nkiln__answer_to<%s>::kiln__datum,\n",
+                                       build->questions[i]));
 
     kiln__write(out, "{}};\nstatic const kiln__cpu_datum kiln__variables[] = {\n");
     for (size_t i = 0; i < build->variable_count; i++) {
@@ -151,12 +156,13 @@ static void write_table(translator *tr, kiln__writer *out) {
         write_origin(out, name);
         kiln__write(out, kiln__arena_printf(tr->arena, "{&%s, sizeof %s},\n", name, name));
     }
-    kiln__write(out, kiln__arena_printf(
-                         tr->arena,
-                         "{}};\nextern \"C\" { KILN__EXPORT kiln__cpu_exports kiln__module = {%zu, %zu, %zu, %d, "
-                         "kiln__kernels, kiln__answers, kiln__variables}; }\n",
-                         build->kernel_count, build->question_count, build->variable_count,
-                         kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) != NULL));
+    kiln__write(out,
+                kiln__arena_printf(
+                    tr->arena,
+                    "{}};\nextern \"C\" { KILN__EXPORT kiln__cpu_exports kiln__module = {%zu, %zu, %zu, %d, "
+                    "kiln__kernels, kiln__answers, kiln__variables}; }\n",
+                    build->kernel_count, build->question_count, build->variable_count,
+                    kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) != NULL));
 }
 
 /* A name such as "k<float4>" may use a part of the prelude that the unit does not. */

@@ -55,7 +55,8 @@ static void report(worker *w, const unsigned *thread, const char *what, kiln__cp
     const unsigned *at = w->view.at;
     const char *label = w->job->launch->label;
     kiln__fail(KILN_ERROR_DEVICE, "%s:%d: %s, in thread (%u, %u, %u) of block (%u, %u, %u) of %s", site.file,
-               site.line, what, thread[0], thread[1], thread[2], at[0], at[1], at[2], label ? label : "a kernel");
+               site.line, what, thread[0], thread[1], thread[2], at[0], at[1], at[2],
+               label ? label : "a kernel");
     keep_failure(w->job);
 }
 
@@ -221,7 +222,8 @@ static bool reserve_fibers(worker *w) {
         free_fibers(w);
         w->fibers = NULL;
         w->stacks = NULL;
-        kiln__fail(KILN_ERROR_MEMORY, "out of host memory for the stacks of a block of %u threads", w->threads);
+        kiln__fail(KILN_ERROR_MEMORY, "out of host memory for the stacks of a block of %u threads",
+                   w->threads);
         keep_failure(w->job);
         return false;
     }
