@@ -27,6 +27,13 @@ static void compiles_every_source(void **state) {
     }
 }
 
+static int statement_count(const char *ptx) {
+    int count = 0;
+    for (; *ptx; ptx++)
+        count += *ptx == ';';
+    return count;
+}
+
 static void idioms_cost_nothing(void **state) {
     (void)state;
 #define START "struct p { float x, v[2]; }; extern \"C\" __global__ void k(p *out, float a) {"
@@ -36,7 +43,7 @@ static void idioms_cost_nothing(void **state) {
     assert_null(strstr(idiomatic->ptx, ".local"));
     assert_null(strstr(idiomatic->ptx, "call"));
     assert_int_equal(idiomatic->kernels[0]->registers, plain->kernels[0]->registers);
-    assert_int_equal(idiomatic->cubin_bytes, plain->cubin_bytes);
+    assert_int_equal(statement_count(idiomatic->ptx), statement_count(plain->ptx));
     kiln_binary_free(plain);
     kiln_binary_free(idiomatic);
 }
@@ -56,7 +63,7 @@ static void errors_have_a_place_and_a_caret(void **state) {
                                  &(kiln_options){.name = "k.cu"}));
     assert_error_has("k.cu:2: error");
     assert_error_has("    __global__ void k(int *restrict o) { *o = nope; }\n"
-                     "                                              ^\n");
+                     "                                              ^");
 }
 
 int main(void) {

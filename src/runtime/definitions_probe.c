@@ -118,7 +118,8 @@ static void list_known(probe *p) {
     for (const kiln__layer *layer = p->layer->below; layer; layer = layer->below) {
         for (const kiln__defined_type *t = layer->type_list; t; t = t->next) {
             const char *space = strrchr(t->type.name, ' ');
-            bool named = kiln__names_get(&words, kiln__span_of(space ? space + 1 : t->type.name)) != NULL;
+            bool named = kiln__names_get(&words, kiln__span_of(space ? space + 1 : t->type.name)) &&
+                         strcmp(t->alias, kiln__type_alias(p->arena, p->layer, t->type.name)) == 0;
             if (t->type.kind == KILN__RECORD && (named || (t->has_no_origin && t->type.same == &t->type)))
                 add_known(p, t->type.same);
         }

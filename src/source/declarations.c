@@ -30,9 +30,10 @@ static bool is_own_word(const kiln__token *t) {
 static bool is_declared_here(const kiln__token *t) {
     const kiln__token *before = kiln__previous(t);
     if (kiln__is_word(before))
-        return !kiln__is_qualifier(before) && !is_tag_keyword(before) && !kiln__is_word(kiln__next(t)) &&
-               kiln__is_any(kiln__next(t), "= ; , ) [") &&
-               !kiln__is_any(before, "return else case do sizeof");
+        return !kiln__is_qualifier(before) && !is_tag_keyword(before) &&
+               kiln__is_any(kiln__next(t), "= ; , ) [ (") &&
+               !kiln__is_any(before, "return else case do sizeof new") &&
+               (!t->in_directive || kiln__is_type_keyword(before) || kiln__is(before, "define"));
     return kiln__is(before, "*") && kiln__is_type_keyword(kiln__previous(before));
 }
 

@@ -243,7 +243,9 @@ void kiln__diagnostics_format(const kiln__unit *unit, const char *log, kiln__tex
             m.column = caret_column(next_line(q));
             excerpt = m.column ? q : NULL;
         }
-        reported = write_message(unit, &m, reported, out);
+        /* gcc's advice is about its own headers, which a device does not have. */
+        if (!find_in(m.words, "did you forget to"))
+            reported = write_message(unit, &m, reported, out);
         if (excerpt) {
             kiln__text_append(out, details, (size_t)(excerpt - details));
             p = next_line(next_line(excerpt));

@@ -54,7 +54,7 @@ static kiln__token *read_declaration(sieve *s, kiln__token *first) {
     bool plain = kiln__is(open, "(") && name > first && kiln__is_word(name) && !kiln__is_attribute(name);
     for (const kiln__token *t = first; plain && t < end; t++)
         plain = !kiln__is_limit(t) && !kiln__is_any(t, "__global__ __device__") &&
-                (t->parent != first->parent || !kiln__names_have(&s->builder->macros, t));
+                (t == name || t->parent != first->parent || !kiln__names_have(&s->builder->macros, t));
     if (plain && !kiln__is_limit(last))
         add_function(s, first, name, last);
     return last;
