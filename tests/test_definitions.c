@@ -72,7 +72,7 @@ static void layouts_match_the_host(void **state) {
     assert_true(!field(whole, "flag")->type && !field(whole, "next")->type && !field(whole, "visit")->type);
     assert_ptr_equal(type(dev, "all_floats")->leaf, type(dev, "float"));
     assert_true(!whole->leaf && !type(dev, "number")->leaf);
-    assert_true(kiln__type_is_integer(type(dev, "color")));
+    assert_ptr_equal(type(dev, "color")->same, type(dev, "int32_t"));
 
     assert_null(kiln__type_find(dev, "affine_pointer"));
     assert_null(kiln__type_find(dev, "triple"));
@@ -156,14 +156,16 @@ static void code_gets_only_what_it_uses(void **state) {
     assert_ok(kiln_define(dev, "#include <utility>\n#define STEP(x) later(x)\n"
                                "enum { BASE = 4 }; struct money { int cents; };\n"
                                "constexpr int unused(int x) { return x; }\n"
-                               "constexpr int early(int x);\n"
-                               "constexpr int scaled(int x) { return early(x) * BASE; }"));
+                               "int early(int x); int caller() { return early(1); }\n"
+                               "constexpr int scaled(int x) { return (x + 1) * BASE; }"));
     assert_ok(kiln_define(dev,
-                          "constexpr int early(int x) { return x + 1; }\n"
+                          "int early(int x) { return x + 17; }\n"
                           "constexpr int later(int x) { return scaled(x); }\n"
                           "constexpr money operator+(money a, money b) { return {a.cents + b.cents}; }"));
     const char *plain = "float f(float a, const int *p) { int n = p[0]; return sqrtf(a) * n; }";
     assert_string_equal(emitted_now(dev, plain), emitted(dev, 1, &(kiln__dated_code){plain, 0}));
+
+    assert_contains(emitted_now(dev, "caller()"), "x + 17");
 
     const char *text = emitted_now(dev, "constexpr int n = STEP(2);");
     assert_true(!strstr(text, "unused") && !strstr(text, "money") && strstr(text, "#undef STEP"));

@@ -6,8 +6,8 @@
 #pragma nv_diag_suppress 2361, 2362, 2363
 // A toolkit header may define a standard macro that kiln has defined already, with the same value.
 #pragma nv_diag_suppress 47
-#define KILN__INFINITY __builtin_bit_cast(float, 0x7F800000)
-#define KILN__NAN __builtin_bit_cast(float, 0x7FC00000)
+#define KILN__INFINITY __INFINITY__
+#define KILN__NAN __NAN__
 #define KILN__OFFSETOF(type, member) ((decltype(sizeof 0))__INTADDR__(&((type *)0)->member))
 #else
 #pragma GCC diagnostic ignored "-Wnarrowing"

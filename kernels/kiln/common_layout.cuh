@@ -31,6 +31,13 @@ template <class kiln__T, decltype(sizeof 0) kiln__N> struct kiln__bare<volatile 
 template <class kiln__T, class = void> constexpr bool kiln__is_array = true;
 template <class kiln__T> constexpr bool kiln__is_array<kiln__T, decltype(void((kiln__T(*)())0))> = false;
 
+// Compilers differ on the sign of a plain enum. Here it is signed on every device, as its constants are in C.
+template <class kiln__T, class = void>
+constexpr long long kiln__element_kind_of = __is_enum(kiln__T) ? KILN__ELEMENT_SIGNED
+                                                               : kiln__kind_of<kiln__T>::kiln__value;
+template <class kiln__T> constexpr long long kiln__element_kind_of<kiln__T, decltype(void(kiln__T{0}))> =
+    kiln__kind_of<kiln__T>::kiln__value;
+
 // The answer is empty for a type that is incomplete, and for a field that is absent or has no address.
 template <class kiln__Known, class kiln__T, long long kiln__Offset = 0, class = void> struct kiln__layout {
     using kiln__answer = kiln__numbers<>;
@@ -39,7 +46,7 @@ template <class kiln__Known, class kiln__T, long long kiln__Offset>
 struct kiln__layout<kiln__Known, kiln__T, kiln__Offset, decltype(void(sizeof(kiln__T[1])))> {
     using kiln__Element = typename kiln__bare<kiln__T>::kiln__type;
     using kiln__answer =
-        kiln__numbers<kiln__kind_of<kiln__Element>::kiln__value, sizeof(kiln__Element), alignof(kiln__T),
+        kiln__numbers<kiln__element_kind_of<kiln__Element>, sizeof(kiln__Element), alignof(kiln__T),
                       __is_enum(kiln__Element), kiln__Known::template kiln__index<kiln__Element>(),
                       kiln__is_array<kiln__T> ? sizeof(kiln__T) / sizeof(kiln__Element) : 0, kiln__Offset>;
 };
@@ -47,6 +54,9 @@ struct kiln__layout<kiln__Known, kiln__T, kiln__Offset, decltype(void(sizeof(kil
 // clang-format off
 #define KILN__FIELD_QUESTION(question, field)                                                                 \
     template <class kiln__T, class = void> struct question : kiln__layout<void, void> {};                     \
-    template <class kiln__T> struct question<kiln__T, decltype(void(&((kiln__T *)0)->field))>                 \
-        : kiln__layout<kiln__known, decltype(kiln__T::field), KILN__OFFSETOF(kiln__T, field)> {};
+    template <class kiln__T> struct question<kiln__T, decltype(void(&((kiln__T *)0)->field))> {               \
+        static constexpr long long kiln__offset = KILN__OFFSETOF(kiln__T, field);                             \
+        using kiln__answer =                                                                                  \
+            typename kiln__layout<kiln__known, decltype(kiln__T::field), kiln__offset>::kiln__answer;         \
+    };
 // clang-format on

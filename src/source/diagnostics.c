@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { EXCERPT_BEFORE = 48, EXCERPT_AFTER = 48 };
+enum { EXCERPT_BEFORE = 48, EXCERPT_WIDTH = 96 };
 
 typedef struct message {
     kiln__span file, severity, words;
@@ -154,9 +154,9 @@ static void write_excerpt(kiln__span line, const char *at, kiln__text *out) {
     size_t caret = restore_line(line, at ? at : line.start, &restored);
     const char *text = kiln__text_string(&restored);
     size_t start = 0, end = restored.length;
-    if (end > EXCERPT_BEFORE + EXCERPT_AFTER) {
+    if (end > EXCERPT_WIDTH) {
         start = caret > EXCERPT_BEFORE ? caret - EXCERPT_BEFORE : 0;
-        end = caret + EXCERPT_AFTER < end ? caret + EXCERPT_AFTER : end;
+        end = start + EXCERPT_WIDTH < end ? start + EXCERPT_WIDTH : end;
     }
     while (start && continues_character(text[start]))
         start--;
