@@ -1,0 +1,403 @@
+/* Start-up, compile, launch and transfer costs, each beside the bare NVIDIA call that is its floor. Every
+ * result is checked. Each source is unique and the cache is a fresh folder, so no earlier run can answer. */
+#include "backend/cuda/driver.h"
+#include "backend/cuda/toolkit.h"
+#include "base/system.h"
+#include "runtime/launch.h"
+#include "runtime/program.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { RUNS = 9, STARTS = 5, MANY = 16, SMALL = 1000, LAUNCHES = 5000, STEPS = 100, REPLAYS = 50 };
+#define TRANSFER_BYTES ((size_t)256 << 20)
+
+#define REQUIRE(condition) require(condition, #condition)
+static void require(bool holds, const char *what) {
+    if (holds)
+        return;
+    fprintf(stderr, "failed: %s\n%s\n", what, kiln_error());
+    exit(1);
+}
+
+static double now_ms(void) { return kiln__now() * 1e3; }
+static int by_value(const void *a, const void *b) {
+    return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
+}
+
+static double median(double *times, int count) {
+    qsort(times, (size_t)count, sizeof *times, by_value);
+    return times[count / 2];
+}
+
+static void row(const char *what, double kiln, double reference, const char *unit, const char *against,
+                const char *target) {
+    printf("%-30s %9.3f %9.3f %-4s %7.3f  %-9s %s\n", what, kiln, reference, unit, kiln / reference, target,
+           against);
+    fflush(stdout);
+}
+
+static void use_empty_cache(const char *scratch) {
+    static int serial;
+    char path[512];
+    snprintf(path, sizeof path, "%s/%d", scratch, serial++);
+    REQUIRE(setenv("KILN_CACHE_DIR", path, 1) == 0);
+}
+
+/* ---- Start-up, in fresh processes ---- */
+
+static int start_up(const char *mode) {
+    double start = now_ms(), opened, uploaded;
+    if (strcmp(mode, "context") == 0) {
+        kiln__cu_driver cu;
+        kiln__cu_context context;
+        REQUIRE(kiln__cu_driver_start(&cu) > 0 && cu.cuDevicePrimaryCtxRetain(&context, 0) == 0);
+        opened = uploaded = now_ms();
+    } else {
+        int numbers[SMALL];
+        for (int i = 0; i < SMALL; i++)
+            numbers[i] = i;
+        kiln_device *dev = kiln_open("cuda");
+        opened = now_ms();
+        kiln_array *x = kiln_upload(dev, "int", KILN_SHAPE(SMALL), numbers, sizeof numbers);
+        uploaded = now_ms();
+        REQUIRE(kiln_read(kiln_map("+", x, x), numbers, sizeof numbers) == KILN_OK);
+        for (int i = 0; i < SMALL; i++)
+            REQUIRE(numbers[i] == 2 * i);
+    }
+    printf("%f %f %f\n", now_ms() - start, opened - start, uploaded - opened);
+    return 0;
+}
+
+/* False where there is no GPU. */
+static bool time_child(const char *self, const char *mode, double times[3][STARTS], int run) {
+    kiln__text output = {0};
+    int code = 1;
+    bool ran =
+        kiln__process_run((const char *[]){self, mode, NULL}, 60, &output, &code) == KILN_OK && code == 0;
+    char *at = output.data;
+    for (int i = 0; ran && i < 3; i++)
+        times[i][run] = strtod(at, &at);
+    if (!ran)
+        printf("start-up: skipped\n%s", kiln__text_string(&output));
+    kiln__text_free(&output);
+    return ran;
+}
+
+static void bench_start_up(const char *self, const char *scratch) {
+    double bare[3][STARTS], cold[3][STARTS], warm[3][STARTS];
+    for (int run = 0; run < STARTS; run++) {
+        use_empty_cache(scratch);
+        if (!time_child(self, "context", bare, run) || !time_child(self, "kiln", cold, run) ||
+            !time_child(self, "kiln", warm, run))
+            return;
+    }
+    double floor = median(bare[0], STARTS);
+    row("start to result, empty cache", median(cold[0], STARTS), floor, "ms", "a context alone", "<= 1.2");
+    row("  of which kiln_open", median(cold[1], STARTS), floor, "ms", "a context alone", "");
+    row("  of which the upload", median(cold[2], STARTS), floor, "ms", "a context alone", "");
+    row("start to result, warm cache", median(warm[0], STARTS), floor, "ms", "a context alone", "");
+}
+
+/* ---- Compiles ---- */
+
+typedef struct source {
+    char text[320];
+} source;
+
+static source saxpy(int offset) {
+    source s;
+    snprintf(s.text, sizeof s.text,
+             "extern \"C\" __global__ void k(float a, const float *x, float *y, int n) {\n"
+             "    int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
+             "    if (i < n) y[i] += a * x[i] + %d.f;\n}\n",
+             offset);
+    return s;
+}
+
+static kiln_array *ones(kiln_device *dev) {
+    float values[SMALL];
+    for (int i = 0; i < SMALL; i++)
+        values[i] = 1;
+    return kiln_upload(dev, "float", KILN_SHAPE(SMALL), values, sizeof values);
+}
+
+static void require_all(kiln_array *a, float wanted) {
+    float values[SMALL];
+    REQUIRE(kiln_read(a, values, sizeof values) == KILN_OK);
+    for (int i = 0; i < SMALL; i++)
+        REQUIRE(values[i] == wanted);
+}
+
+/* The time until `count` kernels, compiled side by side, are ready to launch. */
+static double time_compiles(kiln_device *dev, int first, int count) {
+    kiln_program *programs[MANY];
+    kiln_kernel *kernels[MANY];
+    double start = now_ms();
+    for (int i = 0; i < count; i++)
+        programs[i] = kiln_compile(dev, saxpy(first + i).text, NULL);
+    for (int i = 0; i < count; i++)
+        kernels[i] = kiln_kernel_get(programs[i], "k");
+    double elapsed = now_ms() - start;
+    for (int i = 0; i < count; i++) {
+        kiln_array *x = ones(dev), *y = ones(dev);
+        REQUIRE(kiln_launch(kernels[i], KILN_GRID(.threads = KILN_DIM(SMALL)), 2, x, y, SMALL) == KILN_OK);
+        require_all(y, (float)(3 + first + i));
+        kiln_program_release(programs[i]);
+    }
+    return elapsed;
+}
+
+typedef struct bare {
+    kiln__cu_driver cu;
+    kiln__toolkit toolkit;
+    kiln__nvrtc nvrtc;
+    char arch[48];
+} bare;
+
+/* Returns a cubin for the caller to free. */
+static char *bare_compile(const bare *b, const char *text) {
+    const char *options[8 + KILN__TOOLKIT_DIRS] = {b->arch};
+    char dirs[KILN__TOOLKIT_DIRS][512];
+    int count = 1;
+    if (b->nvrtc.version >= 1209)
+        options[count++] = "--no-cache";
+    for (int i = 0; b->toolkit.include_dirs[i]; i++) {
+        snprintf(dirs[i], sizeof dirs[i], "-I%s", b->toolkit.include_dirs[i]);
+        options[count++] = dirs[i];
+    }
+    kiln__nvrtc_program program;
+    size_t size = 0;
+    REQUIRE(!b->nvrtc.CreateProgram(&program, text, "k.cu", 0, NULL, NULL) &&
+            !b->nvrtc.CompileProgram(program, count, options));
+    REQUIRE(!b->nvrtc.GetCUBINSize(program, &size) && size);
+    char *cubin = malloc(size);
+    REQUIRE(cubin && !b->nvrtc.GetCUBIN(program, cubin) && !b->nvrtc.DestroyProgram(&program));
+    return cubin;
+}
+
+static double time_bare_compile(const bare *b, const char *text) {
+    double start = now_ms();
+    free(bare_compile(b, text));
+    return now_ms() - start;
+}
+
+static void bench_compiles(kiln_device *dev, const bare *b) {
+    double own[MANY], reference[MANY], together[3], in_turn = 0;
+    time_compiles(dev, 0, 1);
+    for (int i = 0; i < MANY; i++) {
+        in_turn += own[i] = time_compiles(dev, 100 + i, 1);
+        reference[i] = time_bare_compile(b, saxpy(200 + i).text);
+    }
+    row("compile a small kernel", median(own, MANY), median(reference, MANY), "ms", "bare NVRTC", "<= 1.1");
+    for (int run = 0; run < 3; run++)
+        together[run] = time_compiles(dev, 1000 + run * MANY, MANY);
+    row("16 kernels at once", median(together, 3), in_turn, "ms", "one after another", "<= 0.1");
+
+    kiln_device *fresh = kiln_open("cuda");
+    for (int i = 0; i < MANY; i++)
+        own[i] = time_compiles(fresh, 100 + i, 1);
+    REQUIRE(kiln_stats_of(fresh).compiles == 0);
+    row("a kernel from the disk cache", median(own, MANY), 0.5, "ms", "the target", "<= 1");
+    kiln_close(fresh);
+}
+
+static double time_one(kiln_device *dev, const char *text) {
+    double start = now_ms();
+    kiln_program *program = kiln_compile(dev, text, NULL);
+    REQUIRE(kiln_kernel_get(program, "k") != NULL);
+    double elapsed = now_ms() - start;
+    kiln_program_release(program);
+    return elapsed;
+}
+
+/* The kernel is `before`, a number and `after`; another number is an edit. */
+static void bench_toolkit_header(kiln_device *dev, const bare *b, const char *name, const char *before,
+                                 const char *after) {
+    source edits[5];
+    for (int i = 0; i < 5; i++)
+        snprintf(edits[i].text, sizeof edits[i].text, "%s%d%s", before, i, after);
+    time_bare_compile(b, edits[0].text); /* so that both find the headers in the system's file cache */
+    double reference = time_bare_compile(b, edits[0].text), first = time_one(dev, edits[1].text), edited[3];
+    for (int i = 0; i < 3; i++)
+        edited[i] = time_one(dev, edits[2 + i].text);
+    row(name, first, reference, "ms", "bare NVRTC", "<= 1.1");
+    row("  after one edit", edited[0], first, "ms", "the first compile", "<= 0.33");
+    row("  after more edits", edited[2], first, "ms", "the first compile", "<= 0.33");
+    kiln_device *fresh = kiln_open("cuda");
+    row("  from the disk cache", time_one(fresh, edits[1].text), 5, "ms", "the target", "<= 1");
+    REQUIRE(kiln_stats_of(fresh).compiles == 0);
+    kiln_close(fresh);
+}
+
+static void bench_toolkit_headers(kiln_device *dev, const bare *b) {
+    if (!b->toolkit.include_dirs[0]) {
+        puts("cuRAND and CUB: skipped, since the toolkit's headers are not installed");
+        return;
+    }
+    bench_toolkit_header(
+        dev, b, "a kernel with cuRAND",
+        "#include <curand_kernel.h>\n__global__ void k(float *o) {\ncurandState s;\ncurand_init(",
+        ", threadIdx.x, 0, &s);\no[threadIdx.x] = curand_uniform(&s);\n}\n");
+    bench_toolkit_header(
+        dev, b, "a kernel with CUB",
+        "#include <cub/block/block_reduce.cuh>\n__global__ void k(float *o) {\nusing R = "
+        "cub::BlockReduce<float, 256>;\n__shared__ R::TempStorage t;\nfloat s = R(t).Sum(o[threadIdx.x] + ",
+        ");\nif (!threadIdx.x) o[0] = s;\n}\n");
+}
+
+/* ---- Launches ---- */
+
+/* Returns the bare launch's microseconds. */
+static double bench_launch(kiln_device *dev, const bare *b) {
+    kiln_kernel *kernel = kiln_kernel_get(kiln_compile(dev, saxpy(0).text, NULL), "k");
+    kiln_array *x = ones(dev), *y = ones(dev), *bare_x = ones(dev), *bare_y = ones(dev);
+    void *from = kiln_borrow(bare_x, KILN_READ, NULL), *to = kiln_borrow(bare_y, KILN_READ_WRITE, NULL);
+    char *cubin = bare_compile(b, saxpy(0).text);
+    kiln__cu_module module = NULL;
+    kiln__cu_function function = NULL;
+    REQUIRE(!b->cu.cuModuleLoadData(&module, cubin) && !b->cu.cuModuleGetFunction(&function, module, "k"));
+    free(cubin);
+    kiln__cu_stream stream = kiln_stream_native(dev, NULL);
+    void *args[] = {&(float){1}, &from, &to, &(int){SMALL}};
+
+    double own[RUNS], reference[RUNS];
+    for (int run = 0; run < RUNS; run++) {
+        double start = now_ms();
+        for (int i = 0; i < LAUNCHES; i++)
+            kiln_launch(kernel, KILN_GRID(.threads = KILN_DIM(SMALL)), 1.0f, x, y, SMALL);
+        REQUIRE(kiln_wait(dev) == KILN_OK);
+        double middle = now_ms();
+        for (int i = 0; i < LAUNCHES; i++)
+            b->cu.cuLaunchKernel(function, 8, 1, 1, 128, 1, 1, 0, stream, args, NULL);
+        REQUIRE(!b->cu.cuStreamSynchronize(stream));
+        own[run] = (middle - start) * 1e3 / LAUNCHES;
+        reference[run] = (now_ms() - middle) * 1e3 / LAUNCHES;
+    }
+    REQUIRE(kiln_return(bare_y, NULL) == KILN_OK);
+    require_all(y, 1 + RUNS * LAUNCHES);
+    require_all(bare_y, 1 + RUNS * LAUNCHES);
+    row("checked launch", median(own, RUNS), median(reference, RUNS), "us", "cuLaunchKernel", "<= 1.05");
+    return median(reference, RUNS);
+}
+
+static const char STEP[] = "struct args { float *y; long long add; };\n"
+                           "__global__ void kiln_main(args a) {\n"
+                           "#if __CUDA_ARCH__ >= 900\n"
+                           "    asm volatile(\"griddepcontrol.launch_dependents;\");\n"
+                           "    asm volatile(\"griddepcontrol.wait;\" ::: \"memory\");\n"
+                           "#endif\n"
+                           "    a.y[blockIdx.x * blockDim.x + threadIdx.x] += a.add;\n}\n";
+
+/* Microseconds for each small generated kernel in a list that comes back. */
+static double time_steps(kiln_device *dev, bool replayed, bool changing) {
+    kiln_array *y = ones(dev);
+    struct {
+        void *y;
+        int64_t add;
+    } args = {kiln_borrow(y, KILN_READ_WRITE, NULL), 1};
+    kiln__step steps[STEPS] = {{kiln__program_main(kiln__program_generate(dev, STEP, "step")), "step", 8,
+                                SMALL / 8, 0, sizeof args, &args}};
+    REQUIRE(steps[0].entry && args.y);
+    for (int i = 1; i < STEPS; i++)
+        steps[i] = steps[0];
+    kiln__replay *replay = NULL;
+    double times[RUNS];
+    int64_t total = 1;
+    for (int run = 0; run < RUNS; run++) {
+        double start = now_ms();
+        for (int i = 0; i < REPLAYS; i++) {
+            args.add = changing ? 1 + i % 2 : 1;
+            total += STEPS * args.add;
+            REQUIRE(kiln__steps_run(dev, STEPS, steps, replayed ? &replay : NULL) == KILN_OK);
+        }
+        REQUIRE(kiln_wait(dev) == KILN_OK);
+        times[run] = (now_ms() - start) * 1e3 / (REPLAYS * STEPS);
+    }
+    kiln__replay_free(dev, replay);
+    REQUIRE(kiln_return(y, NULL) == KILN_OK);
+    require_all(y, (float)total);
+    return median(times, RUNS);
+}
+
+static void bench_replay(kiln_device *dev, double launch) {
+    row("generated kernel, launched", time_steps(dev, false, false), launch, "us", "cuLaunchKernel", "");
+    row("generated kernel, replayed", time_steps(dev, true, false), 1, "us", "the target", "<= 1");
+    row("  with new arguments each time", time_steps(dev, true, true), launch, "us", "cuLaunchKernel", "");
+}
+
+/* ---- Transfers ---- */
+
+static void bench_transfers(kiln_device *dev, const bare *b) {
+    enum { COPIES = 5 };
+    size_t count = TRANSFER_BYTES / sizeof(uint32_t);
+    uint32_t *from = malloc(TRANSFER_BYTES), *to = malloc(TRANSFER_BYTES);
+    kiln__cu_address memory = 0;
+    REQUIRE(from && to && !b->cu.cuMemAlloc(&memory, TRANSFER_BYTES));
+    for (size_t i = 0; i < count; i++)
+        from[i] = (uint32_t)i * 2654435761U;
+    kiln__cu_stream stream = kiln_stream_native(dev, NULL);
+    double up[COPIES], down[COPIES], bare_up[COPIES], bare_down[COPIES];
+    for (int run = 0; run < COPIES; run++) {
+        memset(to, 1, TRANSFER_BYTES);
+        double start = now_ms();
+        kiln_array *a = kiln_upload(dev, "uint32_t", KILN_SHAPE((int64_t)count), from, TRANSFER_BYTES);
+        REQUIRE(kiln_wait(dev) == KILN_OK);
+        up[run] = now_ms() - start;
+        REQUIRE(kiln_read(a, to, TRANSFER_BYTES) == KILN_OK);
+        down[run] = now_ms() - start - up[run];
+        REQUIRE(memcmp(from, to, TRANSFER_BYTES) == 0);
+        kiln_release(a);
+
+        start = now_ms();
+        REQUIRE(!b->cu.cuMemcpyHtoDAsync(memory, from, TRANSFER_BYTES, stream) &&
+                !b->cu.cuStreamSynchronize(stream));
+        bare_up[run] = now_ms() - start;
+        REQUIRE(!b->cu.cuMemcpyDtoHAsync(to, memory, TRANSFER_BYTES, stream) &&
+                !b->cu.cuStreamSynchronize(stream));
+        bare_down[run] = now_ms() - start - bare_up[run];
+    }
+    row("upload 256 MiB", median(up, COPIES), median(bare_up, COPIES), "ms", "the driver's copy", "<= 0.5");
+    row("read 256 MiB", median(down, COPIES), median(bare_down, COPIES), "ms", "the driver's copy",
+        "<= 0.67");
+    b->cu.cuMemFree(memory);
+    free(from);
+    free(to);
+}
+
+static void bench_device(kiln_device *dev) {
+    bare b = {0};
+    REQUIRE(kiln__cu_driver_start(&b.cu) > 0 &&
+            kiln__toolkit_find(&b.toolkit, b.cu.version / 1000) == KILN_OK);
+    REQUIRE(kiln__nvrtc_load(&b.toolkit, &b.nvrtc) == KILN_OK);
+    kiln_properties properties = kiln_properties_of(dev);
+    snprintf(b.arch, sizeof b.arch, "-arch=%s", properties.target);
+    bench_compiles(dev, &b);
+    bench_replay(dev, bench_launch(dev, &b));
+    bench_transfers(dev, &b);
+    bench_toolkit_headers(dev, &b);
+    printf("%s, NVRTC %d.%d, %d cores\n", properties.model, b.nvrtc.version / 100, b.nvrtc.version % 100,
+           kiln__core_count());
+    kiln__arena_free(&b.toolkit.arena);
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1)
+        return start_up(argv[1]);
+    char *scratch = kiln__scratch_folder_new();
+    REQUIRE(scratch != NULL);
+    printf("%-30s %9s %9s %-4s %7s  %-9s %s\n", "", "kiln", "reference", "", "ratio", "target",
+           "the reference");
+    bench_start_up(argv[0], scratch);
+    use_empty_cache(scratch);
+    kiln_device *dev = kiln_open("cuda");
+    if (dev)
+        bench_device(dev);
+    else
+        printf("skipped: %s\n", kiln_error());
+    kiln_close(dev);
+    kiln__scratch_folder_remove(scratch);
+    free(scratch);
+    return 0;
+}
