@@ -1,0 +1,31 @@
+/* The controls of the fake driver, which exports them as `fake_cuda`. */
+#ifndef KILN_TESTS_FAKE_CUDA_H
+#define KILN_TESTS_FAKE_CUDA_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Every kernel on the fake takes this, and does `*cell = *cell * 3 + add`. A NULL cell is a fatal fault. */
+typedef struct fake_args {
+    uint32_t *cell;
+    int64_t add;
+} fake_args;
+
+typedef struct fake_controls {
+    /* Set by tests. */
+    int version, devices, arch, has_pools;
+    unsigned start_result, context_result, graph_result, pin_result;
+    const char *missing_function;
+    size_t memory_bytes;
+
+    /* Kept by the fake. */
+    unsigned fault;
+    size_t used_bytes;
+    int objects; /* modules, streams, events, pools, graphs and blocks that exist */
+    int modules, misuses, waits;
+    int launches, dependent_launches, graph_launches, early_edges, node_updates;
+    int loaded_ptx;
+    unsigned last_block[3];
+} fake_controls;
+
+#endif

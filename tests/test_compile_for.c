@@ -1,0 +1,106 @@
+/* Compiles for a named architecture, which need NVRTC but no GPU. */
+#include "support/kernels.h"
+
+#include "base/error.h"
+
+#include <locale.h>
+#include <string.h>
+
+static kiln_binary *compile(const char *target, const char *source, const kiln_options *options) {
+    kiln_binary *binary = kiln_compile_for(target, source, options);
+    if (!binary && (kiln__last_status() == KILN_ERROR_UNAVAILABLE || strstr(kiln_error(), "cannot open")))
+        skip();
+    assert_made(binary);
+    return binary;
+}
+
+static void a_binary_has_code_and_figures(void **state) {
+    (void)state;
+    kiln_binary *b = compile(
+        "sm_80",
+        "__global__ void small(float *y) { int unused; *y = sqrtf(*y) * 0.5f; }\n"
+        "template <int N> __global__ void tiled(int *y) {\n    __shared__ int tile[N];\n    int local[64];\n"
+        "    for (int i = 0; i < 64; i++) local[y[i]] = i;\n    tile[threadIdx.x] = local[*y];\n    "
+        "__syncthreads();\n    *y = tile[y[1]];\n}\n",
+        &(kiln_options){.kernels = LIST("tiled<100>")});
+    assert_string_equal(b->target, "sm_80");
+    assert_contains(b->ptx, ".target sm_80");
+    assert_null(strstr(b->ptx, ".f64"));
+    assert_null(strstr(b->ptx, ".ftz"));
+    assert_memory_equal(b->cubin, "\177ELF", 4);
+    assert_contains(b->log, "unused");
+    assert_null(strstr(b->log, "registers"));
+    assert_int_equal(b->kernel_count, 2);
+    assert_string_equal(b->kernels[1]->name, "tiled<100>");
+    assert_contains(b->ptx, b->kernels[1]->symbol);
+    assert_true(b->kernels[0]->registers > 0 && b->kernels[0]->shared_bytes == 0);
+    assert_int_equal(b->kernels[1]->shared_bytes, 400);
+    assert_int_equal(b->kernels[1]->stack_bytes, 256);
+    kiln_binary_free(b);
+}
+
+static void bad_input_names_the_cause(void **state) {
+    (void)state;
+    kiln_binary_free(compile("sm_90a", "__global__ void k() {}", NULL));
+    assert_null(
+        kiln_compile_for("sm_90", "\n__global__ void k() { oops; }", &(kiln_options){.name = "mine.cu"}));
+    assert_error_has("mine.cu:2");
+    assert_null(kiln_compile_for("90", "", NULL));
+    assert_error_has("such as sm_90");
+    assert_null(kiln_compile_for("sm_99", "", NULL));
+    assert_error_has("cannot compile for sm_99");
+}
+
+static void textures_need_no_flag(void **state) {
+    (void)state;
+    kiln_binary *b = compile(
+        "sm_90", "__global__ void k(cudaTextureObject_t t, float *y) { *y = tex2D<float>(t, 0, 0); }", NULL);
+    assert_contains(b->ptx, "tex.2d");
+    kiln_binary_free(b);
+}
+
+static void the_toolkits_headers_are_found(void **state) {
+    (void)state;
+    kiln_binary *b =
+        compile("sm_90",
+                "#include <cuda_fp16.h>\n#include <cuda/std/limits>\n"
+                "__global__ void k(__half *y) { *y = hsqrt(cuda::std::numeric_limits<float>::max()); }",
+                NULL);
+    assert_int_equal(b->kernel_count, 1);
+    kiln_binary_free(b);
+}
+
+static void sources_link_and_inline(void **state) {
+    (void)state;
+    const char *source = "int twice(int);\n__global__ void k(int *out) { *out = twice(*out); }";
+    kiln_options options = {.link =
+                                (kiln_file[]){{"twice.cu", "int twice(int x) { return 2 * x; }", 0}, {0}}};
+    kiln_binary *b = compile("sm_90", source, &options);
+    assert_memory_equal(b->cubin, "\177ELF", 4);
+    assert_null(memmem(b->cubin, b->cubin_bytes, ".text._Z5twicei", 15));
+    assert_true(b->kernels[0]->registers > 0);
+    kiln_binary_free(b);
+    options.link = (kiln_file[]){{"other.cu", "int other() { return 1; }", 0}, {0}};
+    assert_null(kiln_compile_for("sm_90", source, &options));
+    assert_error_has("twice");
+    options.link = (kiln_file[]){{"bad.cubin", "not a cubin", 0}, {0}};
+    assert_null(kiln_compile_for("sm_90", source, &options));
+    assert_error_has("bad.cubin");
+}
+
+static void the_locale_is_left_alone(void **state) {
+    (void)state;
+    if (!setlocale(LC_ALL, "C.UTF-8"))
+        skip();
+    kiln_binary_free(compile("sm_90", "__global__ void k(float *y) { *y = 1.5f; }", NULL));
+    assert_string_equal(setlocale(LC_ALL, NULL), "C.UTF-8");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_binary_has_code_and_figures), cmocka_unit_test(bad_input_names_the_cause),
+        cmocka_unit_test(textures_need_no_flag),         cmocka_unit_test(the_toolkits_headers_are_found),
+        cmocka_unit_test(sources_link_and_inline),       cmocka_unit_test(the_locale_is_left_alone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
