@@ -11,7 +11,6 @@
 /* Earlier headers lack the newest of the declarations. */
 #if defined(CUDA_VERSION) && CUDA_VERSION >= 12030
 #include <cudaTypedefs.h>
-#define NVJITLINK_NO_INLINE
 #include <nvJitLink.h>
 #include <nvrtc.h>
 

@@ -12,6 +12,7 @@
 #include "runtime/program.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #define MIB ((size_t)1 << 20)
 #define ARGS "struct args { unsigned *cell; long long add; };\n"
@@ -113,6 +114,7 @@ static void toolkits_are_found_in_each_layout(void **state) {
     char *usual = getenv("CUDA_HOME") ? strdup(getenv("CUDA_HOME")) : NULL;
     for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++) {
         const char *home = support_path(support_temp_dir(), "caf\xc3\xa9 [1]");
+        assert_int_equal(mkdir(home, 0700), 0);
         support_write_file(home, layouts[i][0], "");
         support_write_file(home, layouts[i][1], "");
         setenv("CUDA_HOME", home, 1);

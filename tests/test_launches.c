@@ -130,7 +130,7 @@ KILN_SHARED(
         char tag;
         double mass;
         short cells[3];
-    } body;)
+    } body;);
 
 static void structs_and_small_numbers_pass_by_value(void **state) {
     kiln_options options = {.headers = (kiln_file[]){{"body.h", BODY, 0}, {0}}};
