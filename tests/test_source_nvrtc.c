@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static int compiler_is_absent;
@@ -23,6 +24,24 @@ static void compiles_every_source(void **state) {
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
         kiln_binary *binary = compiled(sources[i]);
         assert_int_equal(binary->kernel_count, 1);
+        kiln_binary_free(binary);
+    }
+}
+
+static void standard_names_suit_the_toolkit(void **state) {
+    (void)state;
+    static const char *const headers[] = {"cub/block/block_reduce.cuh", "curand_kernel.h",
+                                          "cooperative_groups.h", "mma.h", "cuda.h"};
+    for (size_t i = 0; i < sizeof headers / sizeof *headers; i++) {
+        char source[512];
+        (void)snprintf(source, sizeof source,
+                       "#include <cstdint>\n#include <array>\n#if __has_include(<%s>)\n#include "
+                       "<%s>\n#endif\n#include <limits.h>\n"
+                       "__global__ void k(half *h, bfloat16 *b, int64_t *n, float *f) { *n = INT64_MAX - "
+                       "INT_MAX; *f = fminf(INFINITY, FLT_MAX); *h = *h * *h; *b = b[1]; }",
+                       headers[i], headers[i]);
+        kiln_binary *binary = compiled(source);
+        assert_string_equal(binary->log, "");
         kiln_binary_free(binary);
     }
 }
@@ -70,9 +89,9 @@ int main(void) {
     kiln_binary *trial = kiln_compile_for("sm_90", "", NULL);
     compiler_is_absent = !trial && kiln__last_status() == KILN_ERROR_UNAVAILABLE;
     kiln_binary_free(trial);
-    const struct CMUnitTest tests[] = {cmocka_unit_test(compiles_every_source),
-                                       cmocka_unit_test(idioms_cost_nothing),
-                                       cmocka_unit_test(float_code_has_no_double_instruction),
-                                       cmocka_unit_test(errors_have_a_place_and_a_caret)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(compiles_every_source), cmocka_unit_test(standard_names_suit_the_toolkit),
+        cmocka_unit_test(idioms_cost_nothing), cmocka_unit_test(float_code_has_no_double_instruction),
+        cmocka_unit_test(errors_have_a_place_and_a_caret)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

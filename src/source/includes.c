@@ -220,8 +220,7 @@ static bool find_in_toolkit(kiln__builder *builder, const char *name) {
         if (kiln__file_identity(join(builder->arena, *dir, name), &identity)) {
             builder->toolkit_digest = kiln__digest_add(builder->toolkit_digest, &identity, sizeof identity);
             builder->unit->uses_toolkit = true;
-            builder->toolkit_halves |=
-                !is_built_in(name) && !is_among(name, "math_constants.h cuComplex.h curand_kernel.h");
+            builder->toolkit_halves |= !is_built_in(name) && !is_among(name, "math_constants.h cuComplex.h");
             return true;
         }
     }

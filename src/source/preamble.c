@@ -68,7 +68,7 @@ typedef struct needs {
     kiln__names lines;
     kiln__names variables;        /* standard names that the user gives to something else, as in `int half` */
     const kiln__token *hidden_to; /* the end of the scope of the latest variable called half */
-    bool half_name, bfloat16_name, half, bfloat16, view;
+    bool half_name, bfloat16_name, half, bfloat16, intrinsics, view;
 } needs;
 
 static bool contains(const kiln__token *t, const char *part) {
@@ -87,10 +87,22 @@ static bool is_being_declared(const kiln__token *t) {
                                  "__device__ __forceinline__");
 }
 
+/* As __hadd, __float2half, hsqrt and make_half2 are. A macro may name one without calling it. */
+static bool may_be_intrinsic(const kiln__token *t) {
+    if (*t->start == '_')
+        return t->start[t->length - 1] != '_' &&
+               !kiln__is_any(t, "__half __half2 __nv_bfloat16 __nv_bfloat162");
+    if (*t->start == 'h')
+        return (t->in_directive || kiln__is(t + 1, "(")) && !kiln__is(t, "half");
+    return kiln__is(t, "atomicAdd") || kiln__is(t, "make_half2") || kiln__is(t, "make_bfloat162");
+}
+
 static void note_word(kiln__builder *builder, needs *n, kiln__token *t) {
+    n->intrinsics |= may_be_intrinsic(t);
     const struct standard_line *line = find_line(t);
     bool half = kiln__is(t, "half"), bfloat16 = kiln__is(t, "bfloat16");
-    bool reserved = t->length > 4 && (*t->start == '_' || *t->start == 'n' || *t->start == 'h');
+    bool reserved =
+        t->length > 4 && (*t->start == '_' || *t->start == 'n' || *t->start == 'h' || *t->start == 'm');
     if ((!line && !half && !bfloat16 && !reserved && !kiln__is(t, "kiln_view")) ||
         kiln__names_have(&builder->declared, t) || kiln__is_any(t - 1, ". ->"))
         return;
@@ -110,7 +122,7 @@ static void note_word(kiln__builder *builder, needs *n, kiln__token *t) {
     } else if (*t->start == 'k') {
         n->view = true;
     } else {
-        n->half |= kiln__is(t, "half2") || (t->start[1] == '_' && contains(t, "half"));
+        n->half |= kiln__is_any(t, "half2 make_half2") || (t->start[1] == '_' && contains(t, "half"));
         n->bfloat16 |= contains(t, "bfloat16") && (t->start[1] == '_' || t->start[1] == 'v');
     }
 }
@@ -138,11 +150,12 @@ static void write_lines(const needs *n, kiln__writer *out) {
 /* kiln's types have the toolkit's names, so a unit can have only one of the two. */
 static void write_small_floats(kiln__builder *builder, const needs *n, kiln__writer *out) {
     bool toolkit = builder->toolkit_halves;
+    const char *own = n->intrinsics ? "<kiln/half_intrinsics.cuh>" : "<kiln/half.cuh>";
     bool half_name = n->half_name && !kiln__names_get(&n->variables, kiln__span_of("half"));
     if (n->half || half_name)
-        write_include(builder, out, toolkit ? "<cuda_fp16.h>" : "<kiln/half.cuh>");
+        write_include(builder, out, toolkit ? "<cuda_fp16.h>" : own);
     if (n->bfloat16)
-        write_include(builder, out, toolkit ? "<cuda_bf16.h>" : "<kiln/half.cuh>");
+        write_include(builder, out, toolkit ? "<cuda_bf16.h>" : own);
     if (half_name)
         kiln__write(out, "typedef __half half;\n");
     if (n->bfloat16_name)

@@ -1,3 +1,3 @@
 // Where the toolkit's header is absent, kiln's own type stands in.
 #pragma once
-#include <kiln/half.cuh>
+#include <kiln/half_intrinsics.cuh>
