@@ -85,13 +85,23 @@ static void errors_have_a_place_and_a_caret(void **state) {
                      "                                              ^");
 }
 
+static void the_working_folder_is_not_searched(void **state) {
+    (void)state;
+    kiln_binary_free(compiled(""));
+    assert_null(
+        kiln_compile_for("sm_90", "#include <math_constants.h>\n#include \"kernels/kiln/fault.h\"", NULL));
+    assert_error_has("kernels/kiln/fault.h");
+}
+
 int main(void) {
     kiln_binary *trial = kiln_compile_for("sm_90", "", NULL);
     compiler_is_absent = !trial && kiln__last_status() == KILN_ERROR_UNAVAILABLE;
     kiln_binary_free(trial);
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(compiles_every_source), cmocka_unit_test(standard_names_suit_the_toolkit),
-        cmocka_unit_test(idioms_cost_nothing), cmocka_unit_test(float_code_has_no_double_instruction),
-        cmocka_unit_test(errors_have_a_place_and_a_caret)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(compiles_every_source),
+                                       cmocka_unit_test(standard_names_suit_the_toolkit),
+                                       cmocka_unit_test(the_working_folder_is_not_searched),
+                                       cmocka_unit_test(idioms_cost_nothing),
+                                       cmocka_unit_test(float_code_has_no_double_instruction),
+                                       cmocka_unit_test(errors_have_a_place_and_a_caret)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -81,8 +81,8 @@ void kiln__includes_follow(kiln__builder *builder, kiln__file *file);
 /* `header` has its quotes or angle brackets. NULL for a header of the toolkit, or one that is not there. */
 kiln__file *kiln__include_find(kiln__builder *builder, const kiln__file *from, kiln__span header);
 
-/* Makes `t` name the file, and gives back the file that an edited `t` names. */
-void kiln__include_point(kiln__builder *builder, kiln__token *t, const kiln__file *file);
+/* Makes `t` name the file that `header` led to, if any; and gives back the file that an edited `t` names. */
+void kiln__include_point(kiln__builder *builder, kiln__token *t, kiln__span header, const kiln__file *file);
 kiln__file *kiln__include_target(const kiln__builder *builder, const kiln__token *t);
 
 /* ---- survey.c, macros.c ---- */

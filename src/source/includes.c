@@ -20,8 +20,12 @@ kiln__file *kiln__file_add(kiln__builder *builder, kiln__file file) {
     return added;
 }
 
-void kiln__include_point(kiln__builder *builder, kiln__token *t, const kiln__file *file) {
-    kiln__replace(builder->arena, t, kiln__arena_printf(builder->arena, "\"%s\"", file->name));
+/* A name that kiln did not find loses its quotes, or NVRTC would look in the working folder, unseen. */
+void kiln__include_point(kiln__builder *builder, kiln__token *t, kiln__span header, const kiln__file *file) {
+    kiln__replace(
+        builder->arena, t,
+        file ? kiln__arena_printf(builder->arena, "\"%s\"", file->name)
+             : kiln__arena_printf(builder->arena, "<%.*s>", (int)header.length - 2, header.start + 1));
 }
 
 kiln__file *kiln__include_target(const kiln__builder *builder, const kiln__token *t) {
@@ -272,7 +276,6 @@ void kiln__includes_follow(kiln__builder *builder, kiln__file *file) {
         if (t->kind != KILN__TOKEN_HEADER)
             continue;
         const kiln__file *found = kiln__include_find(builder, file, kiln__token_span(t));
-        if (found)
-            kiln__include_point(builder, t, found);
+        kiln__include_point(builder, t, kiln__token_span(t), found);
     }
 }

@@ -87,12 +87,11 @@ static bool follow_computed(survey *s, const kiln__file *from, kiln__token *firs
         return false;
     kiln__file *file = kiln__include_find(s->builder, from, kiln__span_of(header));
     s->builder->unread_macros |= !file || file->embedded;
-    if (file) {
-        kiln__include_point(s->builder, first, file);
-        for (kiln__token *t = first + 1; t < end; t++)
-            kiln__replace(s->builder->arena, t, "");
+    kiln__include_point(s->builder, first, kiln__span_of(header), file);
+    for (kiln__token *t = first + 1; t < end; t++)
+        kiln__replace(s->builder->arena, t, "");
+    if (file)
         survey_file(s, file);
-    }
     return true;
 }
 
