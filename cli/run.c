@@ -4,7 +4,7 @@
 
 #include "base/npy.h"
 #include "base/system.h"
-#include "runtime/types.h"
+#include "runtime/launch.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +13,7 @@
 typedef struct argument {
     const char *input;  /* the file that it starts as, or NULL */
     const char *output; /* the file that it is saved to, or NULL */
-    const char *type;   /* NULL for a number */
+    const char *type;   /* of the zeros that it starts as, or NULL */
     kiln_shape shape;
     size_t bytes;
     kiln__text header; /* of the output */
@@ -26,6 +26,7 @@ typedef struct launch {
     kiln_arg *values;
     kiln_grid grid;
     kiln_device *dev;
+    kiln_kernel *kernel;
 } launch;
 
 /* ---- The command line ---- */
@@ -125,17 +126,46 @@ static int64_t element_count(const kiln_shape *shape) {
     return (int64_t)count;
 }
 
-static kiln_array *load(kiln_device *dev, argument *arg) {
+static bool fits(const launch *run, size_t position, const char *type_name, int rank) {
+    const kiln__type *type = kiln__type_find(run->dev, type_name);
+    kiln__array_use use;
+    return type && kiln__kernel_check_array(run->kernel, position, type, rank, &use) == KILN_OK;
+}
+
+/* Where the parameter wants a vector type, the file's last axis holds the lanes. */
+static void gather_lanes(const launch *run, size_t position, kiln__npy *file) {
+    static const char *const stems[][2] = {
+        {"int8_t", "char"}, {"uint8_t", "uchar"}, {"int16_t", "short"},    {"uint16_t", "ushort"},
+        {"int32_t", "int"}, {"uint32_t", "uint"}, {"int64_t", "longlong"}, {"uint64_t", "ulonglong"},
+        {"half", "half"},   {"float", "float"},   {"double", "double"}};
+    int rank = file->shape.rank;
+    if (rank == 0 || file->shape.dims[rank - 1] > 4 || fits(run, position, file->type, rank))
+        return;
+    for (size_t i = 0; i < sizeof stems / sizeof *stems; i++) {
+        if (strcmp(stems[i][0], file->type) != 0)
+            continue;
+        const char *vector =
+            kiln__arena_printf(run->request->arena, "%s%d", stems[i][1], (int)file->shape.dims[rank - 1]);
+        if (fits(run, position, vector, rank - 1)) {
+            file->type = vector;
+            file->shape.rank--;
+        }
+    }
+}
+
+static kiln_array *load(const launch *run, size_t position) {
+    argument *arg = &run->arguments[position];
     kiln__npy file;
     if (kiln__npy_read(arg->input, &file) != KILN_OK)
         return NULL;
-    arg->type = file.type;
-    arg->shape = file.shape;
-    arg->bytes = file.bytes;
-    kiln_array *array = kiln_upload_v(dev, file.type, &file.shape, file.data, file.bytes, NULL);
+    kiln_array *array = NULL;
+    if (!arg->output || kiln__npy_header(file.type, &file.shape, &arg->header) == KILN_OK) {
+        gather_lanes(run, position, &file);
+        arg->shape = file.shape;
+        arg->bytes = file.bytes;
+        array = kiln_upload_v(run->dev, file.type, &file.shape, file.data, file.bytes, NULL);
+    }
     free(file.data);
-    if (array && arg->output && kiln__npy_header(arg->type, &arg->shape, &arg->header) != KILN_OK)
-        return NULL;
     return array;
 }
 
@@ -162,7 +192,7 @@ static kiln_status make_arrays(launch *run) {
         argument *arg = &run->arguments[i];
         if (!arg->input && !arg->output)
             continue;
-        kiln_array *array = arg->input ? load(run->dev, arg) : make_zeros(run->dev, arg);
+        kiln_array *array = arg->input ? load(run, i) : make_zeros(run->dev, arg);
         if (!array || kiln_eval(array) != KILN_OK)
             return kiln__last_status();
         run->values[i] = (kiln_arg){.kind = KILN_ARG_ARRAY, .as.array = array};
@@ -193,12 +223,12 @@ static kiln_status save_outputs(const launch *run) {
 
 /* ---- The launch ---- */
 
-static bool launch_and_wait(const launch *run, kiln_kernel *kernel) {
+static bool launch_and_wait(const launch *run) {
     kiln_event *timer = NULL;
     if (run->request->options[CLI_TIME] && !(timer = kiln_timer_start(run->dev, NULL)))
         return false;
     double milliseconds = 0;
-    if (kiln_launch_v(kernel, &run->grid, run->count, run->values) != KILN_OK ||
+    if (kiln_launch_v(run->kernel, &run->grid, run->count, run->values) != KILN_OK ||
         (timer && kiln_timer_stop(timer, &milliseconds) != KILN_OK) || kiln_wait(run->dev) != KILN_OK)
         return false;
     if (timer)
@@ -214,15 +244,13 @@ static bool carry_out(launch *run) {
     kiln_options options = {.include_dirs = request->include_dirs,
                             .defines = request->defines,
                             .kernels = (const char *[]){strchr(name, '<') ? name : NULL, NULL}};
-    /* The compile goes on while the files are read. */
     kiln_program *program = kiln_compile_file(run->dev, request->words[0], &options);
-    if (!program || make_arrays(run) != KILN_OK)
-        return false;
-    kiln_kernel *kernel = kiln_kernel_get(program, name);
-    if (!kernel)
+    run->kernel = kiln_kernel_get(program, name);
+    if (!run->kernel)
         return false;
     fputs(kiln_program_log(program), stderr);
-    return launch_and_wait(run, kernel) && save_outputs(run) == KILN_OK;
+    return kiln__kernel_check_count(run->kernel, run->count) == KILN_OK && make_arrays(run) == KILN_OK &&
+           launch_and_wait(run) && save_outputs(run) == KILN_OK;
 }
 
 int cli_run(const cli_request *request) {

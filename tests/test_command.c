@@ -103,6 +103,11 @@ static void grids_and_vector_types_work(void **state) {
     assert_memory_equal(load("r.npy", "int32_t"), ((int32_t[]){0, 0, 0, 1, 1, 1}), 24);
     const float *corners = load("c.npy", "float");
     assert_true(result.shape.rank == 2 && result.shape.dims[1] == 4 && corners[5 * 4 + 3] == 2);
+
+    assert_passes(RUN("k.cu", "places", "--blocks", "1", "--block", "1", "r.npy", "d.npy=c.npy"));
+    corners = load("d.npy", "float");
+    assert_true(result.shape.rank == 2 && result.shape.dims[1] == 4 && corners[5 * 4 + 3] == 2);
+    assert_ends(RUN("k.cu", "places", "r.npy", "x.npy"), 1, "argument 2");
 }
 
 static void numbers_arrive_intact(void **state) {
