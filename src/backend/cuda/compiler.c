@@ -3,6 +3,7 @@
 #include "backend/cuda/compiler.h"
 
 #include "base/locale.h"
+#include "source/tokens.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -24,7 +25,10 @@ kiln_status kiln__cuda_compiler_open(kiln__cuda_compiler *compiler, int arch, in
     return KILN_OK;
 }
 
-void kiln__cuda_compiler_close(kiln__cuda_compiler *compiler) { kiln__arena_free(&compiler->toolkit.arena); }
+void kiln__cuda_compiler_close(kiln__cuda_compiler *compiler) {
+    kiln__precompiled_clear(&compiler->precompiled);
+    kiln__arena_free(&compiler->toolkit.arena);
+}
 
 char *kiln__cuda_extend(kiln__text *text, size_t count) {
     if (!kiln__text_reserve(text, count))
@@ -110,7 +114,8 @@ static list choose_options(kiln__arena *arena, const kiln__cuda_job *job, const 
         add(arena, &options, "-lineinfo");
     if (!has_flag(build, "-default-device", "--device-as-default"))
         add(arena, &options, "-default-device");
-    add(arena, &options, "--no-source-include");
+    if (!unit->uses_toolkit) /* whose headers include their neighbours */
+        add(arena, &options, "--no-source-include");
     add(arena, &options, "--modify-stack-limit=false");
     if (version >= 1204 && can_be_minimal(unit) && !has_flag(build, "-minimal", "--minimal"))
         add(arena, &options, "--minimal");
@@ -135,7 +140,8 @@ static list choose_options(kiln__arena *arena, const kiln__cuda_job *job, const 
 typedef struct run {
     kiln__cuda_job *job;
     const kiln__unit *unit;
-    kiln__arena arena;
+    bool is_main; /* it has the build's names and questions */
+    const char *precompiled_option;
     kiln__text source;
     list headers, header_names, expressions, options;
 } run;
@@ -150,17 +156,21 @@ static void write_questions(const kiln__build *build, kiln__text *source) {
     kiln__text_add(source, ");\n");
 }
 
-static void fill_lists(run *r) {
+static kiln_status fill_lists(kiln__arena *arena, void *context) {
+    run *r = context;
     const kiln__build *build = r->job->build;
-    kiln__arena *arena = &r->arena;
     r->options = choose_options(arena, r->job, r->unit);
+    if (r->precompiled_option) {
+        add(arena, &r->options, r->precompiled_option);
+        add(arena, &r->options, "--pch-messages=false");
+    }
     for (size_t i = 0; i < r->unit->header_count; i++) {
         add(arena, &r->headers, r->unit->headers[i].text);
         add(arena, &r->header_names, r->unit->headers[i].name);
     }
     kiln__text_add(&r->source, r->unit->text);
-    if (r->unit != build->unit)
-        return;
+    if (!r->is_main)
+        return kiln__text_status(&r->source);
     for (size_t i = 0; i < build->kernel_count; i++)
         add(arena, &r->expressions, kiln__arena_printf(arena, "&%s", build->kernels[i]));
     for (size_t i = 0; i < build->variable_count; i++)
@@ -169,15 +179,6 @@ static void fill_lists(run *r) {
         write_questions(build, &r->source);
         add(arena, &r->expressions, ANSWERS);
     }
-}
-
-static kiln_status prepare(run *r) {
-    jmp_buf escape;
-    if (setjmp(escape))
-        return KILN_ERROR_MEMORY;
-    r->arena.escape = &escape;
-    fill_lists(r);
-    r->arena.escape = NULL;
     return kiln__text_status(&r->source);
 }
 
@@ -251,23 +252,42 @@ static kiln_status compile(run *r, kiln__text *code) {
     return status;
 }
 
-kiln_status kiln__cuda_compile_unit(kiln__cuda_job *job, const kiln__unit *unit, kiln__text *code) {
-    run r = {.job = job, .unit = unit};
-    kiln_status status = prepare(&r);
+static kiln_status carry_out(run r, kiln__text *code) {
+    kiln__arena arena = {0};
+    kiln_status status = kiln__guarded(&arena, fill_lists, &r);
     if (status == KILN_OK)
         status = compile(&r, code);
     kiln__text_free(&r.source);
-    kiln__arena_free(&r.arena);
+    kiln__arena_free(&arena);
     return status;
+}
+
+kiln_status kiln__cuda_compile_unit(kiln__cuda_job *job, const kiln__unit *unit, kiln__text *code) {
+    return carry_out((run){.job = job, .unit = unit, .is_main = unit == job->build->unit}, code);
 }
 
 /* ---- Jobs ---- */
 
+static kiln_status attempt(void *context, const kiln__unit *unit, const char *option) {
+    kiln__cuda_job *job = context;
+    kiln__cuda_job_clear(job);
+    kiln__text_free(job->log);
+    return carry_out((run){.job = job, .unit = unit, .is_main = true, .precompiled_option = option},
+                     &job->code);
+}
+
 kiln_status kiln__cuda_job_run(kiln__cuda_job *job) {
+    const kiln__build *build = job->build;
     if (kiln__nvrtc_load(&job->compiler->toolkit, &job->nvrtc) || choose_arch(job))
         return KILN_ERROR_UNAVAILABLE;
-    return job->build->link_count ? kiln__cuda_link(job)
-                                  : kiln__cuda_compile_unit(job, job->build->unit, &job->code);
+    if (build->link_count)
+        return kiln__cuda_link(job);
+    if (!build->unit->uses_toolkit || !build->unit->cacheable || job->nvrtc.version < 1208)
+        return attempt(job, build->unit, NULL);
+    kiln__digest flags = {0};
+    for (const char *const *flag = build->flags; flag && *flag; flag++)
+        flags = kiln__digest_add(flags, *flag, strlen(*flag));
+    return kiln__precompiled_compile(&job->compiler->precompiled, build->unit, flags, attempt, job);
 }
 
 void kiln__cuda_job_clear(kiln__cuda_job *job) {

@@ -3,6 +3,7 @@
 #define KILN_BACKEND_CUDA_COMPILER_H
 
 #include "backend/backend.h"
+#include "backend/cuda/precompiled.h"
 #include "backend/cuda/toolkit.h"
 
 #include <stdatomic.h>
@@ -11,6 +12,7 @@ typedef struct kiln__cuda_compiler {
     kiln__toolkit toolkit;
     int arch;
     char target[32];
+    kiln__precompiled precompiled;
 } kiln__cuda_compiler;
 
 /* An image is this header, the code, and then names that each end with NUL: the kernels', the variables', and
