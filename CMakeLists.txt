@@ -46,20 +46,22 @@ target_include_directories(kiln_objects PRIVATE ${private_includes})
 target_include_directories(kiln_objects SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(kiln_objects PRIVATE OpenMP::OpenMP_C Threads::Threads)
 
-add_library(kiln SHARED $<TARGET_OBJECTS:kiln_objects>)
+add_library(kiln_shared SHARED $<TARGET_OBJECTS:kiln_objects>)
 add_library(kiln_static STATIC $<TARGET_OBJECTS:kiln_objects>)
 set(system_libraries ${OpenMP_C_LIB_NAMES} pthread ${CMAKE_DL_LIBS} m)
 list(REMOVE_DUPLICATES system_libraries)
-foreach(library kiln kiln_static)
-  add_library(kiln::${library} ALIAS ${library})
+add_library(kiln::kiln ALIAS kiln_shared)
+add_library(kiln::kiln_static ALIAS kiln_static)
+foreach(library kiln_shared kiln_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME kiln)
   target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE "$<BUILD_INTERFACE:${OpenMP_C_LIBRARIES};pthread;${CMAKE_DL_LIBS};m>"
     "$<INSTALL_INTERFACE:${system_libraries}>")
 endforeach()
-set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(kiln_shared PROPERTIES
+  EXPORT_NAME kiln VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 # Thread destructors and exit handlers point into the library, so it must outlive a dlclose.
-target_link_options(kiln PRIVATE LINKER:-z,nodelete)
+target_link_options(kiln_shared PRIVATE LINKER:-z,nodelete)
 
 # The command, the tests and the benchmarks link this: the static library with its private headers.
 add_library(kiln_private INTERFACE)

@@ -41,7 +41,7 @@ lint: configure
 	.ci/lint "$(BUILD)"
 
 install: configure
-	cmake --build "$(BUILD)" -j $(JOBS) --target kiln kiln_static kiln_command
+	cmake --build "$(BUILD)" -j $(JOBS) --target kiln_shared kiln_static kiln_command
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
 
 clean:
