@@ -169,6 +169,29 @@ static void a_gpu_newer_than_nvrtc_gets_ptx(void **state) {
     assert_true(fake->loaded_ptx);
 }
 
+/* The third compile with one opening is the first to use what was saved. */
+static void precompiled_headers_are_never_stale(void **state) {
+    (void)state;
+    setenv("KILN_CACHE_DIR", support_temp_dir(), 1);
+    open_fake();
+    if (!dev->traits.toolkit_dirs[0])
+        skip();
+    for (int i = 0; i < 8; i++) {
+        char source[256], header[32], define[32];
+        snprintf(header, sizeof header, "enum { H = %d };", i);
+        snprintf(define, sizeof define, "D=%d", i / 4);
+        snprintf(
+            source, sizeof source,
+            "#define M %d\n#include <cuda_fp16.h>\n#include \"h.h\"\n"
+            "static_assert(M == %d && D == %d && H == %d && __LINE__ == 4);\n__global__ void k(half *h) {}\n",
+            i / 7, i / 7, i / 4, i);
+        kiln_options options = {.defines = LIST(define), .headers = (kiln_file[]){{"h.h", header, 0}, {0}}};
+        kiln_program *program = kiln_compile(dev, source, &options);
+        kernel_of(program, "k");
+        assert_string_equal(kiln_program_log(program), "");
+    }
+}
+
 /* ---- Launches ---- */
 
 static void launches_follow_occupancy_and_opt_in_to_shared_memory(void **state) {
@@ -416,7 +439,7 @@ int main(int argc, char **argv) {
         ON_FAKE(each_loader_failure_names_its_cause),
         ON_FAKE(an_unusable_gpu_gives_way_to_the_cpu),
         ON_FAKE(toolkits_are_found_in_each_layout),
-        ON_FAKE(a_hit_does_not_load_nvrtc),
+
         ON_FAKE(a_gpu_newer_than_nvrtc_gets_ptx),
         ON_FAKE(launches_follow_occupancy_and_opt_in_to_shared_memory),
         ON_FAKE(a_foreign_context_is_put_back),
@@ -428,6 +451,8 @@ int main(int argc, char **argv) {
         ON_FAKE(transfers_keep_their_bytes),
         ON_FAKE(the_cache_of_blocks_is_bounded_and_gives_way),
         ON_FAKE(loaded_modules_stay_bounded),
+        ON_FAKE(a_hit_does_not_load_nvrtc),
+        ON_FAKE(precompiled_headers_are_never_stale),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -157,6 +157,17 @@ static void every_change_misses_the_cache(void **state) {
     assert_int_equal(compiles(dev), 5);
 }
 
+static void edits_below_a_toolkit_header_take_effect(void **state) {
+    kiln_device *dev = with_empty_cache(state);
+    for (int i = 0; i < 4; i++) {
+        char source[128];
+        snprintf(source, sizeof source,
+                 "#include <cuda_fp16.h>\n__global__ void k(int *out) { *out = (float)__float2half(%d); }",
+                 i);
+        assert_int_equal(result_of(dev, kiln_compile(dev, source, NULL), "k"), i);
+    }
+}
+
 static const char VARIABLES[] =
     "namespace ns { __device__ int total = 100; }\n__constant__ int table[3];\n"
     "__global__ void k(int *out) { *out = ns::total += table[2]; }\n"
@@ -261,15 +272,37 @@ static void a_forked_child_never_hangs(void **state) {
     assert_int_equal(result_of(dev, p, "in_c"), 6);
 }
 
-static bool exit_while_compiling(void *unused) {
-    (void)unused;
-    execl("/proc/self/exe", "test_programs", support_device_name(), (char *)NULL);
+static bool run_self(void *mode) {
+    execl("/proc/self/exe", "test_programs", support_device_name(), (char *)mode, (char *)NULL);
     return false;
+}
+
+static bool leave_compiles_in_flight(kiln_device *dev) {
+    return kiln_compile(dev, TEMPLATES, NULL) && kiln_compile(dev, VARIABLES, NULL);
 }
 
 static void exit_with_a_compile_in_flight_is_clean(void **state) {
     with_empty_cache(state);
-    assert_in_child(exit_while_compiling, NULL);
+    assert_in_child(run_self, "exit");
+}
+
+static bool trap_and_go_on(kiln_device *dev) {
+    kiln_kernel *k =
+        kiln_kernel_get(kiln_compile(dev, "__global__ void doomed() { __trap(); }", NULL), "doomed");
+    bool right = k != NULL;
+    for (int i = 0; i < 2; i++) {
+        kiln_status launched = kiln_launch(k, ONE_THREAD), waited = kiln_wait(dev);
+        right &=
+            (launched ? launched : waited) == KILN_ERROR_DEVICE && strstr(kiln_error(), "doomed") != NULL;
+    }
+    kiln_close(dev);
+    return right;
+}
+
+/* On a GPU that ruins the process, so it gets one of its own. */
+static void a_fault_names_its_kernel(void **state) {
+    (void)state;
+    assert_in_child(run_self, "trap");
 }
 
 static void note_device(void *user, const kiln_properties *device, const char *problem) {
@@ -286,10 +319,10 @@ static void an_open_device_is_listed(void **state) {
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1) {
+    if (argc > 2) {
         static kiln_device *volatile left_open;
         left_open = kiln_open(argv[1]);
-        return !kiln_compile(left_open, TEMPLATES, NULL) || !kiln_compile(left_open, VARIABLES, NULL);
+        return !(strcmp(argv[2], "trap") == 0 ? trap_and_go_on : leave_compiles_in_flight)(left_open);
     }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernels_go_by_their_source_names),
@@ -300,6 +333,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(headers_come_from_memory_and_a_callback),
         cmocka_unit_test(a_second_run_compiles_nothing),
         cmocka_unit_test(every_change_misses_the_cache),
+        cmocka_unit_test(edits_below_a_toolkit_header_take_effect),
         cmocka_unit_test(variables_are_read_and_written_by_name),
         cmocka_unit_test(sources_and_ptx_link_together),
         cmocka_unit_test(a_program_may_be_released_at_any_time),
@@ -307,6 +341,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(questions_get_their_answers),
         cmocka_unit_test(a_forked_child_never_hangs),
         cmocka_unit_test(exit_with_a_compile_in_flight_is_clean),
+        cmocka_unit_test(a_fault_names_its_kernel),
         cmocka_unit_test(an_open_device_is_listed),
     };
     return RUN_ON_EACH_DEVICE(tests);

@@ -157,7 +157,7 @@ static kiln__buffer *fresh_block(kiln_device *dev, size_t bytes, size_t capacity
 kiln__buffer *kiln__buffer_new(kiln_device *dev, size_t bytes) {
     if (kiln__device_check(dev, "kiln"))
         return NULL;
-    if (bytes > SIZE_MAX / 2)
+    if (bytes > (dev->traits.host_memory ? SIZE_MAX / 2 : dev->traits.memory_bytes))
         return fail_out_of_memory(dev, bytes);
     kiln__memory *memory = dev->memory;
     kiln__buffer *buffer = NULL;

@@ -163,6 +163,7 @@ static kiln_status fill_lists(kiln__arena *arena, void *context) {
     if (r->precompiled_option) {
         add(arena, &r->options, r->precompiled_option);
         add(arena, &r->options, "--pch-messages=false");
+        add(arena, &r->options, "--diag-suppress=20283"); /* about a #line that comes after the opening */
     }
     for (size_t i = 0; i < r->unit->header_count; i++) {
         add(arena, &r->headers, r->unit->headers[i].text);

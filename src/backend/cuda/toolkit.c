@@ -155,6 +155,19 @@ static void find_headers(kiln__toolkit *toolkit) {
     }
 }
 
+static void find_linker(kiln__toolkit *toolkit) {
+    static const char *const places[] = {".", "../../nvjitlink/lib"};
+    for (size_t i = 0; i < COUNT(places) && !toolkit->linker_path; i++) {
+        char *path = kiln__arena_printf(&toolkit->arena, "%s/%s/libnvJitLink.so.%d", toolkit->folder,
+                                        places[i], toolkit->major);
+        kiln__digest identity;
+        if (path && kiln__file_identity(path, &identity)) {
+            toolkit->linker_path = path;
+            toolkit->identity = kiln__digest_add(toolkit->identity, &identity, sizeof identity);
+        }
+    }
+}
+
 static kiln_status fail_to_find(const search *s, const char *chosen) {
     if (s->too_new)
         return kiln__fail(KILN_ERROR_UNAVAILABLE,
@@ -181,6 +194,7 @@ kiln_status kiln__toolkit_find(kiln__toolkit *toolkit, int newest) {
               kiln__arena_copy(&toolkit->arena, (kiln__span){path, (size_t)(strrchr(path, '/') - path)})))
         return KILN_ERROR_MEMORY;
     find_headers(toolkit);
+    find_linker(toolkit);
     return KILN_OK;
 }
 
@@ -205,13 +219,6 @@ static kiln_status find_functions(kiln__library *library, const char *prefix, co
     return KILN_OK;
 }
 
-static kiln__library *open_sibling(const kiln__toolkit *toolkit, const char *pattern) {
-    char *path = match(kiln__span_of(toolkit->folder), pattern);
-    kiln__library *library = path ? kiln__library_open(path) : NULL;
-    free(path);
-    return library;
-}
-
 kiln_status kiln__nvrtc_load(const kiln__toolkit *toolkit, kiln__nvrtc *nvrtc) {
 #define NVRTC_ROW(name, parameters) {#name, offsetof(kiln__nvrtc, name)},
     static const row rows[] = {KILN__NVRTC_FUNCTIONS(NVRTC_ROW)};
@@ -229,19 +236,22 @@ kiln_status kiln__nvrtc_load(const kiln__toolkit *toolkit, kiln__nvrtc *nvrtc) {
     /* NVRTC looks for this one on the loader's path, and not beside itself. */
     char builtins[64];
     snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
-    open_sibling(toolkit, builtins);
+    char *path = match(kiln__span_of(toolkit->folder), builtins);
+    if (path)
+        kiln__library_open(path);
+    free(path);
     return KILN_OK;
 }
 
 kiln_status kiln__nvjitlink_load(const kiln__toolkit *toolkit, kiln__nvjitlink *linker) {
 #define LINKER_ROW(name, parameters) {#name, offsetof(kiln__nvjitlink, name)},
     static const row rows[] = {KILN__LINKER_FUNCTIONS(LINKER_ROW)};
-    char name[32], in_wheel[64], suffix[16];
+    char name[32], suffix[16];
     snprintf(name, sizeof name, "libnvJitLink.so.%d", toolkit->major);
-    snprintf(in_wheel, sizeof in_wheel, "../../nvjitlink/lib/%s", name);
+
     snprintf(suffix, sizeof suffix, "_%d_0", toolkit->major);
-    kiln__library *library = open_sibling(toolkit, name);
-    if (!library && !(library = open_sibling(toolkit, in_wheel)) && !(library = kiln__library_open(name)))
+    kiln__library *library = kiln__library_open(toolkit->linker_path ? toolkit->linker_path : name);
+    if (!library)
         return kiln__fail(KILN_ERROR_UNAVAILABLE,
                           "linking needs nvJitLink %d (%s): install the package libnvjitlink", toolkit->major,
                           kiln_error());

@@ -74,6 +74,7 @@ typedef struct kiln__toolkit {
     kiln__arena arena;
     int major;
     const char *nvrtc_path, *folder;
+    const char *linker_path; /* NULL leaves the search to the system's loader */
     const char *include_dirs[KILN__TOOLKIT_DIRS + 1];
     kiln__digest identity;
 } kiln__toolkit;
