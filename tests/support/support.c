@@ -25,6 +25,9 @@ __attribute__((destructor)) static void clean_up(void) {
         kiln__scratch_folder_remove(scratch);
 }
 
+/* ThreadSanitizer sees the copies inside NVIDIA's libraries, but not the locks around them. */
+const char *__tsan_default_suppressions(void) { return "race:libnvrtc.so\nrace:libcuda.so\n"; }
+
 void support_fail(const char *expression, const char *file, int line) {
     print_error("%s failed: %s\n", expression, kiln_error());
     _fail(file, line);
