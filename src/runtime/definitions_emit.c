@@ -49,7 +49,8 @@ static void require_flagged(emitter *e, const kiln__layer *from, bool opaque) {
 static void require_uses(emitter *e, const kiln__uses *uses, const kiln__layer *seen_from) {
     bool unexplained = false;
     for (size_t i = 0; i < uses->count; i++)
-        unexplained |= !require_name(e, uses->words[i], seen_from) && uses->foreign[i];
+        unexplained |= !require_name(e, uses->words[i], seen_from) && uses->foreign[i] &&
+                       !kiln__type_built_in(kiln__arena_copy(e->arena, uses->words[i]));
     if (unexplained && seen_from->opaque && (!e->opaque_reach || e->opaque_reach->epoch < seen_from->epoch)) {
         e->opaque_reach = seen_from;
         require_flagged(e, seen_from, true);
