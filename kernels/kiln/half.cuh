@@ -136,6 +136,8 @@ template <class T> __device__ kiln::short_single<T> operator-(T a) {
 }
 
 template <class T> __device__ kiln::short_pair<T> operator-(T a) { return {-a.x, -a.y}; }
+template <class T> __device__ kiln::short_single<T> min(T a, T b) { return b < a || a != a ? b : a; }
+template <class T> __device__ kiln::short_single<T> max(T a, T b) { return b > a || a != a ? b : a; }
 template <class T> __device__ kiln::short_single<T> &operator++(T &a) { return a += 1; }
 template <class T> __device__ kiln::short_single<T> &operator--(T &a) { return a -= 1; }
 

@@ -61,6 +61,7 @@ typedef struct kiln__builder {
     bool unread_macros;    /* a header that the survey cannot read may have defined any name */
     kiln__names constants; /* int64_t: the enumerators */
     kiln__names declared;  /* types and macros that the user's text declares */
+    kiln__names enum_led;  /* enums, and plain structs that begin with one */
     kiln__names kernels;
 
     kiln__names closure_macros;    /* whose value comes from a capturing lambda */

@@ -192,12 +192,11 @@ static const char *find_refusal(const kiln__tokens *tokens, kiln__span line, con
 }
 
 static void write_refusal(const char *name, kiln__text *out) {
-    kiln__text_add(out, "kiln cannot compile ");
+    kiln__text_add(out, "kiln does not support ");
     for (const char *p = name + strlen(KILN__UNSUPPORTED); kiln__is_word_byte(*p); p++) {
-        bool in_keyword = p[-1] == '_' || (p[1] == 'l' && p[-1] == 'd');
+        bool in_keyword = p[-1] == '_' && p > name + strlen(KILN__UNSUPPORTED);
         kiln__text_append(out, *p == '_' && !in_keyword ? " " : p, 1);
     }
-    kiln__text_add(out, " for a device");
 }
 
 /* Returns the refusal that it reported. The errors that follow from one are left out. */

@@ -233,7 +233,7 @@ static void translate_word(kiln__builder *builder, kiln__token *t) {
         translate_alignas(builder, t);
     else if (called && kiln__is_any(t, "typeof __typeof__ __typeof"))
         translate_typeof(builder, t);
-    else if (*t->start == '_' && kiln__is_any(t, "_Generic _Complex _Atomic _Thread_local"))
+    else if (*t->start == '_' && kiln__is_any(t, "_Generic _Complex _Atomic"))
         kiln__refuse(builder, t,
                      kiln__arena_printf(builder->arena, "the_keyword_%.*s", (int)t->length, t->start));
 }

@@ -285,7 +285,19 @@ static void translate_array(kiln__builder *builder, kiln__token *open) {
         reorder(builder, open, &all);
 }
 
+/* {0} zeroes anything in C, but C++ makes no enum of a number. */
+static bool zeroes_an_enum(const kiln__builder *builder, const kiln__token *open) {
+    if (!kiln__is(open + 1, "0") || open->partner != open + 2 || !kiln__is_any(open - 1, "= )"))
+        return false;
+    const kiln__token *t = kiln__previous(open - 1);
+    while (kiln__is(t, "]") && t->partner && t->partner != t - 1)
+        t = kiln__before(t);
+    return kiln__is_word(t) && kiln__names_have(&builder->enum_led, kiln__is(open - 1, "=") ? t - 1 : t);
+}
+
 void kiln__initializer_translate(kiln__builder *builder, kiln__token *open) {
+    if (zeroes_an_enum(builder, open))
+        kiln__replace(builder->arena, open + 1, "");
     bool indexed = has_designators(open, "[");
     /* The '=' of an enclosing step has become the comma of kiln__assign, which can fill an array. */
     const kiln__token *before = kiln__previous(open);

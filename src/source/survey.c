@@ -195,6 +195,24 @@ static void survey_enum(survey *s, const kiln__token *keyword) {
     }
 }
 
+/* Notes the tag, and the name after the body, which may be a typedef's. */
+static void survey_body(survey *s, kiln__token *open) {
+    kiln__builder *builder = s->builder;
+    const kiln__token *keyword = kiln__is_any(open - 1, "enum struct union") ? open - 1 : open - 2,
+                      *first = open + 1;
+    while (kiln__is_any(first, "const struct union"))
+        first++;
+    bool led = kiln__is_any(keyword, "struct union") &&
+               (kiln__is(first, "enum") || kiln__names_have(&builder->enum_led, first)) &&
+               !kiln__is(first + 1, "*") && !kiln__is(kiln__seek(first, "("), "(");
+    if (!led && !kiln__is(keyword, "enum"))
+        return;
+    if (keyword != open - 1)
+        kiln__names_put(builder->arena, &builder->enum_led, kiln__token_span(open - 1), open);
+    if (kiln__is_word(open->partner + 1))
+        kiln__names_put(builder->arena, &builder->enum_led, kiln__token_span(open->partner + 1), open);
+}
+
 /* ---- Kernels ---- */
 
 static const kiln__token *start_of_declaration(const kiln__token *t) {
@@ -323,6 +341,8 @@ static void survey_file(survey *s, kiln__file *file) {
             t = t->partner;
         } else if (kiln__is_word(t) && s->active != KILN__NO) {
             survey_word(s, t);
+        } else if (kiln__is(t, "{") && t->partner && kiln__is_word(t - 1)) {
+            survey_body(s, t);
         }
     }
 }

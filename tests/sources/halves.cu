@@ -8,7 +8,7 @@ template <class T> static void arithmetic(int three, int *failed, int *count) {
     T c = a++;
     c *= b;
     c -= 1;
-    CHECK(a == 4 && c == b && (three > 0 ? a : b) == 4 && sqrtf(a) == 2 && sizeof(sqrt(a)) == 4 && max(a, b) == 4);
+    CHECK(a == 4 && c == b && (three > 0 ? a : b) == 4 && sqrtf(a) == 2 && sqrt(a) == 2 && max(a, b) == 4);
     CHECK(__hfma(a, b, c) == 2.5 && __hmax(a, T(NAN)) == 4 && __hisnan(zero / zero) && __hisinf(-a / zero) == -1);
     CHECK(hsqrt(a) == 2 && hexp(zero) == 1 && __habs(-a) == a && __hlt(b, a) && !__hne(a, T(NAN)));
     __shared__ T total[2];

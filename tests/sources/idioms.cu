@@ -94,8 +94,11 @@ static void designators(int i, int *failed, int *count) {
     CHECK(ranges[1] == 3 && ranges[2] == 0 && ranges[3] == 3 && ranges[4] == 0);
     CHECK(flip(corner).x == 7 && origin.x == 0 && made.y == 9 && by_color[i] == 30 && by_color[1] == 0);
     CHECK(WITH() == 6 && WITH(.y = i + 1) == 8 && WITH(.y = 1, .x = 9) == 9);
+    typedef struct { enum color c; int n; } tinted;
+    tinted none[2] = {0};
+    none[0] = (tinted){0};
     float4 v = {.w = i};
-    CHECK(v.x == 0 && v.w == 3);
+    CHECK(v.x == 0 && v.w == 3 && none[0].c == RED && none[1].n == 0);
 }
 
 static void words(int i, int *failed, int *count) {
