@@ -215,11 +215,12 @@ static kiln__unit unit_with_memory(const char *text, const char *define, int *ca
 static void ignores_includes_that_are_not_code(void **state) {
     (void)state;
     int calls = 0;
-    kiln__unit unit = unit_with_memory(
+    unit_with_memory(
         "/*\n#include <a.h>\n*/ // \\\n#include <b.h>\nconst char *s = R\"x(\n#include <c.h>\n)x\";", NULL,
         &calls);
     assert_int_equal(calls, 0);
-    unit = unit_with_memory("#if 0\ndon't\n#include \"missing.h\"\n#include NOTHING\n#endif\n", NULL, &calls);
+    kiln__unit unit =
+        unit_with_memory("#if 0\ndon't\n#include \"missing.h\"\n#include NOTHING\n#endif\n", NULL, &calls);
     assert_true(unit.cacheable);
 }
 

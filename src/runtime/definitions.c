@@ -233,8 +233,9 @@ static kiln_status add_layer(kiln_device *dev, kiln_status (*fill)(kiln__arena *
 }
 
 kiln_status kiln_define(kiln_device *dev, const char *source) {
-    if (!dev)
-        return kiln__fail_null("kiln_define");
+    kiln_status status = kiln__device_check(dev, "kiln_define");
+    if (status != KILN_OK)
+        return status;
     return kiln__device_report(dev, source
                                         ? add_layer(dev, fill_from_source, source)
                                         : kiln__fail(KILN_ERROR_ARGUMENT, "kiln_define: the source is NULL"));
