@@ -111,7 +111,8 @@ static void toolkits_are_found_in_each_layout(void **state) {
         {"lib/python3.12/site-packages/nvidia/cu13/lib/libnvrtc.so.13",
          "lib/python3.12/site-packages/nvidia/cu13/include/cuda_fp16.h"},
     };
-    char *usual = getenv("CUDA_HOME") ? strdup(getenv("CUDA_HOME")) : NULL;
+    const char *set = getenv("CUDA_HOME");
+    char *usual = set ? strdup(set) : NULL;
     for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++) {
         const char *home = support_path(support_temp_dir(), "caf\xc3\xa9 [1]");
         assert_int_equal(mkdir(home, 0700), 0);

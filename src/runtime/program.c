@@ -97,8 +97,8 @@ void kiln_program_release(kiln_program *program) {
 
 /* ---- Parts ---- */
 
-/* Ends the reference that an unfinished part holds on its program. */
-static void finish(kiln__part *part, kiln_status status) {
+/* Ends the reference that an unfinished part holds on its program, and returns whether that was the last. */
+static bool finish(kiln__part *part, kiln_status status) {
     kiln_program *program = part->program;
     kiln__programs *programs = program->dev->programs;
     if (status)
@@ -110,8 +110,7 @@ static void finish(kiln__part *part, kiln_status status) {
     bool last = drop_reference(program);
     kiln__condition_wake(&programs->finished);
     kiln__unlock(&programs->lock);
-    if (last)
-        free_program(program);
+    return last;
 }
 
 static kiln_status load(kiln__part *part, const kiln__image *image) {
@@ -127,10 +126,11 @@ static void build(void *context) {
     if (status == KILN_OK)
         status = load(part, &image);
     kiln__text_free(&image.blob);
-    finish(part, status);
+    if (finish(part, status))
+        free_program(part->program);
 }
 
-/* `status` is that of making the part's order. */
+/* `status` is that of making the part's order. The caller holds a reference of its own. */
 static void start(kiln__part *part, kiln_status status) {
     kiln_device *dev = part->program->dev;
     kiln__image image = {0};
@@ -241,7 +241,7 @@ kiln_program *kiln_compile_file(kiln_device *dev, const char *path, const kiln_o
 }
 
 const char *kiln_program_log(kiln_program *program) {
-    if (kiln__device_check(program ? program->dev : NULL, __func__))
+    if (!program || kiln__device_inherited(program->dev))
         return "";
     return kiln__part_await(&program->first) ? kiln__failure_message(program->first.failure)
                                              : program->first.log;

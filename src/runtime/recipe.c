@@ -128,8 +128,8 @@ static bool reads_files(const char *flag) {
 static const char **copy_list(kiln__arena *arena, const char *const *list, size_t room) {
     size_t count = length_of(list);
     const char **copy = KILN__NEW(arena, const char *, count + room + 1);
-    for (size_t i = 0; copy && i < count; i++)
-        copy[i] = list[i];
+    if (copy && list)
+        memcpy((void *)copy, (const void *)list, count * sizeof *list);
     return copy;
 }
 
@@ -141,11 +141,11 @@ static kiln_status read_flags(reader *r, kiln__recipe *recipe) {
     const char **dirs = copy_list(r->arena, r->options.include_dirs, count);
     if (!flags || !defines || !dirs)
         return KILN_ERROR_MEMORY;
-    for (size_t i = 0; i < count; i++) {
-        const char *flag = r->options.flags[i];
+    for (const char *const *next = r->options.flags; next && *next;) {
+        const char *flag = *next++;
         const char **list = strncmp(flag, "-D", 2) == 0 ? defines : strncmp(flag, "-I", 2) == 0 ? dirs : NULL;
-        if (list && (flag[2] || i + 1 < count)) {
-            list[length_of(list)] = flag[2] ? flag + 2 + strspn(flag + 2, " =") : r->options.flags[++i];
+        if (list && (flag[2] || *next)) {
+            list[length_of(list)] = flag[2] ? flag + 2 + strspn(flag + 2, " =") : *next++;
             continue;
         }
         if (!(flags[kept++] = kiln__arena_copy(r->arena, kiln__span_of(flag))))
@@ -192,19 +192,19 @@ static kiln_status read_link(reader *r, const kiln_file *file, kiln__recipe *rec
 }
 
 static kiln_status read_links(reader *r, kiln__recipe *recipe) {
-    while (r->options.link && r->options.link[recipe->link_count].name)
-        recipe->link_count++;
-    if (!recipe->link_count)
-        return KILN_OK;
-    if (!r->traits->links)
-        return kiln__fail(KILN_ERROR_UNAVAILABLE,
-                          "cannot link %s: %s has no linker; #include the source instead",
-                          r->options.link[0].name, r->traits->model);
-    if (!(recipe->links = KILN__NEW(r->arena, kiln__link_input, recipe->link_count)))
-        return KILN_ERROR_MEMORY;
-    for (size_t i = 0; i < recipe->link_count; i++)
-        if (read_link(r, &r->options.link[i], recipe, &recipe->links[i]))
+    for (const kiln_file *file = r->options.link; file && file->name; file++) {
+        if (!r->traits->links)
+            return kiln__fail(KILN_ERROR_UNAVAILABLE,
+                              "cannot link %s: %s has no linker; #include the source instead", file->name,
+                              r->traits->model);
+        if (!(recipe->links =
+                  kiln__arena_grow(r->arena, recipe->links, recipe->link_count, sizeof *recipe->links)))
+            return KILN_ERROR_MEMORY;
+        kiln__link_input *link = &recipe->links[recipe->link_count++];
+        *link = (kiln__link_input){0};
+        if (read_link(r, file, recipe, link))
             return kiln__last_status();
+    }
     return KILN_OK;
 }
 
@@ -222,18 +222,19 @@ static kiln_status add_kernel(kiln__arena *arena, kiln__order *order, const char
     return KILN_OK;
 }
 
-static kiln_status list_names(kiln__arena *arena, kiln__order *order, size_t guessed, size_t wanted_count,
+static kiln_status list_names(kiln__arena *arena, kiln__order *order, size_t guessed,
                               const char *const *wanted) {
     const kiln__unit *unit = &order->recipe->unit;
     order->kernel_count = 0;
-    if (!(order->names = KILN__NEW(arena, const char *, guessed + wanted_count + unit->variable_count + 1)))
+    if (!(order->names =
+              KILN__NEW(arena, const char *, guessed + length_of(wanted) + unit->variable_count + 1)))
         return KILN_ERROR_MEMORY;
     for (size_t i = 0; i < guessed; i++)
         if (add_kernel(arena, order, unit->kernels[i]))
             return kiln__last_status();
     order->guessed = order->kernel_count;
-    for (size_t i = 0; i < wanted_count; i++)
-        if (add_kernel(arena, order, wanted[i]))
+    for (; wanted && *wanted; wanted++)
+        if (add_kernel(arena, order, *wanted))
             return kiln__last_status();
     order->name_count = order->kernel_count;
     for (size_t i = 0; i < unit->variable_count; i++)
@@ -259,12 +260,11 @@ kiln_status kiln__order_read(kiln__arena *arena, const kiln__traits *traits, con
         return kiln__last_status();
     count_unit(recipe, &recipe->unit);
     *order = (kiln__order){.recipe = recipe, .label = recipe->unit.name};
-    return list_names(arena, order, recipe->unit.kernel_count, length_of(r.options.kernels),
-                      r.options.kernels);
+    return list_names(arena, order, recipe->unit.kernel_count, r.options.kernels);
 }
 
 kiln_status kiln__order_narrow(kiln__arena *arena, kiln__order *order, const char *kernel) {
-    return list_names(arena, order, 0, kernel ? 1 : 0, &kernel);
+    return list_names(arena, order, 0, (const char *[]){kernel, NULL});
 }
 
 kiln__digest kiln__order_key(const kiln__order *order) {

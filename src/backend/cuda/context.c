@@ -13,7 +13,8 @@ kiln_status kiln__cuda_bind(kiln__cuda_visit *visit) {
 
 void kiln__cuda_name_kernel(kiln__context *context, kiln__entry *entry, const char *label) {
     kiln__lock(&context->lock);
-    uint64_t epoch = entry->epoch = context->epoch;
+    uint64_t epoch = context->epoch;
+    entry->epoch = epoch;
     if (context->named_epoch != epoch)
         context->named_count = 0;
     context->named_epoch = epoch;

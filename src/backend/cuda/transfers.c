@@ -177,8 +177,10 @@ kiln_status kiln__cuda_copy_out(kiln__context *context, kiln__queue *queue, void
                   .bytes = bytes};
     bool staged = false;
     /* Waiting first keeps a whole team from spinning while kernels run. */
-    if (bytes > 2 * CHUNK && !kiln__cuda_memory_type(context, to))
-        staged = (t.result = context->cu.cuStreamSynchronize(t.stream)) || stage(&t);
+    if (bytes > 2 * CHUNK && !kiln__cuda_memory_type(context, to)) {
+        t.result = context->cu.cuStreamSynchronize(t.stream);
+        staged = t.result != 0 || stage(&t);
+    }
     if (!staged)
         t.result = copy_and_wait(context, queue, to, from, bytes);
     if (!t.result)
