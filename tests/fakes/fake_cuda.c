@@ -116,7 +116,14 @@ static result enqueue(kiln__cu_stream stream, work w) {
     return 0;
 }
 
-static void *make(size_t bytes) { return fake_cuda.objects++, calloc(1, bytes); }
+/* A ruined context keeps its objects, which must not look like leaks. `objects` counts the real ones. */
+static void *make(size_t bytes) {
+    static void *volatile latest[MOST];
+    static size_t count;
+    fake_cuda.objects++;
+    return latest[count++ % MOST] = calloc(1, bytes);
+}
+
 static result destroy(void *object) { return fake_cuda.objects--, free(object), 0; }
 
 /* ---- Devices ---- */
