@@ -61,11 +61,11 @@ static void textures_need_no_flag(void **state) {
 
 static void the_toolkits_headers_are_found(void **state) {
     (void)state;
-    kiln_binary *b =
-        compile("sm_90",
-                "#include <cuda_fp16.h>\n#include <cuda/std/limits>\n"
-                "__global__ void k(__half *y) { *y = __float2half(cuda::std::numeric_limits<float>::max()); }",
-                NULL);
+    kiln_binary *b = compile(
+        "sm_90",
+        "#include <cuda_fp16.h>\n#include <cuda/std/limits>\n"
+        "__global__ void k(__half *y) { *y = __float2half(cuda::std::numeric_limits<float>::max()); }",
+        NULL);
     assert_int_equal(b->kernel_count, 1);
     kiln_binary_free(b);
 }
