@@ -9,8 +9,7 @@ enum kiln_fault_kind {
     KILN_FAULT_SCATTER,
     KILN_FAULT_OFFSET_RANGE,
     KILN_FAULT_OFFSET_ORDER,
-    KILN_FAULT_EMPTY_SEGMENT,
-    KILN_FAULT_NEGATIVE_COUNT
+    KILN_FAULT_EMPTY_SEGMENT
 };
 
 typedef struct kiln_fault {

@@ -1,0 +1,33 @@
+// All of the skeletons' inline PTX, each with a plain form, so that they also run on the CPU device.
+#pragma once
+#include <kiln/array/traits.cuh>
+
+#if defined(__CUDA_ARCH__) && !defined(__KILN_CPU__)
+#define KILN_SM __CUDA_ARCH__
+#else
+#define KILN_SM 0
+#endif
+
+namespace kiln {
+
+// A generated kernel may start while the one before it still runs, and calls this before it touches memory.
+KILN_INLINE void await_inputs() {
+#if KILN_SM >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+#if KILN_SM >= 800
+#define KILN_HAS_NAN_MIN_MAX
+KILN_INLINE float min_passing_nan(float a, float b) {
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
+KILN_INLINE float max_passing_nan(float a, float b) {
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+}
+#endif
+
+} // namespace kiln

@@ -1,0 +1,40 @@
+/* The calls on a device that concern its arrays too. */
+#include "array/calls/call.h"
+
+#include <stdlib.h>
+
+kiln_device *kiln_open(const char *name) {
+    kiln_device *dev = kiln__device_open(name);
+    if (!dev)
+        return NULL;
+    dev->arrays = calloc(1, sizeof *dev->arrays);
+    if (!dev->arrays || kiln__handles_open(dev->arrays) != KILN_OK) {
+        free(dev->arrays);
+        kiln__device_close(dev);
+        kiln__fail_memory();
+        return NULL;
+    }
+    kiln__evaluator_init(&dev->arrays->evaluator, dev);
+    return dev;
+}
+
+void kiln_close(kiln_device *dev) {
+    if (!dev || kiln__device_inherited(dev))
+        return;
+    kiln__arrays *arrays = dev->arrays;
+    kiln__handles_close(arrays);
+    kiln__evaluator_free(&arrays->evaluator);
+    for (size_t i = 0; i < arrays->explanations.capacity; i++)
+        free(arrays->explanations.slots[i].value);
+    kiln__table_free(&arrays->explanations);
+    free(arrays);
+    kiln__device_close(dev);
+}
+
+kiln_status kiln_wait(kiln_device *dev) {
+    kiln__call call;
+    if (!kiln__call_on_device(&call, "kiln_wait", dev, 0, NULL))
+        return kiln__last_status();
+    kiln__graph *graph = &call.evaluator->graph;
+    return kiln__call_end(&call, kiln__verdicts_hear_all(dev, &graph->verdicts, &graph->lock));
+}

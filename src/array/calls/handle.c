@@ -1,0 +1,247 @@
+/* Ownership: scopes, kiln_set, and detached handles, whose release is posted without a lock. */
+#include "array/calls/call.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A loop's state is evaluated once this many steps are pending. That bounds the graph, and lets the device
+ * work while the host goes on. Stencil steps divide it evenly into passes. */
+enum { MAX_PENDING_DEPTH = 120 };
+
+/* It outlives its device for as long as a detached handle does. */
+typedef struct kiln__mailbox {
+    _Atomic(kiln_array *) posted;
+    atomic_int references;
+} kiln__mailbox;
+
+static kiln_array closed_mailbox;
+
+static void mailbox_release(kiln__mailbox *mailbox) {
+    if (mailbox && atomic_fetch_sub(&mailbox->references, 1) == 1)
+        free(mailbox);
+}
+
+static void handle_free(kiln_array *a) {
+    mailbox_release(a->mailbox);
+    free(a);
+}
+
+static void forget_state(kiln__evaluator *evaluator, const kiln__node *node) {
+    size_t kept = 0;
+    for (size_t i = 0; i < evaluator->state_count; i++)
+        if (evaluator->states[i] != node)
+            evaluator->states[kept++] = evaluator->states[i];
+    evaluator->state_count = kept;
+}
+
+static void note_state(kiln__evaluator *evaluator, kiln__node *node) {
+    if (node->states++ > 0 || kiln__node_is_ready(node))
+        return;
+    if (evaluator->state_count == KILN__RECENT_STATES)
+        forget_state(evaluator, evaluator->states[0]);
+    evaluator->states[evaluator->state_count++] = node;
+}
+
+void kiln__handle_point(kiln_array *a, kiln__node *node) {
+    kiln__evaluator *evaluator = &a->dev->arrays->evaluator;
+    kiln__node *old = a->node;
+    a->node = node;
+    if (node)
+        kiln__node_retain(node)->handles++;
+    if (!old)
+        return;
+    if (a->state && --old->states == 0)
+        forget_state(evaluator, old);
+    a->state = false;
+    old->handles--;
+    kiln__node_release(&evaluator->graph, old);
+}
+
+static void move_to(kiln_array *a, kiln_scope *scope) {
+    if (a->scope)
+        kiln__chain_remove(&a->scope->handles, &a->link);
+    a->scope = scope;
+    if (scope)
+        kiln__chain_add(&scope->handles, &a->link);
+}
+
+static void handle_end(kiln_array *a) {
+    kiln__handle_point(a, NULL);
+    move_to(a, NULL);
+    handle_free(a);
+}
+
+static kiln_scope *innermost_scope(kiln__arrays *arrays) {
+    for (kiln__link *link = arrays->scopes.newest; link; link = link->older)
+        if (((kiln_scope *)link)->thread == kiln__thread_id())
+            return (kiln_scope *)link;
+    return &arrays->outermost;
+}
+
+kiln_array *kiln__handle_new(kiln_device *dev, kiln__node *node) {
+    kiln_array *a = malloc(sizeof *a);
+    if (!a) {
+        kiln__fail_memory();
+        return NULL;
+    }
+    *a = (kiln_array){.dev = dev};
+    kiln__handle_point(a, node);
+    move_to(a, innermost_scope(dev->arrays));
+    return a;
+}
+
+static void empty_scope(kiln_scope *scope) {
+    for (kiln__link *link = scope->handles.newest, *older; link; link = older) {
+        older = link->older;
+        handle_end((kiln_array *)link);
+    }
+}
+
+static void scope_end(kiln__arrays *arrays, kiln_scope *scope) {
+    empty_scope(scope);
+    kiln__chain_remove(&arrays->scopes, &scope->link);
+    free(scope);
+}
+
+kiln_status kiln__handles_open(kiln__arrays *arrays) {
+    arrays->mailbox = calloc(1, sizeof *arrays->mailbox);
+    if (!arrays->mailbox)
+        return kiln__fail_memory();
+    atomic_init(&arrays->mailbox->references, 1);
+    return KILN_OK;
+}
+
+void kiln__handles_collect(kiln__arrays *arrays) {
+    if (!atomic_load_explicit(&arrays->mailbox->posted, memory_order_relaxed))
+        return;
+    for (kiln_array *a = atomic_exchange(&arrays->mailbox->posted, NULL), *next; a; a = next) {
+        next = a->next_posted;
+        handle_end(a);
+    }
+}
+
+void kiln__handles_close(kiln__arrays *arrays) {
+    for (kiln__link *link = arrays->scopes.newest, *older; link; link = older) {
+        older = link->older;
+        scope_end(arrays, (kiln_scope *)link);
+    }
+    empty_scope(&arrays->outermost);
+    for (kiln__link *link = arrays->detached.handles.newest; link; link = link->older) {
+        kiln__handle_point((kiln_array *)link, NULL);
+        ((kiln_array *)link)->dev = NULL;
+    }
+    for (kiln_array *a = atomic_exchange(&arrays->mailbox->posted, &closed_mailbox), *next; a; a = next) {
+        next = a->next_posted;
+        handle_free(a);
+    }
+    mailbox_release(arrays->mailbox);
+}
+
+static void post_release(kiln_array *a) {
+    _Atomic(kiln_array *) *posted = &a->mailbox->posted;
+    kiln_array *head = atomic_load(posted);
+    do {
+        if (head == &closed_mailbox) {
+            handle_free(a);
+            return;
+        }
+        a->next_posted = head;
+    } while (!atomic_compare_exchange_weak(posted, &head, a));
+}
+
+void kiln_release(kiln_array *a) {
+    if (a && a->mailbox) {
+        post_release(a);
+    } else if (a && !kiln__device_inherited(a->dev)) {
+        kiln__mutex *lock = &a->dev->arrays->evaluator.graph.lock;
+        kiln__lock(lock);
+        handle_end(a);
+        kiln__unlock(lock);
+    }
+}
+
+/* A handle that is detached stays so. */
+static void adopt(kiln__arrays *arrays, kiln_array *a, kiln_scope *scope) {
+    if (a->mailbox)
+        return;
+    move_to(a, scope);
+    if (scope == &arrays->detached) {
+        a->mailbox = arrays->mailbox;
+        atomic_fetch_add(&a->mailbox->references, 1);
+    }
+}
+
+kiln_status kiln_set(kiln_array **a, kiln_array *next) {
+    kiln__call call;
+    if (!a)
+        return kiln__fail(KILN_ERROR_ARGUMENT, "kiln_set: the handle's address is NULL");
+    kiln_array *old = *a;
+    *a = next;
+    if (!kiln__call_on_handle(&call, "kiln_set", next)) {
+        kiln_release(old == next ? NULL : old);
+        return kiln__last_status();
+    }
+    bool beside = old && old != next && old->dev == next->dev;
+    if (beside) {
+        adopt(call.dev->arrays, next, old->scope);
+        handle_end(old);
+    }
+    if (!next->state)
+        note_state(call.evaluator, next->node);
+    next->state = true;
+    if (next->node->depth >= MAX_PENDING_DEPTH) {
+        /* A failure here is the final read's to report. */
+        kiln__node *node = kiln__call_node(&call, next);
+        if (node && kiln__compute(call.evaluator, 1, &node) != KILN_OK)
+            node->depth = INT32_MIN;
+    }
+    kiln__call_end(&call, KILN_OK);
+    kiln_release(beside || old == next ? NULL : old);
+    return KILN_OK;
+}
+
+kiln_scope *kiln_scope_begin(kiln_device *dev) {
+    kiln__call call;
+    if (!kiln__call_on_device(&call, "kiln_scope_begin", dev, 0, NULL))
+        return NULL;
+    kiln_scope *scope = malloc(sizeof *scope);
+    if (scope) {
+        *scope = (kiln_scope){.dev = dev, .outer = innermost_scope(dev->arrays), .thread = kiln__thread_id()};
+        kiln__chain_add(&dev->arrays->scopes, &scope->link);
+    }
+    kiln__call_end(&call, scope ? KILN_OK : kiln__fail_memory());
+    return scope;
+}
+
+kiln_status kiln_scope_end(kiln_scope *scope) {
+    kiln__call call;
+    if (!kiln__call_on_device(&call, "kiln_scope_end", scope ? scope->dev : NULL, 0, NULL) || !scope)
+        return kiln__last_status();
+    if (scope->thread != kiln__thread_id())
+        return kiln__call_end(&call, kiln__fail(KILN_ERROR_ARGUMENT, "the scope belongs to another thread"));
+    kiln_scope *outer = scope->outer;
+    for (kiln_scope *inner = innermost_scope(call.dev->arrays), *next; inner != outer; inner = next) {
+        next = inner->outer;
+        scope_end(call.dev->arrays, inner);
+    }
+    return kiln__call_end(&call, KILN_OK);
+}
+
+kiln_array *kiln_keep(kiln_array *a) {
+    kiln__call call;
+    if (!kiln__call_on_handle(&call, "kiln_keep", a))
+        return NULL;
+    if (a->scope->outer)
+        adopt(call.dev->arrays, a, a->scope->outer);
+    kiln__call_end(&call, KILN_OK);
+    return a;
+}
+
+kiln_array *kiln_detach(kiln_array *a) {
+    kiln__call call;
+    if (!kiln__call_on_handle(&call, "kiln_detach", a))
+        return NULL;
+    adopt(call.dev->arrays, a, &call.dev->arrays->detached);
+    kiln__call_end(&call, KILN_OK);
+    return a;
+}

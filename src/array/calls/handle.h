@@ -1,0 +1,51 @@
+/* Handles and their owners. A handle names a node, and a write gives it another, so nodes keep their meaning.
+ * All calls need the graph's lock. */
+#ifndef KILN_ARRAY_HANDLE_H
+#define KILN_ARRAY_HANDLE_H
+
+#include "array/run/evaluate.h"
+
+struct kiln_scope {
+    kiln__link link; /* among the open scopes */
+    kiln_device *dev;
+    kiln_scope *outer;
+    uint64_t thread;
+    kiln__chain handles;
+};
+
+struct kiln_array {
+    kiln__link link;  /* in its scope */
+    kiln_device *dev; /* NULL once the device has closed under a detached handle */
+    kiln__node *node;
+    kiln_scope *scope;
+    bool view;  /* a kernel may not write it */
+    bool state; /* kiln_set put it in place */
+    int borrows;
+    bool borrowed_for_writing;
+
+    struct kiln__mailbox *mailbox; /* of a detached handle: where its release is posted */
+    kiln_array *next_posted;
+};
+
+/* A device's arrays. */
+typedef struct kiln__arrays {
+    kiln__evaluator evaluator;
+    kiln_scope outermost, detached;
+    kiln__chain scopes;
+    struct kiln__mailbox *mailbox;
+    kiln__table explanations; /* each thread's last */
+} kiln__arrays;
+
+kiln_status kiln__handles_open(kiln__arrays *arrays);
+void kiln__handles_close(kiln__arrays *arrays);
+
+/* Ends the detached handles whose release has been posted. */
+void kiln__handles_collect(kiln__arrays *arrays);
+
+/* In this thread's innermost scope. */
+kiln_array *kiln__handle_new(kiln_device *dev, kiln__node *node);
+
+/* Makes the handle name `node`, or nothing. */
+void kiln__handle_point(kiln_array *a, kiln__node *node);
+
+#endif

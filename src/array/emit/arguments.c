@@ -1,0 +1,164 @@
+/* The members of a kernel's Args. */
+#include "array/emit/code.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+static size_t index_bytes(const kiln__code *code) { return code->wide ? 8 : 4; }
+
+static void set_member(kiln__code *code, kiln__member member) {
+    for (int i = 0; i < code->member_count; i++)
+        if (strcmp(code->members[i].name, member.name) == 0) {
+            code->members[i] = member;
+            return;
+        }
+    KILN__PUSH(code->arena, code->members, code->member_count, member);
+}
+
+static kiln__member pointer(const char *name, const char *type, kiln__patch_kind patch) {
+    return (kiln__member){.name = name, .type = type, .size = 8, .align = 8, .patch = patch};
+}
+
+void kiln__code_number(kiln__code *code, const char *name, int64_t value) {
+    size_t bytes = index_bytes(code);
+    set_member(code, (kiln__member){name, "index", bytes, bytes, .words = {value}});
+}
+
+/* For n below 2^(bits - 1), n / d is the high word of n * ceil(2^(bits - 1 + l) / d), shifted by l - 1, where
+ * 2^l is the least power of two that reaches d. A multiplier of 0 stands for d = 1. */
+void kiln__code_divisor(kiln__code *code, const char *name, int64_t value) {
+    __extension__ typedef unsigned __int128 wide_product;
+    size_t bytes = index_bytes(code);
+    kiln__member member = {name, "kiln::divisor<index>", 3 * bytes, bytes, .words = {value}};
+    if (value > 1) {
+        int log = 64 - __builtin_clzll((uint64_t)value - 1);
+        wide_product scale = (wide_product)1 << (8 * bytes - 1 + (size_t)log);
+        member.words[1] = (int64_t)(uint64_t)((scale + (uint64_t)value - 1) / (uint64_t)value);
+        member.words[2] = log - 1;
+    }
+    set_member(code, member);
+}
+
+void kiln__code_array(kiln__code *code, const char *name, const kiln__term *term) {
+    const char *type = kiln__arena_printf(code->arena, "%s *", kiln__code_type(code, term->form.type));
+    kiln__member member = pointer(name, type, term->store ? KILN__PATCH_STORE : KILN__PATCH_READY);
+    member.store = term->store;
+    member.visit = term->visit;
+    set_member(code, member);
+}
+
+void kiln__code_memory(kiln__code *code, const char *name, const kiln__store *store) {
+    kiln__member member = pointer(name, "void *", KILN__PATCH_STORE);
+    member.store = store;
+    set_member(code, member);
+}
+
+kiln__store *kiln__code_scratch(kiln__code *code, const char *name, size_t bytes) {
+    kiln__store *store = kiln__store_new(code->emitter->planner, bytes, code->stage->index);
+    kiln__code_memory(code, name, store);
+    return store;
+}
+
+void kiln__code_zeroed(kiln__code *code, const char *name, size_t bytes) {
+    if (bytes > code->emitter->zeroed_bytes)
+        code->emitter->zeroed_bytes = bytes;
+    set_member(code, pointer(name, "void *", KILN__PATCH_ZEROED));
+}
+
+void kiln__code_fault(kiln__code *code) {
+    set_member(code, pointer("fault", "kiln_fault *", KILN__PATCH_FAULT));
+}
+
+const char *kiln__use_spare(kiln__code *code) {
+    set_member(code, pointer("spare", "void *", KILN__PATCH_SPARE));
+    return "a.spare";
+}
+
+/* The emitter's own members are named by a letter for their role and a number. */
+static bool has_role(const kiln__member *member, char role) {
+    return member->name[0] == role && member->name[1] == '_';
+}
+
+static const char *next_name(kiln__code *code, char role) {
+    return kiln__arena_printf(code->arena, "%c_%d", role, code->member_count);
+}
+
+static const char *expression_for(kiln__code *code, const char *name) {
+    return kiln__arena_printf(code->arena, "a.%s", name);
+}
+
+static const char *use_word(kiln__code *code, char role, int64_t value,
+                            void (*add)(kiln__code *, const char *, int64_t)) {
+    for (int i = 0; i < code->member_count; i++)
+        if (has_role(&code->members[i], role) && code->members[i].words[0] == value)
+            return expression_for(code, code->members[i].name);
+    const char *name = next_name(code, role);
+    add(code, name, value);
+    return expression_for(code, name);
+}
+
+/* Small strides are worth a variant where there is much work: they turn into a load's own offset, or let a
+ * CPU's compiler use shuffles. So are the places along a short fold. */
+static bool is_literal(const kiln__code *code, char role, int64_t value) {
+    if (code->elements->unrolls_folds && role != 'e')
+        return llabs(value) <= 32;
+    return (role == 'f' || role == 'd') && llabs(value) <= (code->large ? 4 : 1);
+}
+
+const char *kiln__use_number(kiln__code *code, char role, int64_t value) {
+    if (value == 0 || is_literal(code, role, value))
+        return kiln__arena_printf(code->arena, "%" PRId64, value);
+    return use_word(code, role, value, kiln__code_number);
+}
+
+const char *kiln__use_divisor(kiln__code *code, int64_t value) {
+    if (is_literal(code, 'd', value))
+        return kiln__arena_printf(code->arena, "kiln::fixed<%" PRId64 ">()", value);
+    return use_word(code, 'd', value, kiln__code_divisor);
+}
+
+const char *kiln__use_term(kiln__code *code, const kiln__term *term) {
+    bool scalar = term->form.op == KILN__SCALAR && !term->store;
+    char role = scalar ? 's' : 'p';
+    for (int i = 0; i < code->member_count; i++) {
+        const kiln__member *member = &code->members[i];
+        if (has_role(member, role) && member->store == term->store && member->visit == term->visit)
+            return expression_for(code, member->name);
+    }
+    const char *name = next_name(code, role);
+    const kiln__type *type = term->form.type;
+    if (scalar)
+        set_member(code, (kiln__member){name, kiln__code_type(code, type), type->size, type->align,
+                                        .patch = KILN__PATCH_SCALAR, .visit = term->visit});
+    else
+        kiln__code_array(code, name, term);
+    return expression_for(code, name);
+}
+
+void *kiln__code_lay_out(kiln__code *code, kiln__member *members, size_t *size) {
+    size_t widest = 8, offset = 0;
+    for (int i = 0; i < code->member_count; i++)
+        widest = code->members[i].align > widest ? code->members[i].align : widest;
+    int placed = 0;
+    for (size_t align = widest; align; align /= 2)
+        for (int i = 0; i < code->member_count; i++)
+            if (code->members[i].align == align) {
+                members[placed] = code->members[i];
+                members[placed++].offset = offset;
+                offset += code->members[i].size;
+            }
+    widest = members[0].align;
+    *size = (offset + widest - 1) / widest * widest;
+    if (*size > KILN__MAX_PARAM_BYTES)
+        kiln__code_fail(code, "one operation has more than 4,096 bytes of inputs and values");
+
+    char *bytes = KILN__NEW(code->arena, char, *size);
+    for (const kiln__member *member = members; member < members + placed; member++)
+        for (size_t at = 0; at < member->size && member->patch == KILN__PATCH_NONE; at += member->align) {
+            int64_t word = member->words[at / member->align];
+            int32_t half = (int32_t)(uint32_t)word;
+            memcpy(bytes + member->offset + at, member->align == 8 ? (void *)&word : &half, member->align);
+        }
+    return bytes;
+}

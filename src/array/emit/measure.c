@@ -1,0 +1,116 @@
+/* What a lowered side says about its cost and its use of memory. */
+#include "array/emit/side.h"
+
+#include <stdlib.h>
+
+enum { SECTOR_BYTES = 32 };
+
+/* The load at place `i` among the values, if that is one and its address changes. */
+static kiln__value *moving_load(const kiln__side *side, int i) {
+    kiln__value *value = side->values.all[i];
+    return value->live && value->kind == KILN__V_LOAD && (value->varies[0] || value->varies[1]) ? value
+                                                                                                : NULL;
+}
+
+static bool is_column(const kiln__value *value) {
+    return value->kind == KILN__V_COORDINATE && value->number == KILN__COLUMN;
+}
+
+bool kiln__side_guards_margin(const kiln__side *side, const kiln__value *value) {
+    return (value->kind == KILN__V_EDGE || value->kind == KILN__V_INSIDE) && is_column(value->args[0]) &&
+           value->number == side->domain.length && llabs(value->delta) <= 64;
+}
+
+static void note_element(kiln__side *side, const kiln__type *type) {
+    side->narrowest = type->size < side->narrowest ? type->size : side->narrowest;
+}
+
+void kiln__side_measure(kiln__side *side) {
+    side->narrowest = KILN__MAX_ELEMENT_BYTES;
+    for (int i = 0; i < side->output_count; i++)
+        note_element(side, side->outputs[i].term->form.type);
+    for (int i = 0; i < side->values.count; i++) {
+        const kiln__value *value = side->values.all[i];
+        if (!value->live)
+            continue;
+        side->cost += value->kind == KILN__V_CALL ? value->fn->cost : value->kind != KILN__V_SCALAR;
+        if (value->kind == KILN__V_WHOLE && value->term->size > side->largest)
+            side->largest = value->term->size;
+        if (moving_load(side, i)) {
+            side->load_count++;
+            side->loaded_bytes += value->type->size;
+            note_element(side, value->type);
+        }
+        if (kiln__side_guards_margin(side, value) && llabs(value->delta) > side->margins[value->delta > 0])
+            side->margins[value->delta > 0] = llabs(value->delta);
+    }
+}
+
+size_t kiln__side_traffic(const kiln__side *side, kiln__coordinate along) {
+    size_t bytes = 0;
+    for (int i = 0; i < side->values.count; i++) {
+        const kiln__value *load = moving_load(side, i);
+        if (!load)
+            continue;
+        size_t size = load->type->size, apart = (size_t)llabs(load->args[0]->stride[along]) * size;
+        size_t most = size > SECTOR_BYTES ? size : SECTOR_BYTES;
+        bytes += apart < most ? apart : most;
+    }
+    return bytes +
+           (size_t)side->output_count * (llabs(side->position->stride[along]) == 1 ? 0 : 2 * SECTOR_BYTES);
+}
+
+bool kiln__side_streams(const kiln__side *side) {
+    for (int i = 0; i < side->values.count; i++) {
+        const kiln__value *load = moving_load(side, i);
+        if (load && load->varies[0] && load->varies[1])
+            return true;
+    }
+    return side->output_count > 0;
+}
+
+int64_t kiln__side_natural_row(const kiln__side *side) {
+    int64_t length = side->domain.length;
+    for (int i = 0; i < side->values.count; i++) {
+        const kiln__value *value = side->values.all[i];
+        bool divides = value->kind == KILN__V_QUOTIENT || value->kind == KILN__V_REMAINDER;
+        if (value->live && divides && is_column(value->args[0]) && value->number < length &&
+            side->domain.length % value->number == 0)
+            length = value->number;
+    }
+    return length;
+}
+
+/* How many columns pass before `digit` changes, if it is one of the column's higher digits. */
+static int64_t period_of(const kiln__value *digit) {
+    while (digit->kind == KILN__V_REMAINDER || digit->kind == KILN__V_EDGE || digit->kind == KILN__V_NARROW)
+        digit = digit->args[0];
+    return digit->kind == KILN__V_QUOTIENT && is_column(digit->args[0]) ? digit->number : 0;
+}
+
+int64_t kiln__side_transposed_row(const kiln__side *side) {
+    for (int i = 0; i < side->values.count; i++) {
+        const kiln__value *load = moving_load(side, i), *offset = load ? load->args[0] : NULL;
+        if (!load || offset->late || offset->kind != KILN__V_SUM || llabs(offset->stride[KILN__COLUMN]) < 2)
+            continue;
+        for (int part = 0; part < offset->count; part++) {
+            int64_t period = llabs(offset->factors[part]) == 1 ? period_of(offset->args[part]) : 0;
+            if (period && side->domain.length % period == 0)
+                return period;
+        }
+    }
+    return 0;
+}
+
+size_t kiln__side_mark_across(kiln__side *side) {
+    size_t bytes = 0;
+    for (int i = 0; i < side->values.count; i++) {
+        kiln__value *load = moving_load(side, i);
+        if (!load || load->args[0]->late || (load->guard && load->guard->late))
+            continue;
+        const int64_t *stride = load->args[0]->stride;
+        load->across = llabs(stride[KILN__ROW]) == 1 && llabs(stride[KILN__COLUMN]) > 1;
+        bytes += load->across ? load->type->size : 0;
+    }
+    return bytes;
+}

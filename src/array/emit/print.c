@@ -1,0 +1,291 @@
+/* Prints a side's values as C++. Loads whose addresses need no data get a function of their own, so that a
+ * skeleton can start several elements' loads before any arithmetic. */
+#include "array/emit/code.h"
+
+#include <inttypes.h>
+#include <kiln/fault.h>
+#include <stdlib.h>
+
+typedef struct printer {
+    kiln__code *code;
+    kiln__side *side;
+    kiln__text *out;
+    int *names; /* live values are numbered in order, so that dead ones do not change the text */
+} printer;
+
+#define SAY(p, ...) kiln__text_printf((p)->out, __VA_ARGS__)
+
+static const char *const pattern_names[] = {"each", "uniform", "forward", "backward"};
+static const char *const edge_names[] = {"clamp", "mirror", "wrap"};
+
+static bool is_early_load(const kiln__value *value) {
+    return value->live && value->kind == KILN__V_LOAD && !value->args[0]->late &&
+           !(value->guard && value->guard->late);
+}
+
+static int name(const printer *p, const kiln__value *value) { return p->names[value->id]; }
+static int arg(const printer *p, const kiln__value *value, int i) { return name(p, value->args[i]); }
+
+static const char *type_of(const printer *p, const kiln__value *value) {
+    if (value->type)
+        return kiln__code_type(p->code, value->type);
+    return value->kind < KILN__V_INSIDE ? "index" : "bool";
+}
+
+/* A window's reach is part of its function's text; a roll's is a number like any other. */
+static const char *delta_of(const printer *p, const kiln__value *value) {
+    if (value->term)
+        return kiln__use_number(p->code, 'c', value->delta);
+    return kiln__arena_printf(p->code->arena, "%" PRId64, value->delta);
+}
+
+static void print_sum(const printer *p, const kiln__value *sum) {
+    for (int i = 0; i < sum->count; i++) {
+        SAY(p, "%sv%d", i ? " + " : "", arg(p, sum, i));
+        if (sum->factors[i] != 1)
+            SAY(p, " * %s", kiln__use_number(p->code, 'f', sum->factors[i]));
+    }
+    if (sum->number || !sum->count)
+        SAY(p, "%s%s", sum->count ? " + " : "", kiln__use_number(p->code, 'c', sum->number));
+}
+
+static void print_edge(const printer *p, const kiln__value *edge) {
+    const char *moved = kiln__arena_printf(p->code->arena, "v%d + %s", arg(p, edge, 0), delta_of(p, edge));
+    const char *extent = kiln__use_number(p->code, 'e', edge->number);
+    bool margin = kiln__side_guards_margin(p->side, edge);
+    if (edge->kind == KILN__V_INSIDE) {
+        SAY(p, "%skiln::is_below<index>(%s, %s)", margin ? "Inside || " : "", moved, extent);
+        return;
+    }
+    if (margin)
+        SAY(p, "Inside ? %s : ", moved);
+    const char *reach = llabs(edge->delta) >= edge->number ? "far" : edge->delta < 0 ? "before" : "past";
+    SAY(p, "kiln::%s<kiln::%s, index>(%s, %s)", edge_names[edge->mode], reach, moved, extent);
+}
+
+static void print_argument(const printer *p, const kiln__value *value) {
+    if (value->kind != KILN__V_WHOLE) {
+        SAY(p, "v%d", name(p, value));
+        return;
+    }
+    const char *type = type_of(p, value);
+    SAY(p, "%s(%s *)%s", value->mode ? "{" : "", type, kiln__use_term(p->code, value->term));
+    if (!value->mode)
+        return;
+    kiln__code_fault(p->code);
+    SAY(p, ", (%s *)%s, a.fault, {", type, kiln__use_spare(p->code));
+    for (int axis = 0; axis < value->term->form.rank; axis++)
+        SAY(p, "%s%s", axis ? ", " : "", kiln__use_number(p->code, 'e', value->term->form.dims[axis]));
+    SAY(p, "}}");
+}
+
+static void print_call(const printer *p, const kiln__value *call) {
+    bool takes_fault = call->fn->functor && call->fn->checks;
+    if (takes_fault)
+        kiln__code_fault(p->code);
+    SAY(p, "%s(%s", kiln__code_callee(p->code, call->fn, call->type), takes_fault ? "a.fault, " : "");
+    for (int i = 0; i < call->count; i++) {
+        SAY(p, "%s", i ? ", " : "");
+        print_argument(p, call->args[i]);
+    }
+    SAY(p, ")");
+}
+
+static void print_field(const printer *p, const kiln__value *value) {
+    const kiln__field *field = value->term->form.field;
+    if (field->length)
+        SAY(p, "((const %s *)&v%d.%s)[v%d]", type_of(p, value), arg(p, value, 0), field->name,
+            arg(p, value, 1));
+    else
+        SAY(p, "v%d.%s", arg(p, value, 0), field->name);
+}
+
+static void print_expression(const printer *p, const kiln__value *value) {
+    kiln__code *code = p->code;
+    switch (value->kind) {
+    case KILN__V_COORDINATE:
+        SAY(p, "%s%s", value->number == KILN__ROW ? "row" : "column",
+            value->number == code->along ? " + lane" : "");
+        break;
+    case KILN__V_SUM: print_sum(p, value); break;
+    case KILN__V_QUOTIENT:
+    case KILN__V_REMAINDER:
+        SAY(p, "v%d %c %s", arg(p, value, 0), value->kind == KILN__V_QUOTIENT ? '/' : '%',
+            kiln__use_divisor(code, value->number));
+        break;
+    case KILN__V_NARROW: SAY(p, "v%d", arg(p, value, 0)); break;
+    case KILN__V_EDGE:
+    case KILN__V_INSIDE: print_edge(p, value); break;
+    case KILN__V_CHECK:
+        if (value->mode == KILN_FAULT_NONE)
+            SAY(p, "index(v%d)", arg(p, value, 0));
+        else
+            SAY(p, "check%d(v%d, %s)", name(p, value), arg(p, value, 0),
+                kiln__use_number(code, 'e', value->number));
+        break;
+    case KILN__V_VALID: SAY(p, "check%d.passed", arg(p, value, 0)); break;
+    case KILN__V_AND: SAY(p, "v%d && v%d", arg(p, value, 0), arg(p, value, 1)); break;
+    case KILN__V_NOT: SAY(p, "!v%d", arg(p, value, 0)); break;
+    case KILN__V_LOAD: SAY(p, "%s[v%d]", kiln__use_term(code, value->term), arg(p, value, 0)); break;
+    case KILN__V_SCALAR: SAY(p, "%s", kiln__use_term(code, value->term)); break;
+    case KILN__V_RESULT: SAY(p, "items[lane].v%" PRId64, value->number); break;
+    case KILN__V_CONVERT: SAY(p, "kiln::cast<%s>()(v%d)", type_of(p, value), arg(p, value, 0)); break;
+    case KILN__V_CALL: print_call(p, value); break;
+    case KILN__V_FIELD: print_field(p, value); break;
+    default: SAY(p, "v%d ? v%d : v%d", arg(p, value, 0), arg(p, value, 1), arg(p, value, 2));
+    }
+}
+
+static void print_window(const printer *p, const kiln__value *window) {
+    const kiln__form *form = &window->term->form;
+    SAY(p, "            %s v%d", type_of(p, window), name(p, window));
+    for (int axis = form->rank - form->axis; axis < form->rank; axis++)
+        SAY(p, "[%d]", form->order[axis]);
+    for (int i = 0; i < window->count; i++)
+        SAY(p, "%sv%d", i ? ", " : " = {", arg(p, window, i));
+    SAY(p, "};\n");
+}
+
+static void print_value(const printer *p, const kiln__value *value) {
+    if (value->kind == KILN__V_WHOLE)
+        return;
+    if (value->kind == KILN__V_WINDOW) {
+        print_window(p, value);
+        return;
+    }
+    const char *type = type_of(p, value);
+    SAY(p, "            const %s v%d = ", type, name(p, value));
+    if (is_early_load(value)) {
+        SAY(p, "in.%sv%d[lane];\n", value->across ? "across." : "", name(p, value));
+        return;
+    }
+    if (value->guard)
+        SAY(p, "!v%d ? %s() : (%s)(", name(p, value->guard), type, type);
+    print_expression(p, value);
+    SAY(p, "%s;\n", value->guard ? ")" : "");
+}
+
+static const char *pattern_of(const printer *p, const kiln__value *offset, const kiln__value *guard,
+                              const kiln__term *array) {
+    return pattern_names[kiln__lanes_pattern(offset, guard, array, p->code->lanes)];
+}
+
+static const char lane_loop[] = "        KILN_UNROLL for (int lane = 0; lane < N; lane++) {\n";
+
+static void print_loaded(const printer *p, bool across) {
+    for (int i = 0; i < p->side->values.count; i++) {
+        const kiln__value *value = p->side->values.all[i];
+        if (is_early_load(value) && value->across == across)
+            SAY(p, " %s v%d[N];", type_of(p, value), name(p, value));
+    }
+}
+
+static void print_loads(const printer *p, bool across) {
+    SAY(p, lane_loop);
+    for (int i = 0; i < p->side->values.count; i++) {
+        const kiln__value *value = p->side->values.all[i];
+        if (value->live && !value->late)
+            print_value(p, value);
+        if (!is_early_load(value) || value->across != across)
+            continue;
+        SAY(p, "            kiln::fetch<kiln::%s>(in.v%d, lane, %s + v%d",
+            pattern_of(p, value->args[0], value->guard, value->term), name(p, value),
+            kiln__use_term(p->code, value->term), arg(p, value, 0));
+        if (value->guard)
+            SAY(p, ", v%d", name(p, value->guard));
+        SAY(p, ");\n");
+    }
+    SAY(p, "        }\n");
+}
+
+static bool reports(const kiln__value *value) {
+    return value->live && value->kind == KILN__V_CHECK && value->mode != KILN_FAULT_NONE;
+}
+
+static void print_products(const printer *p) {
+    const kiln__side *side = p->side;
+    for (int i = 0; i < side->output_count; i++) {
+        const kiln__output *output = &side->outputs[i];
+        SAY(p, "            kiln::put<kiln::%s>(out%d, lane, %s + v%d, v%d);\n",
+            pattern_of(p, side->position, NULL, output->term), i, kiln__use_term(p->code, output->term),
+            name(p, side->position), name(p, output->value));
+    }
+    for (int i = 0; side->items && i < side->stage->operand_count; i++)
+        SAY(p, "            items[lane].v%d = v%d;\n", i, name(p, side->items[i]));
+    if (side->keep)
+        SAY(p, "            items[lane].keep = v%d;\n", name(p, side->keep));
+    if (side->target)
+        SAY(p, "            items[lane].target = v%d;\n", name(p, side->target));
+}
+
+/* Bad indices are reported after the loop, so that no branch parts one lane's loads from the next's. */
+static void print_computation(const printer *p) {
+    const kiln__values *values = &p->side->values;
+    for (int i = 0; i < p->side->output_count; i++)
+        SAY(p, "        %s out%d[N];\n", kiln__code_type(p->code, p->side->outputs[i].term->form.type), i);
+    for (int i = 0; i < values->count; i++)
+        if (reports(values->all[i]))
+            SAY(p, "        kiln::index_check<%s> check%d;\n", type_of(p, values->all[i]->args[0]),
+                p->names[i]);
+    SAY(p, lane_loop);
+    for (int i = 0; i < values->count; i++)
+        if (values->all[i]->live)
+            print_value(p, values->all[i]);
+    print_products(p);
+    SAY(p, "        }\n");
+    for (int i = 0; i < values->count; i++)
+        if (reports(values->all[i])) {
+            kiln__code_fault(p->code);
+            SAY(p, "        check%d.report(a.fault, %d, %s);\n", p->names[i], values->all[i]->mode,
+                kiln__use_number(p->code, 'e', values->all[i]->number));
+        }
+}
+
+static void print_head(const printer *p, const char *function, const char *before, const char *after) {
+    SAY(p, "    template <bool Inside = false, int N>\n");
+    SAY(p, "    KILN_INLINE static void %s(const Args &a, %sindex row, index column%s) {\n", function, before,
+        after);
+}
+
+static void print_elements(const printer *p) {
+    bool transposes = false;
+    for (int i = 0; i < p->side->values.count; i++)
+        transposes |= p->side->values.all[i]->across;
+    if (transposes) {
+        SAY(p, "    template <int N> struct Across {");
+        print_loaded(p, true);
+        SAY(p, " };\n");
+        print_head(p, "load_across", "Across<N> &in, ", "");
+        print_loads(p, true);
+        SAY(p, "    }\n");
+    }
+    SAY(p, "    template <int N> struct Loaded {%s", transposes ? " Across<N> across;" : "");
+    print_loaded(p, false);
+    SAY(p, " };\n");
+    print_head(p, "load", "Loaded<N> &in, ", "");
+    print_loads(p, false);
+    SAY(p, "    }\n");
+    print_head(p, "compute", "const Loaded<N> &in, ",
+               p->side->stage->operand_count ? ", Element (&items)[N]" : "");
+}
+
+void kiln__print_side(kiln__code *code, kiln__side *side, kiln__text *out) {
+    printer p = {code, side, out, KILN__NEW(code->arena, int, (size_t)side->values.count)};
+    for (int i = 0, live = 0; i < side->values.count; i++)
+        p.names[i] = side->values.all[i]->live ? live++ : -1;
+    kiln__lanes_analyse(&side->values, code->along, code->lanes);
+
+    if (side->kind == KILN__ELEMENTS) {
+        print_elements(&p);
+    } else {
+        bool results = side->kind == KILN__RESULTS;
+        print_head(&p, results ? "finish" : "start", "",
+                   results ? ", const Item (&items)[N]" : ", Item (&items)[N]");
+        SAY(&p, "        struct {");
+        print_loaded(&p, false);
+        SAY(&p, " } in;\n");
+        print_loads(&p, false);
+    }
+    print_computation(&p);
+    SAY(&p, "    }\n");
+}

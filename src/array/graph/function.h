@@ -1,0 +1,67 @@
+/* The functions that arrays apply: the user's, read once for each text, and kiln's own. */
+#ifndef KILN_ARRAY_FUNCTION_H
+#define KILN_ARRAY_FUNCTION_H
+
+#include "runtime/types.h"
+
+typedef struct kiln__parameter {
+    const kiln__head_param *head;
+    const kiln__type *type;
+} kiln__parameter;
+
+typedef enum kiln__operands {
+    KILN__ANY_OPERANDS,
+    KILN__NUMERIC_OPERANDS, /* numbers, and vectors of them */
+    KILN__INTEGER_OPERANDS
+} kiln__operands;
+
+/* It lasts until its device closes. */
+typedef struct kiln__function {
+    const char *label; /* for messages and plans */
+    int cost;          /* a rough count of instructions */
+    bool commutative;
+
+    /* kiln's own are functors in kernels/kiln/array/. */
+    const char *functor;
+    const char *header;    /* where it is not in operators.cuh */
+    const char *unordered; /* a commutative stand-in for an operator that is not */
+    bool typed;            /* the functor is a template over its result */
+    bool checks;           /* it takes a kiln_fault first; or, for the user's, it takes a kiln_view */
+    bool not_associative;
+    kiln__operands operands;
+    const struct kiln__function *inner; /* the functor is a template over this one */
+
+    /* The user's. */
+    const char *text;
+    kiln__head head;
+    int epoch;
+    const struct kiln__function *code; /* the first with the same definition, wherever it stood */
+    const kiln__type *result;
+    kiln__parameter *params;
+} kiln__function;
+
+typedef struct kiln__functions {
+    kiln__arena arena;
+    kiln__table known;
+} kiln__functions;
+
+void kiln__functions_free(kiln__functions *functions);
+
+/* A built-in such as "+", or a definition. The caller holds `lock`, and a new function's types are found
+ * without it, since that may take a compile. */
+const kiln__function *kiln__function_find(kiln_device *dev, kiln__functions *functions, kiln__mutex *lock,
+                                          const char *text);
+
+/* One of those that users can name, or NULL. */
+const kiln__function *kiln__builtin(const char *name);
+
+/* `wrapper`, whose functor is a template, around `inner`. */
+const kiln__function *kiln__function_wrap(kiln__functions *functions, const kiln__function *wrapper,
+                                          const kiln__function *inner);
+
+/* A struct template of kernels/kiln/array/ over the types of all its members, which come in order. It has no
+ * spelling: the emitter makes one from its name and its members. */
+const kiln__type *kiln__record_type(kiln__functions *functions, const char *template_name, size_t count,
+                                    const kiln__field *members);
+
+#endif

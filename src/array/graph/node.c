@@ -1,0 +1,212 @@
+#include "array/graph/node.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(sizeof(kiln__form) == 3 * sizeof(void *) + 104, "a form is hashed as bytes");
+
+/* Leaves room to multiply by an element's size, and to add two of the products. */
+#define MAX_ELEMENTS (INT64_MAX / 2 / KILN__MAX_ELEMENT_BYTES)
+
+bool kiln__form_checks(const kiln__form *form) {
+    if (form->op == KILN__GATHER)
+        return form->mode != KILN__TRUSTED;
+    return form->op == KILN__SCATTER || form->op == KILN__SEGMENTS || (form->fn && form->fn->checks);
+}
+
+kiln__label kiln__form_label(const kiln__form *form) {
+    kiln__label label;
+    size_t length = (size_t)snprintf(label.text, sizeof label.text, "%.64s[", form->type->name);
+    for (int axis = 0; axis < form->rank; axis++)
+        length += (size_t)snprintf(label.text + length, sizeof label.text - length, "%s%" PRId64,
+                                   axis ? "," : "", form->dims[axis]);
+    snprintf(label.text + length, sizeof label.text - length, "]");
+    return label;
+}
+
+kiln__form kiln__form_like(const kiln__form *form, kiln__op op) {
+    kiln__form like = {.type = form->type, .op = (int16_t)op, .rank = form->rank};
+    memcpy(like.dims, form->dims, sizeof like.dims);
+    return like;
+}
+
+static bool count_elements(const kiln__form *form, int64_t *size) {
+    if (form->type->size > KILN__MAX_ELEMENT_BYTES) {
+        kiln__fail(KILN_ERROR_ARGUMENT, "%s takes %zu bytes, and an element may take at most %d",
+                   form->type->name, form->type->size, KILN__MAX_ELEMENT_BYTES);
+        return false;
+    }
+    int64_t product = 1;
+    bool empty = false;
+    for (int axis = 0; axis < form->rank; axis++) {
+        empty |= form->dims[axis] == 0;
+        if (form->dims[axis] &&
+            (__builtin_mul_overflow(product, form->dims[axis], &product) || product > MAX_ELEMENTS)) {
+            kiln__fail(KILN_ERROR_ARGUMENT, "%s has too many elements", kiln__form_label(form).text);
+            return false;
+        }
+    }
+    *size = empty ? 0 : product;
+    return true;
+}
+
+static kiln__node *allocate(kiln__graph *graph, const kiln__form *form, int64_t size, size_t extra) {
+    kiln__node *node = malloc(sizeof *node + extra);
+    if (!node) {
+        kiln__fail_memory();
+        return NULL;
+    }
+    *node = (kiln__node){.form = *form, .size = size, .serial = ++graph->serial, .references = 1};
+    return node;
+}
+
+/* Scalars count by value: they are never shared themselves, or a chance equality would change a kernel. */
+static kiln__digest identity_of(kiln__digest signature, int count, kiln__node *const *inputs) {
+    enum { BATCH = 14 };
+    kiln__digest words[1 + BATCH] = {signature};
+    for (int done = 0; done < count; done += BATCH) {
+        int batch = count - done < BATCH ? count - done : BATCH;
+        for (int i = 0; i < batch; i++) {
+            const kiln__node *input = inputs[done + i];
+            words[1 + i] =
+                input->form.op == KILN__SCALAR ? input->identity : (kiln__digest){input->serial, 0};
+        }
+        words[0] = kiln__digest_of(words, (size_t)(1 + batch) * sizeof *words);
+    }
+    return words[0];
+}
+
+kiln__node *kiln__node_new(kiln__graph *graph, const kiln__form *form, int count, kiln__node *const *inputs) {
+    int64_t size;
+    if (!count_elements(form, &size))
+        return NULL;
+    if (size == 0 || form->op == KILN__STORED) {
+        kiln__form stored = kiln__form_like(form, KILN__STORED);
+        return allocate(graph, &stored, size, 0);
+    }
+    kiln__digest signature = kiln__digest_of(form, sizeof *form);
+    kiln__digest identity = identity_of(signature, count, inputs);
+    kiln__node *node = kiln__table_get(&graph->shareable, identity);
+    if (node)
+        return kiln__node_retain(node);
+
+    node = allocate(graph, form, size, (size_t)count * sizeof(kiln__node *));
+    if (!node || kiln__table_put(&graph->shareable, identity, node) != KILN_OK) {
+        free(node);
+        return NULL;
+    }
+    node->signature = signature;
+    node->identity = identity;
+    node->shareable = true;
+    node->input_count = count;
+    for (int i = 0; i < count; i++) {
+        kiln__node *input = node->inputs[i] = kiln__node_retain(inputs[i]);
+        node->carried |= input->carried || input->seen;
+        if (!kiln__node_is_ready(input) && input->depth > node->depth)
+            node->depth = input->depth;
+    }
+    node->depth += form->op == KILN__APPLY || form->op >= KILN__CONCATENATE;
+    return node;
+}
+
+kiln__node *kiln__node_scalar(kiln__graph *graph, const kiln__type *type, const kiln_arg *value) {
+    kiln__form form = {.type = type, .op = KILN__SCALAR};
+    int64_t size;
+    kiln__node *node = count_elements(&form, &size) ? allocate(graph, &form, size, type->size) : NULL;
+    if (!node)
+        return NULL;
+    if (!value) {
+        memset(node->inputs, 0, type->size);
+    } else if (kiln__type_convert(type, value, node->inputs) != KILN_OK) {
+        free(node);
+        return NULL;
+    }
+    node->signature = (kiln__digest){(uintptr_t)type, KILN__SCALAR};
+    node->identity = kiln__digest_of(node->inputs, type->size);
+    node->identity.high += (uintptr_t)type;
+    return node;
+}
+
+void kiln__node_unshare(kiln__graph *graph, kiln__node *node) {
+    if (node->shareable)
+        kiln__table_remove(&graph->shareable, node->identity);
+    node->shareable = false;
+}
+
+static void unlist_spare(kiln__node *node) {
+    if (!node->previous)
+        return;
+    *node->previous = node->next;
+    if (node->next)
+        node->next->previous = node->previous;
+    node->previous = NULL;
+}
+
+static void drop_reference(kiln__node *node, kiln__node **dying) {
+    if (--node->references > 0)
+        return;
+    unlist_spare(node);
+    node->next = *dying;
+    *dying = node;
+}
+
+/* A list in place of recursion, since a recipe may be a million nodes deep. */
+void kiln__node_release(kiln__graph *graph, kiln__node *node) {
+    kiln__node *dying = NULL;
+    if (node)
+        drop_reference(node, &dying);
+    while (dying) {
+        node = dying;
+        dying = node->next;
+        for (int i = 0; i < node->input_count; i++)
+            drop_reference(node->inputs[i], &dying);
+        kiln__node_unshare(graph, node);
+        if (node->buffer)
+            kiln__buffer_release(graph->dev, node->buffer);
+        if (node->length)
+            kiln__buffer_release(graph->dev, node->length);
+        kiln__verdict_release(node->verdict);
+        free(node);
+    }
+}
+
+void kiln__node_commit(kiln__graph *graph, kiln__node *node) {
+    if (node->form.op == KILN__STORED)
+        return;
+    unlist_spare(node);
+    kiln__node_unshare(graph, node);
+    node->form = kiln__form_like(&node->form, KILN__STORED);
+    for (int i = 0; i < node->input_count; i++)
+        kiln__node_release(graph, node->inputs[i]);
+    node->input_count = 0;
+}
+
+void kiln__node_store(kiln__graph *graph, kiln__node *node, kiln__buffer *buffer, size_t offset, bool spare) {
+    node->buffer = buffer;
+    node->offset = offset;
+    node->seen = false;
+    node->depth = 0;
+    node->superseded = 0;
+    if (!spare) {
+        kiln__node_commit(graph, node);
+        return;
+    }
+    node->next = graph->spares;
+    node->previous = &graph->spares;
+    if (node->next)
+        node->next->previous = &node->next;
+    graph->spares = node;
+}
+
+void kiln__graph_drop_spares(kiln__graph *graph, uint64_t round) {
+    for (kiln__node *node = graph->spares, *next; node; node = next) {
+        next = node->next;
+        if (round != UINT64_MAX && (node->superseded == 0 || node->superseded >= round))
+            continue;
+        unlist_spare(node);
+        kiln__buffer_release(graph->dev, node->buffer);
+        node->buffer = NULL;
+    }
+}

@@ -1,0 +1,139 @@
+/* The lazy graph. A node is an array's value and never changes its meaning, so any number of handles and
+ * other nodes may share it. Evaluating one swaps its recipe for a buffer. All calls need the graph's lock. */
+#ifndef KILN_ARRAY_NODE_H
+#define KILN_ARRAY_NODE_H
+
+#include "array/graph/function.h"
+#include "array/graph/verdict.h"
+
+typedef enum kiln__op {
+    KILN__STORED,
+    KILN__SCALAR,   /* a number or a value, which reaches a kernel as an argument */
+    KILN__POSITION, /* each element's row-major position */
+
+    KILN__APPLY, /* `fn` on the inputs, which broadcast */
+    KILN__FIELD,
+    KILN__WINDOW, /* (array, fill): what a window parameter of an APPLY takes; `mode` is the boundary */
+
+    KILN__RESHAPE,
+    KILN__BROADCAST,
+    KILN__PERMUTE,
+    KILN__SLICE,
+    KILN__ROLL, /* element i is the input's i + `start` */
+    KILN__CONCATENATE,
+    KILN__GATHER, /* (array, indices); `mode` may be KILN__TRUSTED */
+
+    /* Collectives need a skeleton of their own. */
+    KILN__FOLD,
+    KILN__SCAN,     /* (array, init): `mode` has KILN_EXCLUSIVE and KILN_REVERSE; init is one for each row */
+    KILN__SEGMENTS, /* (array, offsets, init) */
+    KILN__SCATTER,  /* (base, indices, values, mask) */
+    KILN__COMPACT,  /* (values, mask): its shape is an upper bound, and it is never another node's input */
+    KILN__SORT      /* `mode` may be KILN__SORT_POSITIONS */
+} kiln__op;
+
+enum { KILN__TRUSTED = 1, KILN__SORT_POSITIONS = 1 };
+
+/* All that says what a node does, but its inputs. It is hashed as bytes, so it has no padding. */
+typedef struct kiln__form {
+    const kiln__type *type;
+    const kiln__function *fn;
+    const kiln__field *field;
+    int64_t dims[KILN_MAX_RANK];
+    int64_t start, step;
+    int16_t order[KILN_MAX_RANK]; /* of a permutation; a window's extents */
+    int16_t op, rank, axis, mode;
+} kiln__form;
+
+typedef struct kiln__node {
+    kiln__form form;
+    int64_t size;
+    kiln__digest signature; /* of the form */
+    kiln__digest identity;  /* of the form and the inputs, while `shareable` */
+    uint64_t serial;
+    int references;
+    int handles, states; /* of the references, those from handles, and those that kiln_set put in place */
+    int pins;            /* and those of a launch or a read in progress, which share nothing */
+    int depth;           /* of the recipe */
+    bool shareable;
+    bool seen;    /* an evaluation has computed it without keeping it */
+    bool carried; /* it follows from a loop's earlier state */
+
+    kiln__buffer *buffer; /* beside a recipe it is spare: it can be dropped */
+    size_t offset;
+    kiln__buffer *length; /* of a filter's result, until the host has read it */
+    kiln__verdict *verdict;
+    struct kiln__node *next; /* among the spare, or among those being freed */
+    struct kiln__node **previous;
+    uint64_t superseded; /* the round in which a later spare was computed from this one */
+
+    uint64_t walk; /* the last walk that reached it, and its place there */
+    int visit;
+
+    int input_count;
+    struct kiln__node *inputs[]; /* or a scalar's bytes */
+} kiln__node;
+
+typedef struct kiln__graph {
+    kiln_device *dev;
+    kiln__mutex lock;
+    kiln__functions functions;
+    kiln__verdicts verdicts;
+    kiln__table shareable; /* unevaluated nodes by identity, so that equal subexpressions are one node */
+    kiln__node *spares;
+    uint64_t serial, spare_round;
+} kiln__graph;
+
+static inline bool kiln__is_collective(int op) { return op >= KILN__FOLD; }
+static inline bool kiln__node_is_ready(const kiln__node *node) {
+    return node->buffer || node->form.op == KILN__STORED;
+}
+static inline size_t kiln__node_bytes(const kiln__node *node) {
+    return (size_t)node->size * node->form.type->size;
+}
+static inline char *kiln__node_address(const kiln__node *node) {
+    return node->buffer && node->buffer->address ? node->buffer->address + node->offset : NULL;
+}
+static inline kiln__node *kiln__node_retain(kiln__node *node) {
+    node->references++;
+    return node;
+}
+
+/* The product of dims[from] to dims[to - 1]. */
+static inline int64_t kiln__extent(const kiln__form *form, int from, int to) {
+    int64_t extent = 1;
+    for (int axis = from; axis < to; axis++)
+        extent *= form->dims[axis];
+    return extent;
+}
+
+/* Whether computing it may raise a fault. */
+bool kiln__form_checks(const kiln__form *form);
+
+/* "float[3,4]". */
+typedef struct kiln__label {
+    char text[256];
+} kiln__label;
+kiln__label kiln__form_label(const kiln__form *form);
+
+/* Each returns a new reference, or NULL. An empty array comes back as a stored one. */
+kiln__node *kiln__node_new(kiln__graph *graph, const kiln__form *form, int count, kiln__node *const *inputs);
+kiln__node *kiln__node_scalar(kiln__graph *graph, const kiln__type *type, const kiln_arg *value);
+void kiln__node_release(kiln__graph *graph, kiln__node *node);
+
+/* The form of a stored array like `form`'s. */
+kiln__form kiln__form_like(const kiln__form *form, kiln__op op);
+
+/* Later equal expressions get a node of their own. */
+void kiln__node_unshare(kiln__graph *graph, kiln__node *node);
+
+/* Gives the node its value, taking over a reference to `buffer`. A spare one keeps its recipe too. */
+void kiln__node_store(kiln__graph *graph, kiln__node *node, kiln__buffer *buffer, size_t offset, bool spare);
+
+/* Drops the recipe of a node that has its value. */
+void kiln__node_commit(kiln__graph *graph, kiln__node *node);
+
+/* Drops the spare values that were superseded before `round`; UINT64_MAX drops all. */
+void kiln__graph_drop_spares(kiln__graph *graph, uint64_t round);
+
+#endif

@@ -1,0 +1,270 @@
+#include "array/graph/verdict.h"
+
+#include <kiln/fault.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { RECORDS = 1024, NO_RECORD = -1 };
+
+struct kiln__verdict {
+    int references;
+    bool pending;
+    int record;
+    uint64_t launched; /* its place among launches, or 0 before its launch */
+    kiln__verdict *parents[2], *next;
+
+    kiln__verdict *cause; /* of a settled join that failed */
+    kiln__failure *failure;
+    bool once, reported;
+    uint64_t wait; /* the count of waits when it failed */
+    char kernel[];
+};
+
+static size_t record_offset(int record) {
+    return KILN__MAX_ELEMENT_BYTES + (size_t)record * sizeof(kiln_fault);
+}
+
+kiln__verdict *kiln__verdict_retain(kiln__verdict *verdict) {
+    if (verdict)
+        verdict->references++;
+    return verdict;
+}
+
+/* A pending verdict is held by the list, so one that ends here has no parents. */
+void kiln__verdict_release(kiln__verdict *verdict) {
+    while (verdict && --verdict->references == 0) {
+        kiln__verdict *cause = verdict->cause;
+        kiln__failure_release(verdict->failure);
+        free(verdict);
+        verdict = cause;
+    }
+}
+
+static kiln__verdict *verdict_new(const char *kernel) {
+    size_t length = kernel ? strlen(kernel) : 0;
+    kiln__verdict *verdict = calloc(1, sizeof *verdict + length + 1);
+    if (!verdict) {
+        kiln__fail_memory();
+        return NULL;
+    }
+    verdict->references = 1;
+    verdict->record = NO_RECORD;
+    verdict->once = kernel != NULL;
+    memcpy(verdict->kernel, kernel ? kernel : "", length + 1);
+    return verdict;
+}
+
+static void enlist(kiln__verdicts *verdicts, kiln__verdict *verdict) {
+    verdict->pending = true;
+    *(verdicts->last ? &verdicts->last->next : &verdicts->first) = kiln__verdict_retain(verdict);
+    verdicts->last = verdict;
+    verdicts->pending++;
+}
+
+/* The failed verdict that a read must still report, if any. */
+static kiln__verdict *standing_cause(const kiln__verdicts *verdicts, kiln__verdict *verdict) {
+    kiln__verdict *cause = verdict && verdict->cause ? verdict->cause : verdict;
+    if (!cause || !cause->failure)
+        return NULL;
+    return cause->once && (cause->reported || cause->wait < verdicts->waits) ? NULL : cause;
+}
+
+static void convict(kiln__verdicts *verdicts, kiln__verdict *verdict) {
+    verdict->failure = kiln__failure_save();
+    verdict->wait = verdicts->waits;
+    if (verdicts->unreported && !verdicts->unreported->reported)
+        return;
+    kiln__verdict_release(verdicts->unreported);
+    verdicts->unreported = kiln__verdict_retain(verdict);
+}
+
+static kiln_status describe(const kiln_fault *fault, const char *kernel) {
+    char value[24];
+    snprintf(value, sizeof value, fault->is_unsigned ? "%llu" : "%lld", fault->value);
+    long long limit = fault->limit;
+    switch (fault->kind) {
+    case KILN_FAULT_VIEW:
+        return kiln__fail(KILN_ERROR_INDEX,
+                          "%s%s: index %s is out of range for axis %d of a kiln_view, whose extent is %lld",
+                          *kernel ? "kernel " : "an array function", kernel, value, fault->axis, limit);
+    case KILN_FAULT_GATHER:
+    case KILN_FAULT_SCATTER:
+        return kiln__fail(KILN_ERROR_INDEX, "%s: index %s is out of range for an axis of %lld",
+                          fault->kind == KILN_FAULT_GATHER ? "kiln_gather" : "kiln_scatter", value, limit);
+    case KILN_FAULT_OFFSET_RANGE:
+        return kiln__fail(KILN_ERROR_INDEX, "segment offset %s is out of range for an axis of %lld", value,
+                          limit);
+    case KILN_FAULT_OFFSET_ORDER:
+        return kiln__fail(KILN_ERROR_INDEX, "segment offsets must rise, but %s follows %lld", value, limit);
+    default:
+        return kiln__fail(KILN_ERROR_INDEX, "segment %s is empty, and its fold has no init (KILN_NONE)",
+                          value);
+    }
+}
+
+static void settle_join(kiln__verdicts *verdicts, kiln__verdict *verdict) {
+    kiln__verdict *first = standing_cause(verdicts, verdict->parents[0]);
+    kiln__verdict *second = standing_cause(verdicts, verdict->parents[1]);
+    bool second_lasts_longer = !first || (first->once && second && !second->once);
+    verdict->cause = kiln__verdict_retain(second_lasts_longer ? second : first);
+    kiln__verdict_release(verdict->parents[0]);
+    kiln__verdict_release(verdict->parents[1]);
+}
+
+static void settle_record(kiln_device *dev, kiln__verdicts *verdicts, kiln__verdict *verdict,
+                          const kiln_fault *faults) {
+    int record = verdict->record;
+    if (faults && faults[record].kind != KILN_FAULT_NONE) {
+        describe(&faults[record], verdict->kernel);
+        convict(verdicts, verdict);
+        kiln__buffer_zero(dev, verdicts->records, record_offset(record), sizeof *faults);
+    }
+    verdicts->free_records[record / 64] |= 1ULL << record % 64;
+}
+
+/* Settles what was launched up to `horizon`. Parents come before their joins in the list. */
+static void settle(kiln_device *dev, kiln__verdicts *verdicts, const kiln_fault *faults, uint64_t horizon) {
+    verdicts->last = NULL;
+    for (kiln__verdict **link = &verdicts->first; *link;) {
+        kiln__verdict *verdict = *link;
+        bool join = verdict->record == NO_RECORD;
+        if (join ? verdict->parents[0]->pending || verdict->parents[1]->pending
+                 : verdict->launched == 0 || verdict->launched > horizon) {
+            verdicts->last = verdict;
+            link = &verdict->next;
+            continue;
+        }
+        if (join)
+            settle_join(verdicts, verdict);
+        else
+            settle_record(dev, verdicts, verdict, faults);
+        *link = verdict->next;
+        verdict->pending = false;
+        verdicts->pending--;
+        kiln__verdict_release(verdict);
+    }
+}
+
+static kiln_status wait_and_settle(kiln_device *dev, kiln__verdicts *verdicts, kiln__mutex *lock) {
+    uint64_t horizon = verdicts->launched;
+    size_t bytes = verdicts->pending && verdicts->records ? RECORDS * sizeof(kiln_fault) : 0;
+    kiln_fault *faults = bytes ? malloc(bytes) : NULL;
+    if (bytes && !faults)
+        return kiln__fail_memory();
+    kiln__unlock(lock);
+    kiln_status status = kiln__device_wait(dev);
+    if (status == KILN_OK && faults)
+        status = kiln__buffer_read(dev, verdicts->records, record_offset(0), faults, bytes);
+    kiln__lock(lock);
+    if (status == KILN_OK)
+        settle(dev, verdicts, faults, horizon);
+    free(faults);
+    return status;
+}
+
+kiln_status kiln__verdicts_make_room(kiln_device *dev, kiln__verdicts *verdicts, kiln__mutex *lock) {
+    return verdicts->pending < RECORDS / 2 ? KILN_OK : wait_and_settle(dev, verdicts, lock);
+}
+
+static int take_record(kiln_device *dev, kiln__verdicts *verdicts) {
+    if (!verdicts->records) {
+        kiln__buffer *records = kiln__buffer_new(dev, record_offset(RECORDS));
+        if (!records || kiln__buffer_zero(dev, records, 0, record_offset(RECORDS)) != KILN_OK) {
+            kiln__buffer_release(dev, records);
+            return NO_RECORD;
+        }
+        verdicts->records = records;
+        memset(verdicts->free_records, 0xff, sizeof verdicts->free_records);
+    }
+    for (int word = 0; word < RECORDS / 64; word++)
+        if (verdicts->free_records[word]) {
+            int bit = __builtin_ctzll(verdicts->free_records[word]);
+            verdicts->free_records[word] &= ~(1ULL << bit);
+            return word * 64 + bit;
+        }
+    kiln__fail(KILN_ERROR_MEMORY, "more than %d threads are launching checked kernels at once", RECORDS / 2);
+    return NO_RECORD;
+}
+
+kiln__verdict *kiln__verdict_open(kiln_device *dev, kiln__verdicts *verdicts, const char *kernel) {
+    kiln__verdict *verdict = verdict_new(kernel);
+    if (!verdict)
+        return NULL;
+    verdict->record = take_record(dev, verdicts);
+    if (verdict->record == NO_RECORD) {
+        free(verdict);
+        return NULL;
+    }
+    enlist(verdicts, verdict);
+    return verdict;
+}
+
+void kiln__verdict_launched(kiln__verdicts *verdicts, kiln__verdict *verdict) {
+    if (verdict)
+        verdict->launched = ++verdicts->launched;
+}
+
+void *kiln__verdict_record(const kiln__verdicts *verdicts, const kiln__verdict *verdict) {
+    return verdicts->records->address + record_offset(verdict->record);
+}
+
+kiln__verdict *kiln__verdict_failed(kiln__verdicts *verdicts, bool spoiled) {
+    kiln__verdict *verdict = verdict_new(spoiled ? NULL : "");
+    if (verdict)
+        convict(verdicts, verdict);
+    return verdict;
+}
+
+static bool in_doubt(const kiln__verdicts *verdicts, kiln__verdict *verdict) {
+    return verdict && (verdict->pending || standing_cause(verdicts, verdict));
+}
+
+kiln_status kiln__verdict_join(kiln__verdicts *verdicts, kiln__verdict **verdict, kiln__verdict *other) {
+    if (other == *verdict || !in_doubt(verdicts, other))
+        return KILN_OK;
+    if (!in_doubt(verdicts, *verdict)) {
+        kiln__verdict_release(*verdict);
+        *verdict = kiln__verdict_retain(other);
+        return KILN_OK;
+    }
+    kiln__verdict *join = verdict_new(NULL);
+    if (!join)
+        return KILN_ERROR_MEMORY;
+    join->parents[0] = *verdict;
+    join->parents[1] = kiln__verdict_retain(other);
+    enlist(verdicts, join);
+    *verdict = join;
+    return KILN_OK;
+}
+
+kiln_status kiln__verdict_hear(kiln_device *dev, kiln__verdicts *verdicts, kiln__mutex *lock,
+                               kiln__verdict *verdict) {
+    if (!verdict)
+        return KILN_OK;
+    kiln__verdict_retain(verdict);
+    kiln_status status = verdict->pending ? wait_and_settle(dev, verdicts, lock) : KILN_OK;
+    kiln__verdict *cause = standing_cause(verdicts, verdict);
+    if (status == KILN_OK && cause) {
+        cause->reported = true;
+        status = kiln__failure_raise(cause->failure);
+    }
+    kiln__verdict_release(verdict);
+    return status;
+}
+
+kiln_status kiln__verdicts_hear_all(kiln_device *dev, kiln__verdicts *verdicts, kiln__mutex *lock) {
+    kiln_status status = wait_and_settle(dev, verdicts, lock);
+    if (status == KILN_OK && verdicts->unreported && !verdicts->unreported->reported)
+        status = kiln__failure_raise(verdicts->unreported->failure);
+    kiln__verdict_release(verdicts->unreported);
+    verdicts->unreported = NULL;
+    verdicts->waits++;
+    return status;
+}
+
+void kiln__verdicts_free(kiln_device *dev, kiln__verdicts *verdicts) {
+    settle(dev, verdicts, NULL, UINT64_MAX);
+    kiln__verdict_release(verdicts->unreported);
+    kiln__buffer_release(dev, verdicts->records);
+}

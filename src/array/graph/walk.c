@@ -1,0 +1,225 @@
+/* Which intermediates keep their values, of those that something will still refer to:
+ *  - a scatter, since it may give other bits a second time, and a small fold, since it costs next to nothing;
+ *  - a state that kiln_set put in place, once it is costly or its loop has been read before;
+ *  - any other costly node that is being computed a second time for a new consumer, which is how a loop
+ * without kiln_set shows. With a handle it is spare, so that forgotten handles do not hold memory. */
+#include "array/graph/walk.h"
+
+#include <stdlib.h>
+
+enum {
+    STEP_WORK = 16, /* the least that a node counts for, so that a chain of cheap steps adds up */
+    COSTLY = 64,
+    SMALL_FOLD_BYTES = 64 << 10,
+    MODEST_BYTES = 64 << 20
+};
+
+typedef struct frame {
+    kiln__node *node;
+    int next_input;
+} frame;
+
+void kiln__walk_free(kiln__walk *walk) {
+    free(walk->visits);
+    kiln__text_free(&walk->stack);
+    kiln__text_free(&walk->words);
+}
+
+static int inputs_of(const kiln__node *node) { return kiln__node_is_ready(node) ? 0 : node->input_count; }
+
+static bool is_lazy(const kiln__node *node) {
+    return !kiln__node_is_ready(node) && node->form.op != KILN__SCALAR;
+}
+
+static int own_work(const kiln__form *form) {
+    if (kiln__is_collective(form->op))
+        return COSTLY;
+    if (form->op == KILN__APPLY)
+        return form->fn->cost > STEP_WORK ? form->fn->cost : STEP_WORK;
+    return form->op == KILN__GATHER || form->op == KILN__CONCATENATE || form->op == KILN__WINDOW ? STEP_WORK
+                                                                                                 : 0;
+}
+
+static kiln_status append(kiln__walk *walk, kiln__node *node) {
+    if (walk->count == walk->capacity) {
+        int capacity = walk->capacity ? 2 * walk->capacity : 64;
+        kiln__visit *visits = realloc(walk->visits, (size_t)capacity * sizeof *visits);
+        if (!visits)
+            return kiln__fail_memory();
+        walk->visits = visits;
+        walk->capacity = capacity;
+    }
+    kiln__visit visit = {.node = node, .ready = kiln__node_is_ready(node), .doubtful = node->verdict != NULL};
+    for (int i = 0; i < inputs_of(node); i++) {
+        kiln__visit *input = &walk->visits[node->inputs[i]->visit];
+        input->uses++;
+        input->revisited |= !node->seen;
+        visit.doubtful |= input->doubtful;
+        visit.work = input->work > visit.work ? input->work : visit.work;
+    }
+    if (is_lazy(node)) {
+        bool checks = kiln__form_checks(&node->form);
+        walk->checks |= checks;
+        visit.doubtful |= checks;
+        visit.work += visit.work < COSTLY ? own_work(&node->form) : 0;
+        walk->oldest = node->serial < walk->oldest ? node->serial : walk->oldest;
+    }
+    node->walk = walk->serial;
+    node->visit = walk->count;
+    walk->visits[walk->count++] = visit;
+    return KILN_OK;
+}
+
+static void push(kiln__walk *walk, kiln__node *node) {
+    kiln__text_append(&walk->stack, &(frame){node, 0}, sizeof(frame));
+}
+
+static frame *top(const kiln__walk *walk) { return (frame *)(walk->stack.data + walk->stack.length) - 1; }
+
+static kiln_status visit_all(kiln__walk *walk, kiln__node *root) {
+    if (root->walk != walk->serial)
+        push(walk, root);
+    while (walk->stack.length && !walk->stack.failed) {
+        frame *current = top(walk);
+        kiln__node *node = current->node;
+        if (current->next_input < inputs_of(node)) {
+            kiln__node *input = node->inputs[current->next_input++];
+            if (input->walk != walk->serial)
+                push(walk, input);
+            continue;
+        }
+        walk->stack.length -= sizeof(frame);
+        if (append(walk, node) != KILN_OK)
+            return KILN_ERROR_MEMORY;
+    }
+    return kiln__text_status(&walk->stack);
+}
+
+/* Whether `state` needs a lazy node of the walk. Only nodes younger than the oldest of those can. */
+static bool shares_work(kiln__walk *walk, kiln__node *state) {
+    uint64_t searched = walk->serial + 1;
+    bool found = false;
+    push(walk, state);
+    while (walk->stack.length && !walk->stack.failed && !found) {
+        kiln__node *node = top(walk)->node;
+        walk->stack.length -= sizeof(frame);
+        if (!is_lazy(node) || node->serial < walk->oldest || node->walk == searched)
+            continue;
+        found = node->walk == walk->serial;
+        if (!found)
+            node->walk = searched;
+        for (int i = 0; i < node->input_count; i++)
+            push(walk, node->inputs[i]);
+    }
+    walk->stack.length = 0;
+    return found;
+}
+
+/* Nothing is kept by choice that dwarfs the data: all pairs of two vectors, say. */
+static size_t affordable_bytes(const kiln__walk *walk) {
+    size_t most = MODEST_BYTES;
+    for (int i = 0; i < walk->count; i++) {
+        const kiln__visit *visit = &walk->visits[i];
+        if ((visit->ready || visit->keeping) && 4 * kiln__node_bytes(visit->node) > most)
+            most = 4 * kiln__node_bytes(visit->node);
+    }
+    return most;
+}
+
+static kiln__keeping choose_keeping(const kiln__visit *visit, bool frugal, size_t affordable) {
+    const kiln__node *node = visit->node;
+    size_t bytes = kiln__node_bytes(node);
+    if (node->form.op == KILN__SCATTER || (node->form.op == KILN__FOLD && bytes <= SMALL_FOLD_BYTES))
+        return KILN__KEEP;
+    if (frugal || bytes > affordable || visit->work == 0 || node->form.op == KILN__WINDOW)
+        return KILN__DROP;
+    if (node->states && (node->carried || visit->work >= COSTLY))
+        return KILN__KEEP;
+    if (node->seen && visit->revisited && visit->work >= COSTLY)
+        return node->handles ? KILN__KEEP_SPARE : KILN__KEEP;
+    return KILN__DROP;
+}
+
+static bool owns_whole_buffer(const kiln__node *node) {
+    return node->form.op == KILN__STORED && node->buffer && node->buffer->bytes == kiln__node_bytes(node) &&
+           atomic_load(&node->buffer->references) == 1;
+}
+
+static void decide(kiln__walk *walk, bool frugal) {
+    size_t affordable = affordable_bytes(walk);
+    for (int i = walk->count - 1; i >= 0; i--) {
+        kiln__visit *visit = &walk->visits[i];
+        const kiln__node *node = visit->node;
+        visit->survives |= node->references > visit->uses;
+        visit->donated = !visit->survives && owns_whole_buffer(node);
+        if (visit->survives && !visit->keeping && is_lazy(node))
+            visit->keeping = choose_keeping(visit, frugal, affordable);
+        if (visit->survives && visit->keeping != KILN__KEEP)
+            for (int k = 0; k < inputs_of(node); k++)
+                walk->visits[node->inputs[k]->visit].survives = true;
+    }
+}
+
+static kiln_status make_key(kiln__walk *walk) {
+    walk->words.length = 0;
+    for (int i = 0; i < walk->count; i++) {
+        const kiln__visit *visit = &walk->visits[i];
+        const kiln__node *node = visit->node;
+        uint64_t words[2 + KILN_MAX_RANK], count = 1;
+        words[0] = (uint64_t)inputs_of(node) << 32 | (unsigned)kiln__node_alignment(node) << 8 |
+                   (unsigned)node->form.rank << 4 | (unsigned)visit->ready << 2 |
+                   (unsigned)visit->donated << 1 | (visit->keeping != KILN__DROP);
+        if (visit->ready) {
+            words[count++] = (uintptr_t)node->form.type;
+            for (int axis = 0; axis < node->form.rank; axis++)
+                words[count++] = (uint64_t)node->form.dims[axis];
+        } else {
+            words[count++] = node->signature.low;
+            words[count++] = node->signature.high;
+        }
+        for (int k = 0; k < inputs_of(node); k++) {
+            if (count == sizeof words / sizeof *words) {
+                kiln__text_append(&walk->words, words, sizeof words);
+                count = 0;
+            }
+            words[count++] = (uint64_t)node->inputs[k]->visit;
+        }
+        kiln__text_append(&walk->words, words, count * sizeof *words);
+    }
+    walk->key = kiln__digest_of(walk->words.data, walk->words.length);
+    return kiln__text_status(&walk->words);
+}
+
+static kiln_status keep_root(kiln__walk *walk, kiln__node *root) {
+    kiln_status status = visit_all(walk, root);
+    if (status == KILN_OK)
+        walk->visits[root->visit].keeping = KILN__KEEP;
+    return status;
+}
+
+kiln_status kiln__walk_run(kiln__walk *walk, const kiln__walk_request *request) {
+    if (walk->stack.failed || walk->words.failed) {
+        kiln__text_free(&walk->stack);
+        kiln__text_free(&walk->words);
+    }
+    walk->serial += 2;
+    walk->stack.length = 0;
+    walk->count = 0;
+    walk->checks = false;
+    walk->oldest = UINT64_MAX;
+
+    kiln_status status = KILN_OK;
+    for (size_t i = 0; i < request->root_count && status == KILN_OK; i++)
+        if (!kiln__node_is_ready(request->roots[i]))
+            status = keep_root(walk, request->roots[i]);
+    for (size_t i = 0; i < request->state_count && status == KILN_OK && !request->frugal; i++) {
+        kiln__node *state = request->states[i];
+        if (state->walk != walk->serial && state->carried && shares_work(walk, state) &&
+            kiln__node_bytes(state) <= affordable_bytes(walk))
+            status = keep_root(walk, state);
+    }
+    if (status != KILN_OK)
+        return status;
+    decide(walk, request->frugal);
+    return make_key(walk);
+}

@@ -1,0 +1,48 @@
+/* Lists the nodes that an evaluation needs, inputs first, and decides which of them keep their values. The
+ * list's key is all that a plan depends on. */
+#ifndef KILN_ARRAY_WALK_H
+#define KILN_ARRAY_WALK_H
+
+#include "array/graph/node.h"
+
+typedef enum kiln__keeping { KILN__DROP, KILN__KEEP, KILN__KEEP_SPARE } kiln__keeping;
+
+typedef struct kiln__visit {
+    kiln__node *node;
+    kiln__keeping keeping;
+    bool ready;
+    bool donated;   /* its buffer dies with this evaluation, which may overwrite it */
+    bool doubtful;  /* it depends on a check, or on a verdict */
+    bool survives;  /* something will still refer to it afterwards */
+    bool revisited; /* a node that no evaluation has seen takes it */
+    int uses, work;
+} kiln__visit;
+
+/* It keeps its memory from one walk to the next. */
+typedef struct kiln__walk {
+    kiln__visit *visits;
+    int count, capacity;
+    bool checks;
+    kiln__digest key;
+
+    uint64_t serial, oldest;
+    kiln__text stack, words;
+} kiln__walk;
+
+/* `states` are the loop states that kiln_set put in place lately: those that share work with the roots are
+ * evaluated with them. A `frugal` walk keeps only what it must. */
+typedef struct kiln__walk_request {
+    size_t root_count, state_count;
+    kiln__node *const *roots, *const *states;
+    bool frugal;
+} kiln__walk_request;
+
+kiln_status kiln__walk_run(kiln__walk *walk, const kiln__walk_request *request);
+void kiln__walk_free(kiln__walk *walk);
+
+/* To how many bytes, at most 16, a ready node's address is aligned. */
+static inline int kiln__node_alignment(const kiln__node *node) {
+    return 1 << __builtin_ctzll(node->offset | 16);
+}
+
+#endif

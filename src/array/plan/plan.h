@@ -1,0 +1,138 @@
+/* The planner: from a walk of the graph to stages, each of which is one pass over its data.
+ *
+ * Every node becomes a term. fusion.c cuts the terms whose values must exist apart from their consumers; all
+ * others are computed inside each consumer. stages.c puts each cut term in a stage, and slots.c gives memory
+ * to those that a later stage reads. All of it lives in one arena, which jumps out when memory runs short. */
+#ifndef KILN_ARRAY_PLAN_H
+#define KILN_ARRAY_PLAN_H
+
+#include "array/graph/walk.h"
+
+#define KILN__PUSH(arena, items, count, item)                                                                \
+    ((items) = kiln__arena_grow(arena, items, (size_t)(count), sizeof(__typeof__(*(items)))),                \
+     (items)[(count)++] = (item))
+
+/* Memory that one stage writes and later ones may read. */
+typedef struct kiln__store {
+    size_t bytes;
+    int first, last; /* stages */
+    bool kept;
+    int donor;                      /* the visit whose buffer this is, or -1 */
+    struct kiln__store *overwrites; /* the store whose memory it takes over */
+    int slot;
+} kiln__store;
+
+typedef struct kiln__term {
+    kiln__form form; /* a value that is ready is KILN__STORED */
+    int64_t size;
+    int id, visit; /* `visit` is -1 for a term of the planner's own */
+    int alignment; /* of its memory */
+    int input_count;
+    struct kiln__term **inputs;
+    int uses;
+    bool kept, donated;
+
+    bool collective; /* a short fold is not: it is unrolled into its consumer */
+    int level;       /* how many collectives must run one after another before it */
+    const char *cut; /* why, or NULL where it is fused */
+
+    struct kiln__stage *stage;
+    bool after; /* it is computed from its stage's results */
+    kiln__store *store, *length;
+    int mark;
+} kiln__term;
+
+/* The elements as (outer, length, inner). A column is a place along `length`, and a row is one line of
+ * columns: there are outer * inner rows. */
+typedef struct kiln__domain {
+    int64_t outer, length, inner;
+    bool reversed; /* columns count from the end */
+} kiln__domain;
+
+static inline int64_t kiln__rows(kiln__domain domain) { return domain.outer * domain.inner; }
+
+typedef struct kiln__read {
+    kiln__term *term;
+    bool in_step; /* only at each element's own position */
+    bool after;   /* by the results' side, or for an init */
+} kiln__read;
+
+typedef struct kiln__stage {
+    int index;
+    kiln__op kind;       /* a collective, or KILN__APPLY for a plain map */
+    kiln__domain domain; /* of the elements that go in */
+    int64_t size, result_size;
+
+    /* Collectives that run as one, on a tuple. */
+    int operand_count;
+    kiln__term **operands;
+
+    /* Cut terms computed here: beside the operands' elements or, if they are `after`, from the results. */
+    int member_count;
+    kiln__term **members;
+
+    int read_count;
+    kiln__read *reads;
+    int weight;
+} kiln__stage;
+
+typedef struct kiln__slot {
+    size_t bytes;
+    int donor;
+} kiln__slot;
+
+typedef struct kiln__planner {
+    kiln_device *dev;
+    kiln__arena arena;
+    int term_count, stage_count, store_count, slot_count;
+    kiln__term **terms;
+    kiln__stage **stages;
+    kiln__store **stores;
+    kiln__slot *slots;
+    int mark;
+} kiln__planner;
+
+/* How a term takes one of its inputs. */
+typedef enum kiln__access {
+    KILN__IN_STEP, /* the element at its own row-major position */
+    KILN__MOVED,   /* elements at other positions */
+    KILN__WHOLE    /* from memory */
+} kiln__access;
+
+kiln__access kiln__access_of(const kiln__term *term, int input);
+
+/* Whether a consumer finds it in memory or among its stage's results, and does not compute it. */
+static inline bool kiln__term_is_apart(const kiln__term *term) {
+    return term->cut || term->form.op == KILN__STORED;
+}
+static inline size_t kiln__term_bytes(const kiln__term *term) {
+    return (size_t)term->size * term->form.type->size;
+}
+
+/* The input whose elements a collective takes in. */
+static inline kiln__term *kiln__elements_of(const kiln__term *term) {
+    return term->inputs[term->form.op == KILN__SCATTER ? 2 : 0];
+}
+
+/* The init of a scan or a segmented fold, or NULL. */
+kiln__term *kiln__init_of(const kiln__term *term);
+
+int64_t kiln__window_size(const kiln__form *window);
+
+/* What one term adds to a kernel's code and arguments, and how much a kernel may hold. */
+int kiln__own_weight(const kiln__term *term);
+enum { KILN__MAX_WEIGHT = 128 };
+
+void kiln__plan_terms(kiln__planner *planner, const kiln__walk *walk);
+void kiln__plan_cuts(kiln__planner *planner);
+void kiln__plan_stages(kiln__planner *planner);
+void kiln__plan_stores(kiln__planner *planner);
+
+/* Scratch memory for one stage. Then, once every stage has asked for its own, the slots. */
+kiln__store *kiln__store_new(kiln__planner *planner, size_t bytes, int stage);
+void kiln__plan_slots(kiln__planner *planner);
+
+const char *kiln__stage_name(const kiln__stage *stage);
+void kiln__plan_explain(kiln__planner *planner, kiln_format format, kiln__text *out);
+
+#endif

@@ -1,0 +1,340 @@
+#include "array/run/evaluate.h"
+
+#include "base/log.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Spare values outlive the one that follows from them by this many rounds, in case a second read needs them.
+ */
+enum { SPARE_GRACE = 1 };
+
+void kiln__evaluator_init(kiln__evaluator *evaluator, kiln_device *dev) {
+    evaluator->graph.dev = dev;
+    kiln__mutex_init(&evaluator->graph.lock);
+    kiln__mutex_init(&evaluator->order);
+}
+
+void kiln__evaluator_free(kiln__evaluator *evaluator) {
+    kiln__graph *graph = &evaluator->graph;
+    kiln__schedules_free(graph->dev, &evaluator->schedules);
+    kiln__walk_free(&evaluator->walk);
+    kiln__buffer_release(graph->dev, evaluator->zeroed);
+    kiln__verdicts_free(graph->dev, &graph->verdicts);
+    kiln__table_free(&graph->shareable);
+    kiln__functions_free(&graph->functions);
+    kiln__mutex_destroy(&graph->lock);
+    kiln__mutex_destroy(&evaluator->order);
+}
+
+static void take_order(kiln__evaluator *evaluator) {
+    if (kiln__try_lock(&evaluator->order))
+        return;
+    kiln__unlock(&evaluator->graph.lock);
+    kiln__lock(&evaluator->order);
+    kiln__lock(&evaluator->graph.lock);
+}
+
+/* ---- Views that need no kernel ---- */
+
+static bool is_contiguous_view(const kiln__node *node) {
+    const kiln__form *form = &node->form;
+    return !kiln__node_is_ready(node) &&
+           (form->op == KILN__RESHAPE ||
+            (form->op == KILN__SLICE && form->step == 1 && kiln__extent(form, 0, form->axis) == 1));
+}
+
+/* What must be computed for `root`: nothing, if it is a run of a value that is there; else what it reshapes.
+ */
+static kiln__node *source_of(kiln__node *root) {
+    kiln__node *below = root;
+    while (is_contiguous_view(below))
+        below = below->inputs[0];
+    if (kiln__node_is_ready(below))
+        return NULL;
+    while (root->form.op == KILN__RESHAPE)
+        root = root->inputs[0];
+    return root;
+}
+
+static kiln_status share_buffer(kiln__graph *graph, kiln__node *root) {
+    if (kiln__node_is_ready(root)) {
+        kiln__node_commit(graph, root);
+        return KILN_OK;
+    }
+    size_t offset = 0;
+    kiln__node *below = root;
+    while (is_contiguous_view(below)) {
+        const kiln__form *form = &below->form;
+        offset += (size_t)(form->start * kiln__extent(form, form->axis + 1, form->rank)) * form->type->size;
+        below = below->inputs[0];
+        if (kiln__verdict_join(&graph->verdicts, &root->verdict, below->verdict) != KILN_OK)
+            return KILN_ERROR_MEMORY;
+    }
+    kiln__node_commit(graph, below);
+    kiln__node_store(graph, root, kiln__buffer_retain(below->buffer), below->offset + offset, false);
+    return KILN_OK;
+}
+
+/* ---- One run ---- */
+
+static kiln_status reserve_zeroed(kiln__evaluator *evaluator, size_t bytes) {
+    kiln_device *dev = evaluator->graph.dev;
+    if (bytes <= (evaluator->zeroed ? evaluator->zeroed->bytes : 0))
+        return KILN_OK;
+    kiln__buffer_release(dev, evaluator->zeroed);
+    evaluator->zeroed = NULL;
+    kiln__buffer *zeroed = kiln__buffer_new(dev, bytes + bytes / 2);
+    kiln_status status = zeroed ? kiln__buffer_zero(dev, zeroed, 0, zeroed->bytes) : kiln__last_status();
+    if (status == KILN_OK)
+        evaluator->zeroed = zeroed;
+    else
+        kiln__buffer_release(dev, zeroed);
+    return status;
+}
+
+static kiln_status fill_slots(kiln__evaluator *evaluator, kiln__schedule *schedule) {
+    kiln_device *dev = evaluator->graph.dev;
+    for (int i = 0; i < schedule->slot_count; i++) {
+        const kiln__slot *slot = &schedule->slots[i];
+        schedule->buffers[i] = slot->donor < 0
+                                   ? kiln__buffer_new(dev, slot->bytes)
+                                   : kiln__buffer_retain(evaluator->walk.visits[slot->donor].node->buffer);
+        if (!schedule->buffers[i])
+            return kiln__last_status();
+    }
+    return reserve_zeroed(evaluator, schedule->zeroed_bytes);
+}
+
+/* The runtime hands freed blocks out last first, so this order gives the next run the same addresses. */
+static void empty_slots(kiln_device *dev, kiln__schedule *schedule) {
+    for (int i = schedule->slot_count - 1; i >= 0; i--) {
+        kiln__buffer_release(dev, schedule->buffers[i]);
+        schedule->buffers[i] = NULL;
+    }
+}
+
+/* Orders the inputs' uses, and gathers the verdicts that the doubtful results inherit. */
+static kiln_status claim_inputs(kiln__evaluator *evaluator, kiln__verdict **verdict) {
+    kiln__graph *graph = &evaluator->graph;
+    kiln_status status = KILN_OK;
+    for (int i = 0; i < evaluator->walk.count && status == KILN_OK; i++) {
+        const kiln__visit *visit = &evaluator->walk.visits[i];
+        kiln__node *node = visit->node;
+        kiln__node_unshare(graph, node);
+        if (node->buffer)
+            status = kiln__buffer_use(graph->dev, node->buffer, NULL, visit->donated);
+        if (node->verdict && status == KILN_OK)
+            status = kiln__verdict_join(&graph->verdicts, verdict, node->verdict);
+    }
+    return status;
+}
+
+static void patch_arguments(kiln__evaluator *evaluator, const kiln__schedule *schedule,
+                            const kiln__verdict *checks) {
+    const kiln__verdicts *verdicts = &evaluator->graph.verdicts;
+    for (const kiln__patch *patch = schedule->patches; patch < schedule->patches + schedule->patch_count;
+         patch++) {
+        void *address;
+        switch (patch->kind) {
+        case KILN__PATCH_SCALAR:
+            memcpy(patch->at, evaluator->walk.visits[patch->from].node->inputs, patch->size);
+            continue;
+        case KILN__PATCH_READY: address = kiln__node_address(evaluator->walk.visits[patch->from].node); break;
+        case KILN__PATCH_STORE: address = schedule->buffers[patch->from]->address; break;
+        case KILN__PATCH_ZEROED: address = evaluator->zeroed ? evaluator->zeroed->address : NULL; break;
+        case KILN__PATCH_FAULT: address = checks ? kiln__verdict_record(verdicts, checks) : NULL; break;
+        default: address = verdicts->records->address;
+        }
+        memcpy(patch->at, &address, sizeof address);
+    }
+}
+
+static void store_result(kiln__graph *graph, const kiln__visit *visit, const kiln__schedule *schedule,
+                         const kiln__result *result, kiln__verdict *verdict) {
+    kiln__node *node = visit->node;
+    if (visit->doubtful) {
+        kiln__verdict_release(node->verdict);
+        node->verdict = kiln__verdict_retain(verdict);
+    }
+    if (result->length_slot >= 0)
+        node->length = kiln__buffer_retain(schedule->buffers[result->length_slot]);
+    node->carried = node->states > 0;
+    kiln__node_store(graph, node, kiln__buffer_retain(schedule->buffers[result->slot]), 0,
+                     visit->keeping == KILN__KEEP_SPARE);
+}
+
+static void store_results(kiln__evaluator *evaluator, const kiln__schedule *schedule,
+                          kiln__verdict *verdict) {
+    kiln__graph *graph = &evaluator->graph;
+    const kiln__walk *walk = &evaluator->walk;
+    bool spares = false;
+    for (int i = 0; i < schedule->result_count; i++)
+        spares |= walk->visits[schedule->results[i].visit].keeping == KILN__KEEP_SPARE;
+    graph->spare_round += spares;
+    for (int i = 0; i < walk->count; i++) {
+        kiln__node *node = walk->visits[i].node;
+        node->seen = !walk->visits[i].ready && node->input_count > 0;
+        if (spares && walk->visits[i].ready)
+            node->superseded = graph->spare_round;
+    }
+    for (int i = 0; i < schedule->result_count; i++)
+        store_result(graph, &walk->visits[schedule->results[i].visit], schedule, &schedule->results[i],
+                     verdict);
+    if (spares)
+        kiln__graph_drop_spares(graph, graph->spare_round + 1 - SPARE_GRACE);
+}
+
+/* A run that stopped part-way may have overwritten the inputs that it was given, and dirtied the zeros. */
+static void note_broken_run(kiln__evaluator *evaluator) {
+    kiln__graph *graph = &evaluator->graph;
+    kiln__buffer_release(graph->dev, evaluator->zeroed);
+    evaluator->zeroed = NULL;
+    for (int i = 0; i < evaluator->walk.count; i++) {
+        kiln__node *node = evaluator->walk.visits[i].node;
+        if (!evaluator->walk.visits[i].donated)
+            continue;
+        kiln__verdict_release(node->verdict);
+        node->verdict = kiln__verdict_failed(&graph->verdicts, true);
+    }
+}
+
+/* On the CPU the kernels run inside this call, so other threads get the graph meanwhile. Every node of the
+ * walk lies below a kept one, and holding those keeps all alive. */
+static kiln_status launch(kiln__evaluator *evaluator, kiln__schedule *schedule, kiln__verdict *verdict) {
+    kiln__graph *graph = &evaluator->graph;
+    const kiln__visit *visits = evaluator->walk.visits;
+    if (schedule->explanation)
+        kiln__log(KILN__LOG_PLAN, "of %d launches\n%s", schedule->step_count, schedule->explanation);
+    for (int i = 0; i < schedule->result_count; i++)
+        kiln__node_retain(visits[schedule->results[i].visit].node);
+    kiln__unlock(&graph->lock);
+    kiln_status status =
+        kiln__steps_run(graph->dev, (size_t)schedule->step_count, schedule->steps, &schedule->replay);
+    kiln__lock(&graph->lock);
+    if (status == KILN_OK)
+        store_results(evaluator, schedule, verdict);
+    else
+        note_broken_run(evaluator);
+    for (int i = 0; i < schedule->result_count; i++)
+        kiln__node_release(graph, visits[schedule->results[i].visit].node);
+    return status;
+}
+
+static kiln_status run(kiln__evaluator *evaluator, kiln__schedule *schedule) {
+    kiln__graph *graph = &evaluator->graph;
+    kiln__verdict *verdict = NULL, *checks = NULL;
+    kiln_status status = fill_slots(evaluator, schedule);
+    if (status == KILN_OK)
+        status = claim_inputs(evaluator, &verdict);
+    if (status == KILN_OK && evaluator->walk.checks) {
+        checks = kiln__verdict_open(graph->dev, &graph->verdicts, NULL);
+        status = checks ? kiln__verdict_join(&graph->verdicts, &verdict, checks) : kiln__last_status();
+    }
+    if (status == KILN_OK) {
+        patch_arguments(evaluator, schedule, checks);
+        status = launch(evaluator, schedule, verdict);
+    }
+    kiln__verdict_launched(&graph->verdicts, checks);
+    kiln__verdict_release(checks);
+    kiln__verdict_release(verdict);
+    empty_slots(graph->dev, schedule);
+    return status;
+}
+
+/* ---- Evaluation ---- */
+
+static kiln_status walk_from(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots,
+                             bool frugal) {
+    kiln__node *few[16], **sources = count <= 16 ? few : malloc(count * sizeof(kiln__node *));
+    if (!sources)
+        return kiln__fail_memory();
+    kiln__walk_request request = {0, evaluator->state_count, sources, evaluator->states, frugal};
+    for (size_t i = 0; i < count; i++)
+        if ((sources[request.root_count] = source_of(roots[i])))
+            request.root_count++;
+    kiln_status status = kiln__walk_run(&evaluator->walk, &request);
+    if (sources != few)
+        free(sources);
+    return status;
+}
+
+/* Makes the walk's schedule. The locks are let go for the compiles, so the walk is stale afterwards. */
+static kiln_status prepare(kiln__evaluator *evaluator) {
+    kiln_device *dev = evaluator->graph.dev;
+    kiln__schedule *schedule = kiln__schedule_new(dev, &evaluator->walk);
+    if (!schedule)
+        return kiln__last_status();
+    kiln__unlock(&evaluator->order);
+    kiln__unlock(&evaluator->graph.lock);
+    kiln_status status = kiln__schedule_link(schedule);
+    if (status != KILN_OK)
+        kiln__schedule_free(dev, schedule);
+    kiln__lock(&evaluator->order);
+    kiln__lock(&evaluator->graph.lock);
+    return status == KILN_OK ? kiln__schedules_add(dev, &evaluator->schedules, schedule) : status;
+}
+
+static kiln_status compute(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots, bool frugal) {
+    for (;;) {
+        kiln_status status = walk_from(evaluator, count, roots, frugal);
+        if (status != KILN_OK || evaluator->walk.count == 0)
+            return status;
+        kiln__schedule *schedule = kiln__schedules_find(&evaluator->schedules, evaluator->walk.key);
+        if (schedule)
+            return run(evaluator, schedule);
+        status = prepare(evaluator);
+        if (status != KILN_OK)
+            return status;
+    }
+}
+
+kiln_status kiln__compute(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots) {
+    kiln__graph *graph = &evaluator->graph;
+    size_t stored = 0;
+    while (stored < count && roots[stored]->form.op == KILN__STORED)
+        stored++;
+    if (stored == count)
+        return KILN_OK;
+    kiln_status status = kiln__verdicts_make_room(graph->dev, &graph->verdicts, &graph->lock);
+    if (status != KILN_OK)
+        return status;
+
+    take_order(evaluator);
+    status = compute(evaluator, count, roots, false);
+    /* What was added by choice, a loop's other states say, must not be why these roots fail. */
+    if (status == KILN_ERROR_MEMORY)
+        kiln__graph_drop_spares(graph, UINT64_MAX);
+    if (status == KILN_ERROR_MEMORY || (status == KILN_ERROR_COMPILE && evaluator->state_count > 1))
+        status = compute(evaluator, count, roots, true);
+    for (size_t i = 0; i < count && status == KILN_OK; i++)
+        status = share_buffer(graph, roots[i]);
+    kiln__unlock(&evaluator->order);
+    return status;
+}
+
+kiln_status kiln__explain(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots,
+                          kiln_format format, kiln__text *out) {
+    take_order(evaluator);
+    kiln_status status = walk_from(evaluator, count, roots, false);
+    if (status == KILN_OK)
+        status = kiln__walk_explain(evaluator->graph.dev, &evaluator->walk, format, out);
+    kiln__unlock(&evaluator->order);
+    return status;
+}
+
+kiln__buffer *kiln__allocate(kiln__evaluator *evaluator, size_t bytes) {
+    kiln__graph *graph = &evaluator->graph;
+    kiln__buffer *buffer = kiln__buffer_new(graph->dev, bytes);
+    if (buffer || kiln__last_status() != KILN_ERROR_MEMORY)
+        return buffer;
+    take_order(evaluator);
+    kiln__graph_drop_spares(graph, UINT64_MAX);
+    kiln__unlock(&evaluator->order);
+    for (size_t i = 0; i < evaluator->state_count; i++) {
+        kiln__node *state = kiln__node_retain(evaluator->states[i]);
+        kiln__compute(evaluator, 1, &state);
+        kiln__node_release(graph, state);
+    }
+    return kiln__buffer_new(graph->dev, bytes);
+}

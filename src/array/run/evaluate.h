@@ -1,0 +1,34 @@
+/* Evaluation: walk the graph, find or make the schedule, launch it, and give the nodes their values.
+ *
+ * Two locks. The graph's guards nodes and handles, and is only ever held briefly. `order` is the device's own
+ * stream: it is held from a walk to its last launch, and is taken first. Neither is held across a compile. */
+#ifndef KILN_ARRAY_EVALUATE_H
+#define KILN_ARRAY_EVALUATE_H
+
+#include "array/run/schedule.h"
+
+enum { KILN__RECENT_STATES = 16 };
+
+typedef struct kiln__evaluator {
+    kiln__graph graph;
+    kiln__node *states[KILN__RECENT_STATES]; /* of the latest kiln_set calls, oldest first; not counted */
+    size_t state_count;
+
+    kiln__mutex order; /* guards the rest */
+    kiln__walk walk;
+    kiln__schedules schedules;
+    kiln__buffer *zeroed;
+} kiln__evaluator;
+
+void kiln__evaluator_init(kiln__evaluator *evaluator, kiln_device *dev);
+void kiln__evaluator_free(kiln__evaluator *evaluator);
+
+/* These need the graph's lock, and let go of it at times: the caller must hold references to the roots. */
+kiln_status kiln__compute(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots);
+kiln_status kiln__explain(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots,
+                          kiln_format format, kiln__text *out);
+
+/* A buffer. When memory is short it first gets rid of what only laziness keeps alive. */
+kiln__buffer *kiln__allocate(kiln__evaluator *evaluator, size_t bytes);
+
+#endif

@@ -1,0 +1,190 @@
+#include "array/run/schedule.h"
+
+#include "array/skeletons/skeletons.h"
+#include "base/log.h"
+#include "runtime/program.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_SCHEDULES = 512, MAX_KEPT_STEPS = 1 << 15 };
+
+/* All that a jump out of an arena must clean up. */
+typedef struct workshop {
+    jmp_buf escape;
+    kiln__planner planner;
+    kiln__emitter emitter;
+    kiln__text explanation;
+} workshop;
+
+static workshop *workshop_new(kiln_device *dev) {
+    workshop *shop = calloc(1, sizeof *shop);
+    if (!shop) {
+        kiln__fail_memory();
+        return NULL;
+    }
+    shop->planner = (kiln__planner){.dev = dev, .arena = {.escape = &shop->escape}};
+    shop->emitter = (kiln__emitter){.planner = &shop->planner, .traits = &dev->traits};
+    return shop;
+}
+
+static void workshop_free(workshop *shop) {
+    kiln__arena_free(&shop->planner.arena);
+    kiln__text_free(&shop->emitter.body);
+    kiln__text_free(&shop->emitter.source);
+    kiln__text_free(&shop->explanation);
+    free(shop);
+}
+
+static void plan(kiln__planner *planner, const kiln__walk *walk) {
+    kiln__plan_terms(planner, walk);
+    kiln__plan_cuts(planner);
+    kiln__plan_stages(planner);
+    kiln__plan_stores(planner);
+}
+
+kiln_status kiln__walk_explain(kiln_device *dev, const kiln__walk *walk, kiln_format format,
+                               kiln__text *out) {
+    workshop *const shop = workshop_new(dev);
+    if (!shop)
+        return KILN_ERROR_MEMORY;
+    if (setjmp(shop->escape) == 0) {
+        plan(&shop->planner, walk);
+        kiln__plan_explain(&shop->planner, format, out);
+    } else {
+        out->failed = true;
+    }
+    workshop_free(shop);
+    return kiln__text_status(out);
+}
+
+static void add_step(kiln_device *dev, kiln__schedule *schedule, const kiln__kernel *kernel) {
+    kiln__arena *arena = &schedule->arena;
+    char *args =
+        memcpy(KILN__NEW(arena, char, kernel->step.arg_bytes), kernel->step.args, kernel->step.arg_bytes);
+    for (int i = 0; i < kernel->member_count; i++) {
+        const kiln__member *member = &kernel->members[i];
+        kiln__patch patch = {args + member->offset, member->patch,
+                             member->store ? member->store->slot : member->visit, member->size};
+        if (member->patch != KILN__PATCH_NONE)
+            KILN__PUSH(arena, schedule->patches, schedule->patch_count, patch);
+    }
+    kiln__step *step = &schedule->steps[schedule->step_count];
+    *step = kernel->step;
+    step->args = args;
+    step->label = kiln__arena_copy(arena, kiln__span_of(step->label));
+    schedule->programs[schedule->step_count] = kiln__program_generate(dev, kernel->source, step->label);
+    if (!schedule->programs[schedule->step_count])
+        longjmp(*arena->escape, 1);
+    schedule->step_count++;
+}
+
+static void fill_schedule(workshop *shop, const kiln__walk *walk, kiln__schedule *schedule) {
+    kiln__planner *planner = &shop->planner;
+    kiln__emitter *emitter = &shop->emitter;
+    kiln__arena *arena = &schedule->arena;
+    plan(planner, walk);
+    for (int s = 0; s < planner->stage_count; s++)
+        kiln__emit_stage(emitter, planner->stages[s]);
+    kiln__plan_slots(planner);
+
+    schedule->zeroed_bytes = emitter->zeroed_bytes;
+    schedule->slot_count = planner->slot_count;
+    schedule->slots = KILN__NEW(arena, kiln__slot, (size_t)planner->slot_count);
+    schedule->buffers = KILN__NEW(arena, kiln__buffer *, (size_t)planner->slot_count);
+    memcpy(schedule->slots, planner->slots, (size_t)planner->slot_count * sizeof(kiln__slot));
+    for (int i = 0; i < planner->term_count; i++) {
+        const kiln__term *term = planner->terms[i];
+        if (term->kept)
+            KILN__PUSH(
+                arena, schedule->results, schedule->result_count,
+                ((kiln__result){term->visit, term->store->slot, term->length ? term->length->slot : -1}));
+    }
+    if (kiln__logging(KILN__LOG_PLAN)) {
+        kiln__plan_explain(planner, KILN_TEXT, &shop->explanation);
+        schedule->explanation = kiln__arena_copy(arena, kiln__span_of(kiln__text_string(&shop->explanation)));
+    }
+    schedule->steps = KILN__NEW(arena, kiln__step, (size_t)emitter->kernel_count);
+    schedule->programs = KILN__NEW(arena, kiln_program *, (size_t)emitter->kernel_count);
+    for (int i = 0; i < emitter->kernel_count; i++)
+        add_step(planner->dev, schedule, &emitter->kernels[i]);
+}
+
+static bool try_to_fill(workshop *shop, const kiln__walk *walk, kiln__schedule *schedule) {
+    schedule->arena.escape = &shop->escape;
+    if (setjmp(shop->escape) != 0)
+        return false;
+    fill_schedule(shop, walk, schedule);
+    return true;
+}
+
+kiln__schedule *kiln__schedule_new(kiln_device *dev, const kiln__walk *walk) {
+    workshop *shop = workshop_new(dev);
+    kiln__schedule *schedule = shop ? calloc(1, sizeof *schedule) : NULL;
+    if (!schedule) {
+        free(shop);
+        kiln__fail_memory();
+        return NULL;
+    }
+    schedule->key = walk->key;
+    bool filled = try_to_fill(shop, walk, schedule);
+    schedule->arena.escape = NULL;
+    workshop_free(shop);
+    if (filled)
+        return schedule;
+    kiln__schedule_free(dev, schedule);
+    return NULL;
+}
+
+void kiln__schedule_free(kiln_device *dev, kiln__schedule *schedule) {
+    kiln__replay_free(dev, schedule->replay);
+    for (int i = 0; i < schedule->step_count; i++)
+        kiln_program_release(schedule->programs[i]);
+    kiln__arena_free(&schedule->arena);
+    free(schedule);
+}
+
+kiln_status kiln__schedule_link(kiln__schedule *schedule) {
+    for (int i = 0; i < schedule->step_count; i++) {
+        schedule->steps[i].entry = kiln__program_main(schedule->programs[i]);
+        if (!schedule->steps[i].entry)
+            return kiln__last_status();
+    }
+    return KILN_OK;
+}
+
+kiln__schedule *kiln__schedules_find(kiln__schedules *schedules, kiln__digest key) {
+    kiln__schedule *schedule = kiln__table_get(&schedules->by_key, key);
+    if (schedule) {
+        kiln__chain_remove(&schedules->by_use, &schedule->link);
+        kiln__chain_add(&schedules->by_use, &schedule->link);
+    }
+    return schedule;
+}
+
+static void evict_oldest(kiln_device *dev, kiln__schedules *schedules) {
+    kiln__schedule *oldest = kiln__chain_take(&schedules->by_use);
+    kiln__table_remove(&schedules->by_key, oldest->key);
+    schedules->steps -= (size_t)oldest->step_count;
+    kiln__schedule_free(dev, oldest);
+}
+
+kiln_status kiln__schedules_add(kiln_device *dev, kiln__schedules *schedules, kiln__schedule *schedule) {
+    while (schedules->by_use.count >= MAX_SCHEDULES || schedules->steps > MAX_KEPT_STEPS)
+        evict_oldest(dev, schedules);
+    bool known = kiln__table_get(&schedules->by_key, schedule->key) != NULL;
+    kiln_status status = known ? KILN_OK : kiln__table_put(&schedules->by_key, schedule->key, schedule);
+    if (known || status != KILN_OK) {
+        kiln__schedule_free(dev, schedule);
+        return status;
+    }
+    kiln__chain_add(&schedules->by_use, &schedule->link);
+    schedules->steps += (size_t)schedule->step_count;
+    return KILN_OK;
+}
+
+void kiln__schedules_free(kiln_device *dev, kiln__schedules *schedules) {
+    while (schedules->by_use.count)
+        evict_oldest(dev, schedules);
+    kiln__table_free(&schedules->by_key);
+}

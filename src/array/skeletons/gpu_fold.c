@@ -1,0 +1,116 @@
+/* Shapes a fold's launch. kernels/kiln/gpu/fold.cuh explains slots, strands, parts and splits. */
+#include "array/skeletons/skeletons.h"
+
+enum {
+    WARP = 32,
+    MAX_STEPS = 32,          /* of one running total, which bounds a float sum's error */
+    PARTIALS_PER_STRAND = 8, /* as in the skeleton */
+    MAX_SHARED_ITEM = 128,
+    MANY_ROWS = 1024
+};
+
+typedef struct shape {
+    bool across; /* lanes and neighbouring threads run across the rows */
+    int64_t threads, lanes, unroll;
+    int64_t slots, in_warp; /* groups of rows in a block, and a row's strands in one warp */
+} shape;
+
+static bool runs_across(const kiln__code *code) {
+    const kiln__side *side = code->elements;
+    int64_t rows = kiln__rows(side->domain);
+    if (rows == 1)
+        return false;
+    if (!kiln__side_streams(side))
+        return rows >= MANY_ROWS;
+    return kiln__side_traffic(side, KILN__ROW) < kiln__side_traffic(side, KILN__COLUMN);
+}
+
+static int64_t unroll_for(const kiln__code *code, int64_t lanes, int64_t most) {
+    enum { MAX_CODE = 1400, MAX_LOADED_BYTES = 128 };
+    int64_t loaded = (int64_t)code->elements->loaded_bytes *
+                     (kiln__side_streams(code->elements) || code->along == KILN__COLUMN ? lanes : 0);
+    int64_t cost = lanes * (code->elements->cost + code->combine_cost);
+    return kiln__power_below(
+        kiln__least(most, kiln__least(MAX_CODE / cost, MAX_LOADED_BYTES / kiln__most(loaded, 1))));
+}
+
+static shape shape_along(kiln__code *code, int64_t threads, int64_t wanted_threads) {
+    int64_t rows = kiln__rows(code->elements->domain), length = code->elements->domain.length;
+    shape s = {.threads = threads, .lanes = kiln__tuned("fold_lanes", kiln__gpu_lanes(code))};
+    /* Rows that start off a vector's boundary do better an element at a time, unless order asks for runs. */
+    if (length < 4 * s.lanes || (rows > 1 && length % s.lanes && code->commutative))
+        s.lanes = 1;
+    kiln__code_lanes(code, KILN__COLUMN, (int)s.lanes);
+    s.unroll = kiln__tuned("fold_unroll", unroll_for(code, s.lanes, !code->large ? 2 : s.lanes == 1 ? 8 : 4));
+
+    int64_t steps = length / (s.lanes * s.unroll);
+    int64_t strands = kiln__clamp(kiln__power_below(steps),
+                                  kiln__least(8 / kiln__least(s.lanes, 4), kiln__power_below(length)), WARP);
+    while (strands < threads && steps >= 2 * strands &&
+           (rows * strands < wanted_threads || steps > strands * MAX_STEPS))
+        strands *= 2;
+    s.slots = threads / strands;
+    s.in_warp = kiln__least(strands, WARP);
+    return s;
+}
+
+static shape shape_across(kiln__code *code, int64_t threads, int64_t wanted_threads) {
+    int64_t rows = kiln__rows(code->elements->domain), length = code->elements->domain.length;
+    shape s = {.across = true, .threads = threads, .lanes = kiln__tuned("fold_lanes", kiln__gpu_lanes(code))};
+    while (s.lanes > 1 && (rows % s.lanes || s.lanes * (int64_t)code->item_bytes > MAX_SHARED_ITEM))
+        s.lanes /= 2;
+    kiln__code_lanes(code, KILN__ROW, (int)s.lanes);
+    s.unroll =
+        kiln__tuned("fold_unroll", unroll_for(code, s.lanes,
+                                              !code->large                                         ? 2
+                                              : s.lanes == 4 && kiln__side_streams(code->elements) ? 4
+                                                                                                   : 8));
+
+    int64_t groups = rows / s.lanes, steps = length / s.unroll;
+    s.slots = kiln__least(kiln__power_above(groups), threads);
+    while (s.slots > WARP && steps >= 2 * threads / s.slots &&
+           (groups * threads / s.slots < wanted_threads || steps > threads / s.slots * MAX_STEPS))
+        s.slots /= 2;
+    s.in_warp = kiln__most(WARP / s.slots, 1);
+    return s;
+}
+
+/* Every level of the tree in which the last block to arrive folds its neighbours' partials. */
+static int64_t count_partials(int64_t splits, int64_t fan_in) {
+    int64_t total = 0;
+    for (; splits > 1; splits = kiln__ceil_divide(splits, fan_in))
+        total += splits;
+    return total;
+}
+
+void kiln__gpu_fold(kiln__emitter *emitter, const kiln__stage *stage) {
+    kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
+    int64_t threads = code->item_bytes > MAX_SHARED_ITEM ? WARP : kiln__tuned("fold_threads", 256);
+    int64_t wanted_threads = kiln__resident_threads(emitter) * kiln__tuned("fold_waves", 2);
+    shape s = runs_across(code) ? shape_across(code, threads, wanted_threads)
+                                : shape_along(code, threads, wanted_threads);
+
+    int64_t rows_in_slot = s.across ? s.lanes : 1, strands = threads / s.slots, parts = strands / s.in_warp;
+    int64_t groups = kiln__ceil_divide(kiln__rows(stage->domain), s.slots * rows_in_slot);
+    int64_t step = s.in_warp * s.unroll * (s.across ? 1 : s.lanes);
+    int64_t steps = kiln__ceil_divide(stage->domain.length, step * parts);
+    int64_t to_fill = kiln__ceil_divide(wanted_threads, groups * threads);
+    int64_t each =
+        kiln__clamp(kiln__ceil_divide(steps, to_fill), kiln__least(steps, code->large ? 4 : 1), MAX_STEPS);
+    int64_t splits = kiln__ceil_divide(stage->domain.length - (s.across ? 0 : stage->domain.length % s.lanes),
+                                       each * step * parts);
+
+    int64_t partials = count_partials(splits, strands * PARTIALS_PER_STRAND) * groups;
+    int64_t partial_bytes = kiln__round_up(rows_in_slot * (int64_t)code->item_bytes, 4);
+    kiln__code_constant(code, "across", s.across);
+    kiln__code_constant(code, "unroll", s.unroll);
+    kiln__code_constant(code, "commutative", code->commutative);
+    kiln__code_number(code, "slot_bits", __builtin_ctzll((uint64_t)s.slots));
+    kiln__code_number(code, "span", each * step);
+    kiln__code_number(code, "splits", splits);
+    kiln__code_divisor(code, "groups", groups);
+    kiln__code_scratch(code, "partials", (size_t)(partials * s.slots * partial_bytes));
+    kiln__code_zeroed(code, "arrivals", (size_t)partials * sizeof(unsigned));
+    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/fold.cuh", "kiln::gpu::fold", groups * splits,
+                                              (int)threads, (int)kiln__tuned("fold_blocks", 0), 0});
+}

@@ -1,0 +1,53 @@
+#include "array/skeletons/skeletons.h"
+
+enum {
+    THREADS = 256,
+    SHORTEST_TRANSPOSED_ROW = 8, /* below this, a flat pass already reads whole sectors */
+    MAX_ACROSS_BYTES = 32,
+    TILE_BYTES = 16 << 10,
+    BYTES_IN_FLIGHT = 32 /* for each thread */
+};
+
+static bool try_transpose(kiln__emitter *emitter, const kiln__code *flat) {
+    int64_t columns = flat->large ? kiln__side_transposed_row(flat->elements) : 0;
+    if (columns < SHORTEST_TRANSPOSED_ROW)
+        return false;
+    int64_t rows = flat->stage->size / columns;
+    kiln__code *code = kiln__code_new(emitter, flat->stage, (kiln__domain){rows, columns, 1, false});
+    int64_t bytes = (int64_t)kiln__side_mark_across(code->elements);
+    if (bytes == 0 || bytes > MAX_ACROSS_BYTES)
+        return false;
+
+    int64_t tile =
+        kiln__clamp(kiln__power_below(kiln__tuned("transpose_bytes", TILE_BYTES) / bytes), 1024, 4096);
+    int64_t height = kiln__least(kiln__power_above(rows), tile > 2048 ? 64 : 32);
+    int64_t width = kiln__least(kiln__least(kiln__power_above(columns), tile / height), THREADS);
+    height = kiln__least(kiln__least(kiln__power_above(rows), tile / width), THREADS);
+    width = tile / height;
+    kiln__code_constant(code, "tile_rows", height);
+    kiln__code_constant(code, "tile_columns", width);
+    kiln__code_constant(code, "unroll", code->elements->cost < 40 ? tile / THREADS : 1);
+    kiln__code_divisor(code, "tiles_across", kiln__ceil_divide(columns, width));
+    kiln__code_launch(code,
+                      &(kiln__geometry){"kiln/gpu/transpose.cuh", "kiln::gpu::transpose",
+                                        kiln__ceil_divide(rows, height) * kiln__ceil_divide(columns, width),
+                                        THREADS, 0, 0});
+    return true;
+}
+
+void kiln__gpu_map(kiln__emitter *emitter, const kiln__stage *stage) {
+    kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
+    if (try_transpose(emitter, code))
+        return;
+    const kiln__side *side = code->elements;
+    int64_t lanes = kiln__tuned("map_lanes", kiln__gpu_lanes(code));
+    int64_t bytes = lanes * kiln__most((int64_t)side->loaded_bytes, (int64_t)side->narrowest);
+    int64_t unroll = code->large && lanes * side->cost < 100 ? kiln__clamp(BYTES_IN_FLIGHT / bytes, 1, 2) : 1;
+    int threads = (int)kiln__tuned("map_threads", THREADS);
+    unroll = kiln__tuned("map_unroll", unroll);
+    kiln__code_lanes(code, KILN__COLUMN, (int)lanes);
+    kiln__code_constant(code, "unroll", unroll);
+    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/map.cuh", "kiln::gpu::map",
+                                              kiln__ceil_divide(stage->size, threads * lanes * unroll),
+                                              threads, 0, 0});
+}

@@ -1,0 +1,58 @@
+#include "array/skeletons/skeletons.h"
+
+#include "base/system.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#pragma weak kiln__gpu_scan
+#pragma weak kiln__gpu_segments
+#pragma weak kiln__gpu_scatter
+#pragma weak kiln__gpu_filter
+#pragma weak kiln__gpu_sort
+#pragma weak kiln__host_fold
+#pragma weak kiln__host_scan
+#pragma weak kiln__host_segments
+#pragma weak kiln__host_scatter
+#pragma weak kiln__host_filter
+#pragma weak kiln__host_sort
+
+static kiln__skeleton *const skeletons[][2] = {
+    [KILN__APPLY] = {kiln__gpu_map, kiln__host_map},
+    [KILN__FOLD] = {kiln__gpu_fold, kiln__host_fold},
+    [KILN__SCAN] = {kiln__gpu_scan, kiln__host_scan},
+    [KILN__SEGMENTS] = {kiln__gpu_segments, kiln__host_segments},
+    [KILN__SCATTER] = {kiln__gpu_scatter, kiln__host_scatter},
+    [KILN__COMPACT] = {kiln__gpu_filter, kiln__host_filter},
+    [KILN__SORT] = {kiln__gpu_sort, kiln__host_sort},
+};
+
+void kiln__emit_stage(kiln__emitter *emitter, const kiln__stage *stage) {
+    kiln__skeleton *skeleton = skeletons[stage->kind][emitter->traits->skeletons];
+    if (!skeleton)
+        kiln__code_fail(kiln__code_new(emitter, stage, stage->domain), "this device has no skeleton for it");
+    skeleton(emitter, stage);
+}
+
+int kiln__gpu_lanes(const kiln__code *code) {
+    enum { WIDEST_ACCESS = 16, MAX_LOADED_BYTES = 160, MAX_CODE = 800 };
+    const kiln__side *side = code->elements;
+    int64_t lanes = kiln__clamp(kiln__power_below(WIDEST_ACCESS / (int64_t)side->narrowest), 4, 16);
+    if (side->narrowest == 8 || side->narrowest == 16)
+        lanes = WIDEST_ACCESS / (int64_t)side->narrowest;
+    while (lanes > 1 && (lanes * (int64_t)side->loaded_bytes > MAX_LOADED_BYTES ||
+                         lanes * (int64_t)code->item_bytes > MAX_LOADED_BYTES ||
+                         lanes * (side->cost + code->combine_cost) > MAX_CODE))
+        lanes /= 2;
+    return code->large ? (int)lanes : 1;
+}
+
+int64_t kiln__tuned(const char *name, int64_t usual) {
+    size_t length = strlen(name);
+    for (const char *at = kiln__environment("KILN_TUNE"); at; at = strchr(at, ',')) {
+        at += *at == ',';
+        if (strncmp(at, name, length) == 0 && at[length] == '=')
+            return strtoll(at + length + 1, NULL, 10);
+    }
+    return usual;
+}

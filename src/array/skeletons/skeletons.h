@@ -1,0 +1,43 @@
+/* The host part of each skeleton: it picks a stage's domain, lanes and launch geometry for one kind of
+ * device. The device parts are in kernels/kiln/gpu/ and kernels/kiln/host/. */
+#ifndef KILN_ARRAY_SKELETONS_H
+#define KILN_ARRAY_SKELETONS_H
+
+#include "array/emit/code.h"
+
+typedef void kiln__skeleton(kiln__emitter *emitter, const kiln__stage *stage);
+
+/* Emits the stage with the skeleton that the device has for it. */
+kiln__skeleton kiln__emit_stage;
+
+kiln__skeleton kiln__gpu_map, kiln__gpu_fold, kiln__gpu_scan, kiln__gpu_segments, kiln__gpu_scatter,
+    kiln__gpu_filter, kiln__gpu_sort;
+kiln__skeleton kiln__host_map, kiln__host_fold, kiln__host_scan, kiln__host_segments, kiln__host_scatter,
+    kiln__host_filter, kiln__host_sort;
+
+static inline int64_t kiln__ceil_divide(int64_t a, int64_t b) { return (a + b - 1) / b; }
+static inline int64_t kiln__round_up(int64_t a, int64_t b) { return kiln__ceil_divide(a, b) * b; }
+static inline int64_t kiln__least(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t kiln__most(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t kiln__clamp(int64_t a, int64_t low, int64_t high) {
+    return kiln__most(low, kiln__least(a, high));
+}
+
+/* Powers of two, and at least 1. */
+static inline int64_t kiln__power_below(int64_t a) {
+    return a < 1 ? 1 : INT64_C(1) << (63 - __builtin_clzll((uint64_t)a));
+}
+static inline int64_t kiln__power_above(int64_t a) { return kiln__power_below(2 * a - 1); }
+
+/* How many threads a GPU holds at once. */
+static inline int64_t kiln__resident_threads(const kiln__emitter *emitter) {
+    return (int64_t)emitter->traits->processors * emitter->traits->threads_per_processor;
+}
+
+/* Lanes that make 16-byte accesses, as far as registers and code size allow. */
+int kiln__gpu_lanes(const kiln__code *code);
+
+/* For trying variants: the value that $KILN_TUNE ("name=value,...") gives, or else `usual`. */
+int64_t kiln__tuned(const char *name, int64_t usual);
+
+#endif
