@@ -103,9 +103,12 @@ static void wrong_arguments_are_refused_by_position(void **state) {
     char message[128];
     assert_int_equal(kiln_last_failure(*state, message, sizeof message), KILN_ERROR_ARGUMENT);
     assert_contains(message, "got a pointer");
-    kiln_array *z = kiln_upload(*state, "float", KILN_SHAPE(1), &one, sizeof one);
-    assert_ok(kiln_launch(k, ONE_THREAD, 2, x, z, 1));
-    assert_ok(kiln_read(z, &one, sizeof one));
+    assert_int_equal(kiln_read(y, &one, sizeof one), KILN_ERROR_ARGUMENT);
+    one = 1;
+    x = kiln_upload(*state, "float", KILN_SHAPE(1), &one, sizeof one);
+    y = kiln_upload(*state, "float", KILN_SHAPE(1), &one, sizeof one);
+    assert_ok(kiln_launch(k, ONE_THREAD, 2, x, y, 1));
+    assert_ok(kiln_read(y, &one, sizeof one));
     assert_true(one == 3);
 }
 
