@@ -36,7 +36,13 @@ typedef struct kiln__cpu_worker {
     unsigned at[3], end; /* the current block, and where its run along x ends */
     void *shared;        /* the same for all of the worker's life */
 
+    unsigned long long *grid_arrivals; /* NULL unless the launch is cooperative */
+    unsigned long long round;          /* of a grid-stride loop */
+    int has_turns;                     /* that loop needs another round */
+    unsigned *bound;                   /* if not NULL, the kernel only stores its launch bound here */
+
     kiln__cpu_fiber *current; /* NULL until a thread of this block waits */
+    kiln__cpu_fiber *head;    /* of the list */
     kiln__cpu_warp *warps;
     int irregular;         /* the list is not just all the live threads, on their way to a barrier */
     unsigned votes, tally; /* for the next barrier, and the sum at the last one */
@@ -59,6 +65,7 @@ typedef struct kiln__cpu_kernel {
 
     /* May be NULL. Runs from `at` to `end`, or returns early after a thread that had to wait. */
     void (*run_blocks)(kiln__cpu_worker *worker);
+    int is_bounded;
 } kiln__cpu_kernel;
 
 /* A variable and its bytes, or an answer and its count of numbers. */

@@ -51,7 +51,8 @@ static __thread uint3 threadIdx, blockIdx;
 static __thread dim3 blockDim, gridDim;
 static __thread kiln__cpu_worker *kiln__worker;
 static __thread bool kiln__has_waited;
-static __thread unsigned kiln__idle_polls;
+static __thread unsigned kiln__idle_polls, kiln__has_turns, *kiln__bound;
+static __thread unsigned long long kiln__round;
 constexpr int warpSize = 32;
 
 template <class T> struct kiln__identity { using type = T; };
@@ -108,16 +109,24 @@ template <auto Kernel, class... A, int... I>
 struct kiln__runner<Kernel, void (*)(A...), kiln__sequence<int, I...>> {
     __attribute__((always_inline)) static void enter(kiln__cpu_worker *w) {
         kiln__worker = w;
+        kiln__round = w->round;
         gridDim.x = w->grid[0], gridDim.y = w->grid[1], gridDim.z = w->grid[2];
         blockDim.x = w->block[0], blockDim.y = w->block[1], blockDim.z = w->block[2];
         blockIdx = {w->at[0], w->at[1], w->at[2]};
+    }
+
+    __attribute__((always_inline)) static void leave(kiln__cpu_worker *w) {
+        w->has_turns |= kiln__has_turns;
+        kiln__has_turns = 0;
     }
 
     __attribute__((always_inline)) static void call(kiln__cpu_worker *w, uint3 thread) {
         enter(w);
         threadIdx = thread;
         kiln__idle_polls = 0;
+        kiln__bound = w->bound;
         Kernel(kiln__load<A>(w->args[I])...);
+        leave(w);
     }
 
     // The only way to run a kernel that has no loop.
@@ -142,6 +151,7 @@ struct kiln__runner<Kernel, void (*)(A...), kiln__sequence<int, I...>> {
                 blockIdx.x = block, blockDim.x = width;
                 threadIdx.x = x, threadIdx.y = y, threadIdx.z = z;
                 kiln__idle_polls = 0;
+                kiln__bound = nullptr;
                 kiln__has_waited = false;
                 Kernel(args...);
                 if (kiln__has_waited)
@@ -156,12 +166,16 @@ struct kiln__runner<Kernel, void (*)(A...), kiln__sequence<int, I...>> {
 
     __attribute__((flatten)) static void blocks(kiln__cpu_worker *w) {
         loop(w, kiln__load<A>(w->args[I])...);
+        leave(w);
     }
 };
 
-template <auto Kernel>
-constexpr kiln__cpu_kernel kiln__looped = {kiln__runner<Kernel>::spare_thread, kiln__runner<Kernel>::blocks};
-template <auto Kernel> constexpr kiln__cpu_kernel kiln__unlooped = {kiln__runner<Kernel>::thread, nullptr};
+template <auto Kernel, bool Bounded>
+constexpr kiln__cpu_kernel kiln__looped = {kiln__runner<Kernel>::spare_thread, kiln__runner<Kernel>::blocks, Bounded};
+template <auto Kernel, bool Bounded> constexpr kiln__cpu_kernel kiln__unlooped = {kiln__runner<Kernel>::thread, nullptr, Bounded};
+
+// Opens the body of a kernel with __launch_bounds__, since only there do its template's parameters have values.
+#define KILN__TELL_BOUND(...) if (kiln__bound) { const long long kiln__bounds[] = {__VA_ARGS__}; *kiln__bound = unsigned(kiln__bounds[0]); return; }
 
 template <class> struct kiln__answer_to;
 template <template <long long...> class List, long long... N> struct kiln__answer_to<List<N...>> {

@@ -1,6 +1,6 @@
 // How a thread lets the others of its block run: the step that barriers, warp calls and polling loops share.
 //
-// Names: kiln__self kiln__poll __nanosleep __threadfence*
+// Names: KILN__SITE kiln__self kiln__poll __nanosleep __threadfence*
 
 // The compiler may not move an access across a wait, even through a restricted pointer. Only clang would.
 #ifdef __clang__

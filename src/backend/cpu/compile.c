@@ -109,7 +109,7 @@ static const char *const gcc_flags[] = {"-fwhole-program",
 #endif
                                         NULL};
 
-static const char *const clang_flags[] = {
+static const char *const clang_flags[] = {"-ffunction-sections", "-Wl,--gc-sections", 
     "-fno-caret-diagnostics", "-Wno-pass-failed", "-Wno-unknown-pragmas",
     "-Wno-c99-designator",    "-Wno-assume",      NULL};
 
@@ -236,7 +236,8 @@ kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__bu
         return kiln__last_status();
     a.folder = folder;
 
-    /* A macro can paste together a name from a part of the prelude that was left out. */
+    /* A macro can paste together a name from a part of the prelude that was left out, and a
+     * grid-stride loop may turn out to carry a variable from turn to turn. */
     kiln__text words = {0};
     status = try_compile(&a, false, image, &words);
     if (status == KILN_ERROR_COMPILE && a.source.is_thrifty) {

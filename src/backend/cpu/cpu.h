@@ -37,6 +37,10 @@ typedef struct kiln__cpu_source {
 kiln_status kiln__cpu_translate(kiln__arena *arena, const kiln__build *build, bool plain,
                                 kiln__cpu_source *source);
 
+/* Rewrites a kernel that is one grid-stride loop, so that each call runs one turn. `body` is its open brace.
+ * False where the kernel has another form. */
+bool kiln__cpu_split_strides(kiln__arena *arena, kiln__token *body);
+
 /* Writes the parts of the prelude that define any of `words`, or all parts, and fills in `source`'s flags. */
 void kiln__cpu_prelude_write(kiln__writer *out, kiln__names *words, bool whole, kiln__cpu_source *source);
 
@@ -45,6 +49,7 @@ void kiln__cpu_prelude_write(kiln__writer *out, kiln__names *words, bool whole, 
 typedef struct kiln__cpu_entry {
     const kiln__cpu_kernel *code;
     bool is_tasks;
+    unsigned max_threads;
     atomic_bool waits;                /* a thread has been seen to wait for another */
     _Atomic float seconds_per_thread; /* in its last launch; negative before the first */
 } kiln__cpu_entry;
@@ -54,7 +59,12 @@ typedef struct kiln__cpu_job {
     const kiln__launch *launch;
     kiln__cpu_entry *entry;
     kiln__failure *_Atomic failure; /* the first; it stops the others */
+    unsigned long long grid_arrivals;
+    unsigned *bound;
 } kiln__cpu_job;
+
+/* Fills in `max_threads`, which takes a call of the kernel. */
+kiln_status kiln__cpu_read_bound(kiln__cpu_entry *entry);
 
 kiln_status kiln__cpu_launch(const kiln__launch *launch);
 

@@ -76,8 +76,9 @@ static kiln_status compile(kiln__context *context, const kiln__build *build, kil
     return kiln__cpu_compile(&((device *)context)->compiler, build, image, log);
 }
 
+static void unload(kiln__context *context, kiln__module *loaded);
+
 static kiln__module *load(kiln__context *context, kiln__span image) {
-    (void)context;
     kiln__library *library = kiln__library_load(image.start, image.length);
     if (!library)
         return NULL;
@@ -97,6 +98,10 @@ static kiln__module *load(kiln__context *context, kiln__span image) {
         m->entries[i].code = &exports->kernels[i];
         m->entries[i].is_tasks = exports->is_tasks;
         atomic_init(&m->entries[i].seconds_per_thread, -1);
+        if (kiln__cpu_read_bound(&m->entries[i]) != KILN_OK) {
+            unload(context, (kiln__module *)m);
+            return NULL;
+        }
     }
     return (kiln__module *)m;
 }
@@ -126,8 +131,15 @@ static void *variable(kiln__context *context, kiln__module *loaded, size_t index
 }
 
 static int best_block(kiln__context *context, kiln__entry *kernel, size_t shared) {
-    (void)context, (void)kernel, (void)shared;
-    return BEST_BLOCK;
+    (void)context, (void)shared;
+    int most = (int)((kiln__cpu_entry *)kernel)->max_threads;
+    return most < BEST_BLOCK ? most : BEST_BLOCK;
+}
+
+static kiln_status describe(kiln__context *context, kiln__entry *kernel, kiln_attributes *attributes) {
+    (void)context;
+    attributes->max_block_threads = ((kiln__cpu_entry *)kernel)->max_threads;
+    return KILN_OK;
 }
 
 /* Only a cooperative launch has more than one block on a core, each on a host thread of its own. */
@@ -307,4 +319,5 @@ const kiln__backend kiln__cpu_backend = {
     .marker_wait = marker_wait,
     .marker_elapsed = marker_elapsed,
     .variable = variable,
+    .describe = describe,
 };

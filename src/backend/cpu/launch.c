@@ -64,6 +64,15 @@ static void run_own_block(void *context, int rank) {
     kiln__cpu_run_blocks(context, (uint64_t)rank, (uint64_t)rank + 1);
 }
 
+static kiln_status outcome(kiln__cpu_job *job) {
+    kiln__failure *failure = job->failure;
+    if (!failure)
+        return KILN_OK;
+    kiln_status status = kiln__failure_raise(failure);
+    kiln__failure_release(failure);
+    return status;
+}
+
 kiln_status kiln__cpu_launch(const kiln__launch *launch) {
     deal d = {.job = {.launch = launch, .entry = (kiln__cpu_entry *)launch->entry},
               .blocks = (uint64_t)launch->blocks[0] * launch->blocks[1] * launch->blocks[2],
@@ -89,10 +98,22 @@ kiln_status kiln__cpu_launch(const kiln__launch *launch) {
         if (done < d.blocks)
             kiln__team_run((int)least(cores, d.blocks - done), take_claims, &d);
     }
-    kiln__failure *failure = d.job.failure;
-    if (!failure)
-        return status;
-    status = kiln__failure_raise(failure);
-    kiln__failure_release(failure);
-    return status;
+    return status ? status : outcome(&d.job);
+}
+
+kiln_status kiln__cpu_read_bound(kiln__cpu_entry *entry) {
+    /* The kernel copies its arguments first, and ignores them. */
+    enum { MOST_ARGUMENTS = 1024, MOST_BYTES = 32768 };
+    static char zeros[MOST_BYTES];
+    unsigned bound = 0;
+    kiln__cpu_job job = {.entry = entry, .bound = &bound};
+    if (entry->code->is_bounded) {
+        void *args[MOST_ARGUMENTS];
+        for (size_t i = 0; i < MOST_ARGUMENTS; i++)
+            args[i] = zeros;
+        job.launch = &(kiln__launch){.blocks = {1, 1, 1}, .block = {1, 1, 1}, .args = args};
+        kiln__cpu_run_blocks(&job, 0, 1);
+    }
+    entry->max_threads = bound && bound < KILN__CPU_MAX_BLOCK ? bound : KILN__CPU_MAX_BLOCK;
+    return outcome(&job);
 }

@@ -9,6 +9,9 @@ typedef struct translator {
     kiln__cpu_source *source;
     kiln__names words;   /* all that the unit uses */
     kiln__names waiting; /* kernels whose own text has a barrier or a warp call */
+    kiln__names bounded, unbounded; /* kernels with and without __launch_bounds__; overloads may be in both */
+    const kiln__token *kernel_end;  /* of the last kernel so far in this file */
+    bool has_loose_shared;          /* there is shared memory outside kernels, which any of them may use */
 } translator;
 
 static void note_word(translator *tr, const char *word) {
@@ -76,23 +79,50 @@ static bool starts_with(const kiln__token *t, const char *prefix) {
 }
 
 static void study_kernel(translator *tr, kiln__token *global) {
-    kiln__token *name = NULL, *body = global;
-    for (; !kiln__is_limit(body) && !kiln__is_any(body, "{ ; }"); body = kiln__after(body))
-        if (kiln__is_word(body) && kiln__is(body + 1, "(") && !starts_with(body, "__"))
+    kiln__token *name = NULL, *bounds = NULL, *body = global;
+    while (!kiln__is_limit(body - 1) && !kiln__is_any(body - 1, "{ ; }"))
+        body--;
+    for (; !kiln__is_limit(body) && !kiln__is_any(body, "{ ; }"); body = kiln__after(body)) {
+        if (kiln__is(body, "__launch_bounds__") && kiln__is(body + 1, "(") && body[1].partner)
+            bounds = body + 1;
+        else if (body > global && kiln__is_word(body) && kiln__is_any(body + 1, "( <") && !starts_with(body, "__") &&
+                 !(name && kiln__is(name + 1, "<")))
             name = body;
+    }
     if (!name || !kiln__is(body, "{") || !body->partner)
         return;
-    for (kiln__token *t = body; t < body->partner; t++)
-        if (starts_with(t, "__sync") || starts_with(t, "__shfl") || kiln__is_any(t, "__ballot_sync sync"))
-            kiln__names_put(tr->arena, &tr->waiting, kiln__token_span(name), name);
+    tr->kernel_end = body->partner;
+
+    /* A bound under an #if may not be the one that counts. */
+    for (kiln__token *t = bounds ? bounds : body; t < body; t++)
+        bounds = t->in_directive != global->in_directive ? NULL : bounds;
+    kiln__names_put(tr->arena, bounds ? &tr->bounded : &tr->unbounded, kiln__token_span(name), name);
+    if (bounds)
+        kiln__insert_after(tr->arena, body,
+                           kiln__arena_printf(tr->arena, "KILN__TELL_BOUND%s",
+                                              kiln__flatten(tr->arena, bounds, bounds->partner + 1)));
+
+    bool waits = false, shares = tr->has_loose_shared;
+    for (kiln__token *t = body; t < body->partner; t++) {
+        waits |= starts_with(t, "__sync") || starts_with(t, "__shfl") || kiln__is_any(t, "__ballot_sync sync");
+        shares |= kiln__is(t, "__shared__");
+    }
+    if (waits) {
+        kiln__names_put(tr->arena, &tr->waiting, kiln__token_span(name), name);
+    } else if (!shares && !tr->plain && kiln__cpu_split_strides(tr->arena, body)) {
+        note_word(tr, "kiln__take_turn");
+        tr->source->is_thrifty = true;
+    }
 }
 
 static void translate_file(translator *tr, const char *text, bool is_users, kiln__writer *out) {
     kiln__tokens tokens = kiln__tokenize(tr->arena, text);
+    tr->kernel_end = tokens.first;
     for (kiln__token *t = tokens.first; t < tokens.end; t++) {
         if (!kiln__is_word(t))
             continue;
         kiln__names_put(tr->arena, &tr->words, kiln__token_span(t), t);
+        tr->has_loose_shared |= t >= tr->kernel_end && kiln__is(t, "__shared__");
         if (kiln__is(t, "__shared__"))
             bind_shared(tr, t);
         else if (kiln__is(t, "__global__"))
@@ -133,9 +163,9 @@ static void write_kernel(translator *tr, kiln__writer *out, size_t index) {
     const char *name = tr->build->kernels[index];
     bool loops = !kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) &&
                  !kiln__names_get(&tr->waiting, short_name(name));
+    bool bounded = kiln__names_get(&tr->bounded, short_name(name)) && !kiln__names_get(&tr->unbounded, short_name(name));
     write_origin(out, name);
-    kiln__write(
-        out, kiln__arena_printf(tr->arena, loops ? "kiln__looped<&%s>,\n" : "kiln__unlooped<&%s>,\n", name));
+    kiln__write(out, kiln__arena_printf(tr->arena, "%s<&%s, %d>,\n", loops ? "kiln__looped" : "kiln__unlooped", name, bounded));
 }
 
 static void write_table(translator *tr, kiln__writer *out) {

@@ -28,7 +28,6 @@ typedef struct worker {
 
     kiln__cpu_fiber home, main;
     kiln__cpu_fiber *origin; /* the thread that waited first, which runs on the main stack */
-    kiln__cpu_fiber *head;
     kiln__cpu_warp warps[KILN__CPU_MAX_BLOCK / 32];
 
     char *memory; /* the main stack, then dynamic shared memory */
@@ -146,7 +145,7 @@ static kiln__cpu_fiber **append(kiln__cpu_fiber **tail, kiln__cpu_fiber *lanes, 
 
 /* Lists the threads that can go on while the rest stay at the barrier. */
 static void list_stragglers(worker *w) {
-    kiln__cpu_fiber **tail = &w->head;
+    kiln__cpu_fiber **tail = &w->view.head;
     unsigned polling = 0;
     for (unsigned i = 0; i < w->warp_count; i++) {
         kiln__cpu_warp *warp = &w->warps[i];
@@ -166,9 +165,9 @@ static kiln__cpu_fiber *schedule(kiln__cpu_worker *view) {
         return &w->home;
     if (view->irregular) {
         list_stragglers(w);
-        if (w->head)
-            return w->head;
-        kiln__cpu_fiber **tail = &w->head;
+        if (w->view.head)
+            return w->view.head;
+        kiln__cpu_fiber **tail = &w->view.head;
         for (unsigned i = 0; i < w->warp_count; i++) {
             if (w->warps[i].meeting) {
                 report_deadlock(w, i);
@@ -180,7 +179,7 @@ static kiln__cpu_fiber *schedule(kiln__cpu_worker *view) {
     }
     view->tally = view->votes;
     view->votes = 0;
-    return w->head ? w->head : w->origin;
+    return w->view.head ? w->view.head : w->origin;
 }
 
 /* Only the origin comes back from here, once all the others have ended too. */
@@ -257,7 +256,7 @@ LEAVES_BY_SWITCH static kiln__cpu_fiber *split(kiln__cpu_worker *view, unsigned 
             y = 0, z++;
     }
     view->irregular = false;
-    return w->head = w->origin = &w->fibers[first];
+    return w->view.head = w->origin = &w->fibers[first];
 }
 
 /* ---- Blocks ---- */
@@ -276,7 +275,7 @@ LEAVES_BY_SWITCH static void run_row(worker *w, unsigned end) {
     const kiln__cpu_kernel *code = w->job->entry->code;
     unsigned safe = KILN__CPU_LOOP_THREADS / view->block[0];
     safe = safe < KILN__CPU_LOOP_BLOCKS ? safe : KILN__CPU_LOOP_BLOCKS;
-    view->end = !code->run_blocks ? 0 : end < safe ? end : safe;
+    view->end = !code->run_blocks || view->bound ? 0 : end < safe ? end : safe;
     while (view->at[0] < end) {
         view->current = NULL;
         bool looped = view->at[0] < view->end;
@@ -299,10 +298,15 @@ LEAVES_BY_SWITCH static void start_blocks(kiln__cpu_fiber *home, kiln__cpu_fiber
     for (uint64_t block = w->first; block < w->end;) {
         uint64_t row = block / view->grid[0], start = row * view->grid[0];
         uint64_t length = w->end - start < view->grid[0] ? w->end - start : view->grid[0];
-        view->at[0] = (unsigned)(block - start);
         view->at[1] = (unsigned)row % view->grid[1];
         view->at[2] = (unsigned)row / view->grid[1];
-        run_row(w, (unsigned)length);
+        view->round = 0;
+        do {
+            view->at[0] = (unsigned)(block - start);
+            view->has_turns = false;
+            run_row(w, (unsigned)length);
+            view->round++;
+        } while (view->has_turns);
         block = start + length;
     }
     kiln__cpu_switch(self, home);
@@ -350,6 +354,8 @@ bool kiln__cpu_run_blocks(kiln__cpu_job *job, uint64_t first, uint64_t end) {
     w->warp_count = (w->threads + 31) / 32;
     w->view.args = launch->args;
     w->view.votes = 0;
+    w->view.bound = job->bound;
+    w->view.grid_arrivals = launch->cooperative ? &job->grid_arrivals : NULL;
     memcpy(w->view.grid, launch->blocks, sizeof w->view.grid);
     memcpy(w->view.block, launch->block, sizeof w->view.block);
     aim(&w->main, start_blocks, w->memory + MAIN_STACK_BYTES);

@@ -1,0 +1,1 @@
+// Kernels include this out of habit. It declares nothing that they can call.
