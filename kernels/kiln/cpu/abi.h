@@ -58,7 +58,7 @@ typedef struct kiln__cpu_worker {
 
 /* `run_blocks` counts on indices that cannot wrap, so the host keeps it to blocks within these limits. */
 #define KILN__CPU_LOOP_BLOCKS 0x800000U
-#define KILN__CPU_LOOP_THREADS 0x7ffffc00U
+#define KILN__CPU_LOOP_THREADS 0x7ffff800U
 
 typedef struct kiln__cpu_kernel {
     void (*run_thread)(kiln__cpu_worker *worker, unsigned x, unsigned y, unsigned z);

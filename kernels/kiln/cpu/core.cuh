@@ -134,22 +134,33 @@ struct kiln__runner<Kernel, void (*)(A...), kiln__sequence<int, I...>> {
         call(w, {x, y, z});
     }
 
-    // Beside a loop, for fibers and for the far end of a huge grid.
-    static void spare_thread(kiln__cpu_worker *w, unsigned x, unsigned y, unsigned z) { call(w, {x, y, z}); }
+    // Beside a loop: for fibers, for the first threads of a row, and for the far end of a huge grid.
+    __attribute__((noinline)) static void spare_thread(kiln__cpu_worker *w, unsigned x, unsigned y, unsigned z) { call(w, {x, y, z}); }
 
-    // Where the kernel cannot wait, the test of kiln__has_waited folds away and the inner loop is plain C.
+    // Where the kernel cannot wait, the test of kiln__has_waited folds away and the inner loop is plain C. It
+    // counts the index that kernels work out, so that the compiler can end it at a guard such as `i < n`. It
+    // starts past `margin`, so that a stencil's guard on the other side folds away.
     __attribute__((always_inline)) static void loop(kiln__cpu_worker *w, A... args) {
+        constexpr int margin = 8;
         enter(w);
         const unsigned width = blockDim.x, height = blockDim.y, depth = blockDim.z, end = w->end;
         __builtin_assume(width >= 1 && width <= 1024);
         unsigned block = blockIdx.x, y = 0, z = 0;
         do {
+            const unsigned base = block * width;
             __builtin_assume(block < KILN__CPU_LOOP_BLOCKS);
-            __builtin_assume(block * width <= KILN__CPU_LOOP_THREADS);
+            __builtin_assume(base <= KILN__CPU_LOOP_THREADS);
+            const int last = int(base) + int(width);
+            for (int i = base; __builtin_expect(i < margin, 0) && i < last; i++) {
+                w->at[0] = block;
+                spare_thread(w, i - base, y, z);
+                if (w->current)
+                    return;
+            }
             KILN__INDEPENDENT
-            for (unsigned x = 0; x < width; x++) {
+            for (int i = int(base) < margin ? margin : int(base); i < last; i++) {
                 blockIdx.x = block, blockDim.x = width;
-                threadIdx.x = x, threadIdx.y = y, threadIdx.z = z;
+                threadIdx.x = i - base, threadIdx.y = y, threadIdx.z = z;
                 kiln__idle_polls = 0;
                 kiln__bound = nullptr;
                 kiln__has_waited = false;

@@ -109,6 +109,10 @@ static const char *const gcc_flags[] = {"-fwhole-program",
 #endif
                                         NULL};
 
+/* These keep a kernel's guards apart, so that gcc can end the loop over threads at one. Left in the loop, a
+ * guard would make its indices look as if they could wrap. */
+static const char *const gcc_loop_flags[] = {"--param=logical-op-non-short-circuit=0", "-fno-tree-reassoc", NULL};
+
 static const char *const clang_flags[] = {"-ffunction-sections", "-Wl,--gc-sections", 
     "-fno-caret-diagnostics", "-Wno-pass-failed", "-Wno-unknown-pragmas",
     "-Wno-c99-designator",    "-Wno-assume",      NULL};
@@ -193,6 +197,8 @@ static kiln_status prepare(kiln__arena *arena, void *context) {
     KILN__APPEND(arena, a->argv, a->count, a->compiler->path);
     add_flags(arena, a, common_flags);
     add_flags(arena, a, a->is_clang ? clang_flags : gcc_flags);
+    if (!a->is_clang && a->source.has_loops)
+        add_flags(arena, a, gcc_loop_flags);
     KILN__APPEND(arena, a->argv, a->count, kiln__arena_printf(arena, "-DKILN__LIBMVEC=%d", libmvec));
     if (a->is_clang && libmvec >= 22)
         KILN__APPEND(arena, a->argv, a->count, "-fveclib=libmvec");

@@ -164,6 +164,7 @@ static void write_kernel(translator *tr, kiln__writer *out, size_t index) {
     bool loops = !kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) &&
                  !kiln__names_get(&tr->waiting, short_name(name));
     bool bounded = kiln__names_get(&tr->bounded, short_name(name)) && !kiln__names_get(&tr->unbounded, short_name(name));
+    tr->source->has_loops |= loops;
     write_origin(out, name);
     kiln__write(out, kiln__arena_printf(tr->arena, "%s<&%s, %d>,\n", loops ? "kiln__looped" : "kiln__unlooped", name, bounded));
 }
