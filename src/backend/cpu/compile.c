@@ -2,6 +2,7 @@
 #include "backend/cpu/cpu.h"
 
 #include "base/host.h"
+#include "cache/cache.h"
 
 #include <stdlib.h>
 
@@ -9,6 +10,24 @@
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
 /* ---- Finding the compiler ---- */
+
+/* The cache notes which compiler filled it, so that its entries still hit where that compiler is absent. With a
+ * compiler, this writes the note; without, it reads `identity` from it. */
+static void consult_cache(const kiln__cpu_compiler *compiler, kiln__digest *identity) {
+    kiln__span asked = kiln__span_of(compiler->asked ? compiler->asked : "");
+    kiln__digest key = kiln__digest_add(kiln__host_get()->features, asked.start, asked.length);
+    kiln__cache *cache = kiln__cache_open();
+    if (!cache)
+        return;
+    kiln__text note = {0};
+    bool found = kiln__cache_get(cache, key, &note) && note.length == sizeof *identity;
+    if (found)
+        memcpy(identity, note.data, sizeof *identity);
+    if (compiler->path && !(found && kiln__digest_equal(*identity, compiler->identity)))
+        kiln__cache_put(cache, key, (kiln__span){(const char *)&compiler->identity, sizeof *identity});
+    kiln__text_free(&note);
+    kiln__cache_close(cache);
+}
 
 kiln_status kiln__cpu_compiler_find(kiln__cpu_compiler *compiler, kiln__digest *digest) {
     static const char *const usual[] = {"c++", "g++", "clang++"};
@@ -20,11 +39,12 @@ kiln_status kiln__cpu_compiler_find(kiln__cpu_compiler *compiler, kiln__digest *
         compiler->path = kiln__path_of_program(asked ? asked : usual[i]);
 
     const kiln__host *host = kiln__host_get();
-    kiln__digest identity = {0};
     if (compiler->path)
-        kiln__file_identity(compiler->path, &identity);
+        kiln__file_identity(compiler->path, &compiler->identity);
+    else
+        consult_cache(compiler, &compiler->identity);
     *digest = kiln__digest_add(host->features, &host->glibc_minor, sizeof host->glibc_minor);
-    *digest = kiln__digest_add(*digest, &identity, sizeof identity);
+    *digest = kiln__digest_add(*digest, &compiler->identity, sizeof compiler->identity);
     return KILN_OK;
 }
 
@@ -250,6 +270,8 @@ kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__bu
         kiln__text_free(&words);
         status = try_compile(&a, true, image, &words);
     }
+    if (status == KILN_OK)
+        consult_cache(compiler, &(kiln__digest){0});
     kiln__text_add(log, kiln__text_string(&words));
     kiln__text_free(&words);
     kiln__scratch_folder_remove(folder);

@@ -18,6 +18,7 @@
 typedef struct kiln__cpu_compiler {
     char *path;  /* NULL where none was found */
     char *asked; /* $KILN_CXX, or NULL */
+    kiln__digest identity;
 } kiln__cpu_compiler;
 
 /* Looks for the compiler without running it. `digest` covers it and the processor. */
