@@ -102,8 +102,10 @@ typedef struct sample {
     kiln_dim blocks, block;
 } sample;
 
-#define ROW(blocks, threads) {blocks, 1, 1}, { threads, 1, 1 }
-#define SQUARE {4, 4, 1}, { 16, 16, 1 }
+#define ROW(blocks, threads)                                                                                 \
+    {blocks, 1, 1}, { threads, 1, 1 }
+#define SQUARE                                                                                               \
+    {4, 4, 1}, { 16, 16, 1 }
 #define RUN(state, file, samples) run(*(state), file, samples, sizeof(samples) / sizeof *(samples))
 
 static void run(kiln_device *dev, const char *path, const sample *samples, size_t count) {
@@ -197,7 +199,8 @@ static void runs_kernels_with_warp_calls(void **state) {
 static void intrinsics_agree_at_their_edges(void **state) {
     kiln_array *failed = kiln_zeros(*state, "int", KILN_SHAPE(1));
     kiln_program *program = kiln_compile_file(*state, "tests/corpus/intrinsics.cu", NULL);
-    assert_ok(kiln_launch(kiln_kernel_get(program, "intrinsics"), KILN_GRID(.blocks = KILN_DIM(1), .block = KILN_DIM(1)), 1, failed));
+    assert_ok(kiln_launch(kiln_kernel_get(program, "intrinsics"),
+                          KILN_GRID(.blocks = KILN_DIM(1), .block = KILN_DIM(1)), 1, failed));
     int line = -1;
     assert_ok(kiln_read(failed, &line, sizeof line));
     assert_int_equal(line, 0);
@@ -206,10 +209,12 @@ static void intrinsics_agree_at_their_edges(void **state) {
 /* Where there is no GPU, this still shows that the corpus is real CUDA. */
 static void compiles_for_a_gpu(void **state) {
     (void)state;
-    static const char *const paths[] = {"tests/corpus/plain.cu", "tests/corpus/blocks.cu", "tests/corpus/intrinsics.cu", "tests/corpus/warps.cu"};
+    static const char *const paths[] = {"tests/corpus/plain.cu", "tests/corpus/blocks.cu",
+                                        "tests/corpus/intrinsics.cu", "tests/corpus/warps.cu"};
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
         kiln_binary *binary = kiln_compile_file_for("sm_90", paths[i], NULL);
-        if (!binary && (kiln__last_status() == KILN_ERROR_UNAVAILABLE || (strstr(kiln_error(), "cooperative_groups.h") && strstr(kiln_error(), "cannot"))))
+        if (!binary && (kiln__last_status() == KILN_ERROR_UNAVAILABLE ||
+                        (strstr(kiln_error(), "cooperative_groups.h") && strstr(kiln_error(), "cannot"))))
             skip();
         assert_made(binary);
         assert_true(binary->cubin_bytes > 0);
@@ -218,7 +223,8 @@ static void compiles_for_a_gpu(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(runs_kernels_without_barriers), cmocka_unit_test(runs_kernels_with_barriers),
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(runs_kernels_without_barriers), cmocka_unit_test(runs_kernels_with_barriers),
         cmocka_unit_test(runs_kernels_with_warp_calls), cmocka_unit_test(intrinsics_agree_at_their_edges)};
     const struct CMUnitTest offline[] = {cmocka_unit_test(compiles_for_a_gpu)};
     return RUN_ON_EACH_DEVICE(tests) | cmocka_run_group_tests(offline, NULL, NULL);

@@ -16,8 +16,9 @@ static int results[1024];
 static kiln_status run(kiln_device *dev, const char *source, int64_t blocks, int threads) {
     memset(results, 0, sizeof results);
     kiln_program *program = kiln_compile(dev, source, &(kiln_options){.name = "k.cu"});
-    kiln_status status = kiln_launch(kiln_kernel_get(program, "k"),
-                                     KILN_GRID(.blocks = KILN_DIM(blocks), .block = KILN_DIM(threads)), results);
+    kiln_status status =
+        kiln_launch(kiln_kernel_get(program, "k"),
+                    KILN_GRID(.blocks = KILN_DIM(blocks), .block = KILN_DIM(threads)), results);
     kiln_status waited = kiln_wait(dev);
     return status ? status : waited;
 }
@@ -28,7 +29,9 @@ static void assert_usable(kiln_device *dev) {
 }
 
 static void a_failed_assert_names_its_line_and_thread(void **state) {
-    assert_int_equal(run(*state, KERNEL "out[0] = 0;\nassert(threadIdx.x + 64 * blockIdx.x != 200); }", 8, 64), KILN_ERROR_DEVICE);
+    assert_int_equal(
+        run(*state, KERNEL "out[0] = 0;\nassert(threadIdx.x + 64 * blockIdx.x != 200); }", 8, 64),
+        KILN_ERROR_DEVICE);
     assert_error_has("k.cu:3: assertion `threadIdx.x + 64 * blockIdx.x != 200` failed");
     assert_error_has("thread (8, 0, 0) of block (3, 0, 0)");
     assert_usable(*state);
@@ -36,19 +39,26 @@ static void a_failed_assert_names_its_line_and_thread(void **state) {
 }
 
 static void a_failure_frees_the_blocks_that_wait_for_it(void **state) {
-    assert_int_equal(run(*state, KERNEL "__syncthreads(); while (blockIdx.x && !atomicAdd(out, 0)) {}\n"
-                                 "if (threadIdx.x == 5) __trap(); __syncthreads(); *out = 1; }", 16, 32), KILN_ERROR_DEVICE);
+    assert_int_equal(run(*state,
+                         KERNEL "__syncthreads(); while (blockIdx.x && !atomicAdd(out, 0)) {}\n"
+                                "if (threadIdx.x == 5) __trap(); __syncthreads(); *out = 1; }",
+                         16, 32),
+                     KILN_ERROR_DEVICE);
     assert_error_has("k.cu:3: __trap()");
     assert_usable(*state);
 }
 
 static void a_deadlock_is_an_error(void **state) {
-    assert_int_equal(run(*state, KERNEL "if (threadIdx.x != 37) __syncwarp();\n__syncthreads(); }", 2, 64), KILN_ERROR_DEVICE);
+    assert_int_equal(run(*state, KERNEL "if (threadIdx.x != 37) __syncwarp();\n__syncthreads(); }", 2, 64),
+                     KILN_ERROR_DEVICE);
     assert_error_has("k.cu:2: deadlock");
     assert_error_has("lane 5, which waits at the barrier at k.cu:3");
     assert_int_equal(run(*state, KERNEL "__syncwarp(threadIdx.x ? 7 : 3); }", 1, 3), KILN_ERROR_DEVICE);
     assert_error_has("a warp call with mask 0x00000007");
-    assert_int_equal(run(*state, "#include <cooperative_groups.h>\n" KERNEL "cooperative_groups::this_grid().sync(); }", 2, 8), KILN_ERROR_DEVICE);
+    assert_int_equal(
+        run(*state, "#include <cooperative_groups.h>\n" KERNEL "cooperative_groups::this_grid().sync(); }", 2,
+            8),
+        KILN_ERROR_DEVICE);
     assert_error_has("k.cu:3: a grid barrier needs a cooperative launch");
     assert_usable(*state);
 }
@@ -73,31 +83,43 @@ static void printf_reaches_standard_output(void **state) {
 }
 
 static void gpu_instructions_are_errors_at_their_line(void **state) {
-    assert_int_not_equal(run(*state, KERNEL "\nasm volatile(\"mov.u32 %0, %%laneid;\"\n: \"=r\"(*out)); }", 1, 1), KILN_OK);
+    assert_int_not_equal(
+        run(*state, KERNEL "\nasm volatile(\"mov.u32 %0, %%laneid;\"\n: \"=r\"(*out)); }", 1, 1), KILN_OK);
     assert_error_has("k.cu:3");
     assert_error_has("inline PTX cannot run on the CPU");
-    assert_int_not_equal(run(*state, "#include <mma.h>\nusing namespace nvcuda::wmma;\n" KERNEL
-                             "fragment<accumulator, 16, 16, 16, float> c;\nfill_fragment(c, 0.0f); }", 1, 1), KILN_OK);
+    assert_int_not_equal(run(*state,
+                             "#include <mma.h>\nusing namespace nvcuda::wmma;\n" KERNEL
+                             "fragment<accumulator, 16, 16, 16, float> c;\nfill_fragment(c, 0.0f); }",
+                             1, 1),
+                         KILN_OK);
     assert_error_has("k.cu:5");
     assert_error_has("tensor-core code cannot run on the CPU");
-    assert_ok(run(*state, "inline __device__ void unused() { asm(\"exit;\"); }\n" KERNEL "asm volatile(\"\" ::: \"memory\"); }", 1, 1));
+    assert_ok(run(*state,
+                  "inline __device__ void unused() { asm(\"exit;\"); }\n" KERNEL
+                  "asm volatile(\"\" ::: \"memory\"); }",
+                  1, 1));
 }
 
 static void launch_bounds_limit_a_block(void **state) {
-    kiln_program *program = kiln_compile(*state,
+    kiln_program *program = kiln_compile(
+        *state,
         "template <int N> __global__ void __launch_bounds__(2 * N, 4) k(int *out) { *out = blockDim.x; }\n"
-        "__global__ void plain(int *out) { *out = 1; }", NULL);
+        "__global__ void plain(int *out) { *out = 1; }",
+        NULL);
     kiln_kernel *kernel = kiln_kernel_get(program, "k<32>");
     assert_int_equal(kiln_attributes_of(kernel).max_block_threads, 64);
     assert_int_equal(kiln_attributes_of(kiln_kernel_get(program, "plain")).max_block_threads, 1024);
     assert_ok(kiln_launch(kernel, KILN_GRID(.threads = KILN_DIM(100000)), results));
     assert_int_equal(results[0], 64);
-    assert_int_equal(kiln_launch(kernel, KILN_GRID(.blocks = KILN_DIM(1), .block = KILN_DIM(65)), results), KILN_ERROR_ARGUMENT);
+    assert_int_equal(kiln_launch(kernel, KILN_GRID(.blocks = KILN_DIM(1), .block = KILN_DIM(65)), results),
+                     KILN_ERROR_ARGUMENT);
 }
 
 static void macros_may_hide_names_and_shared_arrays(void **state) {
-    assert_ok(run(*state, "#define CALL(a, b) a##b\n#define SCRATCH(T, name) extern __shared__ T name##s[]\n" KERNEL
-                  "SCRATCH(int, a); SCRATCH(int, b); *out = CALL(__po, pc)(7) + (as == bs); }", 1, 1));
+    assert_ok(run(*state,
+                  "#define CALL(a, b) a##b\n#define SCRATCH(T, name) extern __shared__ T name##s[]\n" KERNEL
+                  "SCRATCH(int, a); SCRATCH(int, b); *out = CALL(__po, pc)(7) + (as == bs); }",
+                  1, 1));
     assert_int_equal(results[0], 4);
 }
 
@@ -115,7 +137,8 @@ static void grid_stride_loops_keep_their_meaning(void **state) {
         {KERNEL "int first = atomicAdd(out, 100);" LOOP "*out += 1; }", 210},
         {KERNEL LOOP "*out += 1; *out += 100; }", 210},
         {KERNEL "for (int i = threadIdx.x - 7; i < -2; i += gridDim.x * 2) *out += i; }", -25},
-        {KERNEL "for (int i = threadIdx.x * 1000; i < 1000000500; i += gridDim.x * 1000000000) *out += 1; }", 3},
+        {KERNEL "for (int i = threadIdx.x * 1000; i < 1000000500; i += gridDim.x * 1000000000) *out += 1; }",
+         3},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         assert_ok(run(*state, cases[i].source, 1, 2));
@@ -125,7 +148,8 @@ static void grid_stride_loops_keep_their_meaning(void **state) {
 
 static void blocks_past_the_loop_limit_run(void **state) {
     enum { BLOCKS = (1 << 23) + 5 };
-    assert_ok(run(*state, KERNEL "if (gridDim.x - blockIdx.x <= 10) out[gridDim.x - blockIdx.x] += 1; }", BLOCKS, 2));
+    assert_ok(run(*state, KERNEL "if (gridDim.x - blockIdx.x <= 10) out[gridDim.x - blockIdx.x] += 1; }",
+                  BLOCKS, 2));
     for (int i = 1; i <= 10; i++)
         assert_int_equal(results[i], 2);
 }

@@ -11,7 +11,8 @@ static int sums[THREADS], failures[THREADS];
 static void launch_many(void *context, int rank) {
     (void)context;
     for (int i = 0; i < LAUNCHES; i++)
-        failures[rank] += kiln_launch(kernel, KILN_GRID(.blocks = KILN_DIM(BLOCKS), .block = KILN_DIM(BLOCK)), &sums[rank], rank + 1) != KILN_OK;
+        failures[rank] += kiln_launch(kernel, KILN_GRID(.blocks = KILN_DIM(BLOCKS), .block = KILN_DIM(BLOCK)),
+                                      &sums[rank], rank + 1) != KILN_OK;
 }
 
 static void launches_share_nothing(void **state) {

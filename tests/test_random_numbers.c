@@ -29,8 +29,13 @@ static void agrees_with_the_toolkit(void **state) {
     if (!kiln__file_exists(support_path(headers, "curand_kernel.h")))
         skip();
     const char *path = support_path(support_temp_dir(), "reference.so");
-    const char *argv[] = {"c++", "-shared", "-fPIC", "-DHOST_REFERENCE", "-I", headers, "-I", support_path(headers, "cccl"), "-xc++",
-                          "tests/corpus/random.cu", "-o", path, NULL};
+    const char *argv[] = {"c++",   "-shared",
+                          "-fPIC", "-DHOST_REFERENCE",
+                          "-I",    headers,
+                          "-I",    support_path(headers, "cccl"),
+                          "-xc++", "tests/corpus/random.cu",
+                          "-o",    path,
+                          NULL};
     kiln__text log = {0};
     int exit_code = 0;
     if (kiln__process_run(argv, 300, &log, &exit_code) != KILN_OK)
@@ -53,6 +58,7 @@ static void agrees_with_the_toolkit(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(gives_known_numbers), cmocka_unit_test(agrees_with_the_toolkit)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(gives_known_numbers),
+                                       cmocka_unit_test(agrees_with_the_toolkit)};
     return RUN_ON_EACH_DEVICE(tests);
 }

@@ -1,5 +1,5 @@
-// Each kernel of the corpus reads 4,096 numbers below 256, which are also a 64 x 64 matrix, and writes to as many
-// zeros. `n` is a little less, so that the last block is ragged.
+// Each kernel of the corpus reads 4,096 numbers below 256, which are also a 64 x 64 matrix, and writes to as
+// many zeros. `n` is a little less, so that the last block is ragged.
 #pragma once
 
 #define ARGUMENTS const int *__restrict__ in, int *out, int n

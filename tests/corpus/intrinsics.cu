@@ -1,5 +1,7 @@
 // Intrinsics at their edges. `one` is 1, which keeps the compilers from working the answers out themselves.
-#define CHECK(fact) if (!(fact) && !*failed) *failed = __LINE__
+#define CHECK(fact)                                                                                          \
+    if (!(fact) && !*failed)                                                                                 \
+    *failed = __LINE__
 
 __device__ bool near(double a, double b) { return fabs(a - b) <= 1e-12 * fabs(b); }
 
@@ -24,7 +26,8 @@ __global__ void intrinsics(int one, int *failed) {
     CHECK(fminf(nan, f) == 1 && fmaxf(f, nan) == 1 && min(-one, 2U) == 2 && __saturatef(nan) == 0);
     CHECK(roundf(-2.5f * f) == -3 && roundf(0.49999997f * f) == 0 && isnan(nan) && signbit(-f));
     CHECK(sizeof exp(f) == 4 && sizeof pow(f, f) == 4 && sizeof max(f, d) == 8 && abs(-0.5f * f) == 0.5f);
-    CHECK(sinpi(3 * d) == 0 && cospif(f / 2) == 0 && near(sinpi(-5 * d / 6), -0.5) && near(cospi(2 * d / 3), -0.5));
+    CHECK(sinpi(3 * d) == 0 && cospif(f / 2) == 0 && near(sinpi(-5 * d / 6), -0.5) &&
+          near(cospi(2 * d / 3), -0.5));
     CHECK(near(erf(erfinv(0.3 * d)), 0.3) && near(erf(erfinv(-0.9 * d)), -0.9));
     CHECK(near(erfc(erfcinv(1e-100 * d)), 1e-100) && near(normcdfinv(0.975 * d), 1.959963984540054));
     CHECK(near(erfcx(30 * d), 0.018795888861416751) && near(cyl_bessel_i0(d), 1.2660658777520084));

@@ -82,7 +82,9 @@ __global__ void mathematics(ARGUMENTS) {
     out[INDEX] = __float2int_rn(2 * expf(logf(x + 1)) - (s * s + c * c) * rsqrtf(x + 1) * sqrtf(x + 1));
 }
 
-__global__ void halves(ARGUMENTS) { out[INDEX] = int(__half2float(__hfma(__int2half_rn(in[INDEX]), half(2.0f), half(1.0f)))); }
+__global__ void halves(ARGUMENTS) {
+    out[INDEX] = int(__half2float(__hfma(__int2half_rn(in[INDEX]), half(2.0f), half(1.0f))));
+}
 
 __global__ void histogram(ARGUMENTS) {
     if (INDEX < n)

@@ -66,6 +66,10 @@ typedef struct kiln__cpu_kernel {
     /* May be NULL. Runs from `at` to `end`, or returns early after a thread that had to wait. */
     void (*run_blocks)(kiln__cpu_worker *worker);
     int is_bounded;
+
+    /* Comes before the others. A thread's first use of a module's thread-local memory allocates it, and
+     * before glibc 2.40 that loses the vector registers, so it must happen where none is live. */
+    void (*attach)(kiln__cpu_worker *worker);
 } kiln__cpu_kernel;
 
 /* A variable and its bytes, or an answer and its count of numbers. */

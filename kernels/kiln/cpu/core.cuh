@@ -55,6 +55,8 @@ static __thread unsigned kiln__idle_polls, kiln__has_turns, *kiln__bound;
 static __thread unsigned long long kiln__round;
 constexpr int warpSize = 32;
 
+static void kiln__attach(kiln__cpu_worker *w) { *(kiln__cpu_worker *volatile *)&kiln__worker = w; }
+
 template <class T> struct kiln__identity { using type = T; };
 template <class T> using kiln__same = typename kiln__identity<T>::type;
 
@@ -108,7 +110,6 @@ struct kiln__runner;
 template <auto Kernel, class... A, int... I>
 struct kiln__runner<Kernel, void (*)(A...), kiln__sequence<int, I...>> {
     __attribute__((always_inline)) static void enter(kiln__cpu_worker *w) {
-        kiln__worker = w;
         kiln__round = w->round;
         gridDim.x = w->grid[0], gridDim.y = w->grid[1], gridDim.z = w->grid[2];
         blockDim.x = w->block[0], blockDim.y = w->block[1], blockDim.z = w->block[2];
@@ -135,7 +136,10 @@ struct kiln__runner<Kernel, void (*)(A...), kiln__sequence<int, I...>> {
     }
 
     // Beside a loop: for fibers, for the first threads of a row, and for the far end of a huge grid.
-    __attribute__((noinline)) static void spare_thread(kiln__cpu_worker *w, unsigned x, unsigned y, unsigned z) { call(w, {x, y, z}); }
+    __attribute__((noinline)) static void spare_thread(kiln__cpu_worker *w, unsigned x, unsigned y,
+                                                       unsigned z) {
+        call(w, {x, y, z});
+    }
 
     // Where the kernel cannot wait, the test of kiln__has_waited folds away and the inner loop is plain C. It
     // counts the index that kernels work out, so that the compiler can end it at a guard such as `i < n`. It
@@ -181,12 +185,19 @@ struct kiln__runner<Kernel, void (*)(A...), kiln__sequence<int, I...>> {
     }
 };
 
+template <auto Kernel, bool Bounded> constexpr kiln__cpu_kernel kiln__looped = {
+    kiln__runner<Kernel>::spare_thread, kiln__runner<Kernel>::blocks, Bounded, kiln__attach};
 template <auto Kernel, bool Bounded>
-constexpr kiln__cpu_kernel kiln__looped = {kiln__runner<Kernel>::spare_thread, kiln__runner<Kernel>::blocks, Bounded};
-template <auto Kernel, bool Bounded> constexpr kiln__cpu_kernel kiln__unlooped = {kiln__runner<Kernel>::thread, nullptr, Bounded};
+constexpr kiln__cpu_kernel kiln__unlooped = {kiln__runner<Kernel>::thread, nullptr, Bounded, kiln__attach};
 
-// Opens the body of a kernel with __launch_bounds__, since only there do its template's parameters have values.
-#define KILN__TELL_BOUND(...) if (kiln__bound) { const long long kiln__bounds[] = {__VA_ARGS__}; *kiln__bound = unsigned(kiln__bounds[0]); return; }
+// Opens the body of a kernel with __launch_bounds__, since only there do its template's parameters have
+// values.
+#define KILN__TELL_BOUND(...)                                                                                \
+    if (kiln__bound) {                                                                                       \
+        const long long kiln__bounds[] = {__VA_ARGS__};                                                      \
+        *kiln__bound = unsigned(kiln__bounds[0]);                                                            \
+        return;                                                                                              \
+    }
 
 template <class> struct kiln__answer_to;
 template <template <long long...> class List, long long... N> struct kiln__answer_to<List<N...>> {

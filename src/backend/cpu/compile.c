@@ -11,8 +11,8 @@
 
 /* ---- Finding the compiler ---- */
 
-/* The cache notes which compiler filled it, so that its entries still hit where that compiler is absent. With a
- * compiler, this writes the note; without, it reads `identity` from it. */
+/* The cache notes which compiler filled it, so that its entries still hit where that compiler is absent. With
+ * a compiler, this writes the note; without, it reads `identity` from it. */
 static void consult_cache(const kiln__cpu_compiler *compiler, kiln__digest *identity) {
     kiln__span asked = kiln__span_of(compiler->asked ? compiler->asked : "");
     kiln__digest key = kiln__digest_add(kiln__host_get()->features, asked.start, asked.length);
@@ -116,7 +116,7 @@ static const char *const common_flags[] = {"-x",
                                            "-mprefer-vector-width=512",
                                            "-fcf-protection=none",
 #else
-                                            "-mcpu=native",
+                                           "-mcpu=native",
 #endif
                                            NULL};
 
@@ -131,11 +131,17 @@ static const char *const gcc_flags[] = {"-fwhole-program",
 
 /* These keep a kernel's guards apart, so that gcc can end the loop over threads at one. Left in the loop, a
  * guard would make its indices look as if they could wrap. */
-static const char *const gcc_loop_flags[] = {"--param=logical-op-non-short-circuit=0", "-fno-tree-reassoc", NULL};
+static const char *const gcc_loop_flags[] = {"--param=logical-op-non-short-circuit=0", "-fno-tree-reassoc",
+                                             NULL};
 
-static const char *const clang_flags[] = {"-ffunction-sections", "-Wl,--gc-sections", 
-    "-fno-caret-diagnostics", "-Wno-pass-failed", "-Wno-unknown-pragmas",
-    "-Wno-c99-designator",    "-Wno-assume",      NULL};
+static const char *const clang_flags[] = {"-ffunction-sections",
+                                          "-Wl,--gc-sections",
+                                          "-fno-caret-diagnostics",
+                                          "-Wno-pass-failed",
+                                          "-Wno-unknown-pragmas",
+                                          "-Wno-c99-designator",
+                                          "-Wno-assume",
+                                          NULL};
 
 /* NVRTC's options, without their dashes, so that one list of flags serves every device. A name that ends in
  * '=' takes any value. Each becomes `host`, or nothing. */
@@ -251,6 +257,18 @@ static kiln_status try_compile(attempt *a, bool plain, kiln__text *image, kiln__
     return status;
 }
 
+/* Leaves out the trail through kiln's own templates, and an error that is repeated for each copy of a kernel.
+ */
+static void copy_messages(char *words, kiln__text *log) {
+    char *rest = NULL;
+    for (char *line = words ? strtok_r(words, "\n", &rest) : NULL; line; line = strtok_r(NULL, "\n", &rest)) {
+        bool is_trail = *line == '&' || strstr(line, "kiln__runner") || strstr(line, "looped<") ||
+                        strstr(line, " inlined from ");
+        if (strstr(line, "error: ") ? !strstr(kiln__text_string(log), line) : !is_trail)
+            kiln__text_printf(log, "%s\n", line);
+    }
+}
+
 kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__build *build, kiln__text *image,
                               kiln__text *log) {
     attempt a = {.compiler = compiler, .build = build};
@@ -272,7 +290,7 @@ kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__bu
     }
     if (status == KILN_OK)
         consult_cache(compiler, &(kiln__digest){0});
-    kiln__text_add(log, kiln__text_string(&words));
+    copy_messages(words.data, log);
     kiln__text_free(&words);
     kiln__scratch_folder_remove(folder);
     free(folder);

@@ -10,7 +10,8 @@ static const char *const parts[] = {
     "kiln/cpu/abi.h",       "kiln/cpu/core.cuh",     "kiln/cpu/vectors.cuh",     "kiln/cpu/extremes.cuh",
     "kiln/cpu/maths.cuh",   "kiln/cpu/special.cuh",  "kiln/cpu/approximate.cuh", "kiln/cpu/rounding.cuh",
     "kiln/cpu/bits.cuh",    "kiln/cpu/memory.cuh",   "kiln/cpu/reports.cuh",     "kiln/cpu/switch.h",
-    "kiln/cpu/waiting.cuh", "kiln/cpu/barriers.cuh", "kiln/cpu/warps.cuh",       "kiln/cpu/atomics.cuh", "kiln/cpu/strides.cuh",
+    "kiln/cpu/waiting.cuh", "kiln/cpu/barriers.cuh", "kiln/cpu/warps.cuh",       "kiln/cpu/atomics.cuh",
+    "kiln/cpu/strides.cuh",
 };
 enum { PART_COUNT = sizeof parts / sizeof *parts };
 

@@ -6,7 +6,8 @@
  * a call is made to run one turn, and the host calls all threads for each turn in order. That means the same
  * if the declarations and the loop's head can be worked out again, and the statement changes no variable
  * outside itself. The first is read from the tokens. The second is left to the compiler: the statement goes
- * into a lambda that holds constant copies, and if that does not compile, the kernel is compiled as it was. */
+ * into a lambda that holds constant copies, and if that does not compile, the kernel is compiled as it was.
+ */
 #include "backend/cpu/cpu.h"
 
 static bool mentions(const kiln__token *first, const kiln__token *end, const kiln__token *word) {
@@ -19,7 +20,8 @@ static bool mentions(const kiln__token *first, const kiln__token *end, const kil
 static bool opens_call(const kiln__token *open) {
     if (kiln__is(open - 1, ")"))
         return !kiln__is_type_keyword(open - 2) && !kiln__is_any(open - 2, "size_t int64_t");
-    return kiln__is_word(open - 1) && !kiln__is_type_keyword(open - 1) && !kiln__is_any(open - 1, "size_t int64_t");
+    return kiln__is_word(open - 1) && !kiln__is_type_keyword(open - 1) &&
+           !kiln__is_any(open - 1, "size_t int64_t");
 }
 
 /* Whether the tokens are arithmetic on names and numbers, with no call and no pointer followed. */
@@ -35,7 +37,8 @@ static bool is_arithmetic(const kiln__token *first, const kiln__token *end) {
             if (t[-1].kind == KILN__TOKEN_SIGN && (!kiln__is(t - 1, ")") || !opens_call(t)))
                 return false;
         } else if (t->in_directive || kiln__is(t, "new") ||
-                   !(kiln__is_word(t) || t->kind == KILN__TOKEN_NUMBER || kiln__is_any(t, ") + - / % . :: << >>"))) {
+                   !(kiln__is_word(t) || t->kind == KILN__TOKEN_NUMBER ||
+                     kiln__is_any(t, ") + - / % . :: << >>"))) {
             return false;
         }
     }
@@ -67,7 +70,8 @@ static bool spans_grid(kiln__token *body, kiln__token *loop, kiln__token *stride
     const kiln__token *declared = NULL;
     for (const kiln__token *t = body; t < end; t++) {
         declared = t < loop && kiln__is(t + 1, "=") ? t : declared;
-        if (kiln__is(t, "gridDim") && (t >= stride || (t < loop && declared && mentions(stride, end, declared))))
+        if (kiln__is(t, "gridDim") &&
+            (t >= stride || (t < loop && declared && mentions(stride, end, declared))))
             return true;
     }
     return false;

@@ -7,8 +7,8 @@ typedef struct translator {
     const kiln__build *build;
     bool plain;
     kiln__cpu_source *source;
-    kiln__names words;   /* all that the unit uses */
-    kiln__names waiting; /* kernels whose own text has a barrier or a warp call */
+    kiln__names words;              /* all that the unit uses */
+    kiln__names waiting;            /* kernels whose own text has a barrier or a warp call */
     kiln__names bounded, unbounded; /* kernels with and without __launch_bounds__; overloads may be in both */
     const kiln__token *kernel_end;  /* of the last kernel so far in this file */
     bool has_loose_shared;          /* there is shared memory outside kernels, which any of them may use */
@@ -85,8 +85,8 @@ static void study_kernel(translator *tr, kiln__token *global) {
     for (; !kiln__is_limit(body) && !kiln__is_any(body, "{ ; }"); body = kiln__after(body)) {
         if (kiln__is(body, "__launch_bounds__") && kiln__is(body + 1, "(") && body[1].partner)
             bounds = body + 1;
-        else if (body > global && kiln__is_word(body) && kiln__is_any(body + 1, "( <") && !starts_with(body, "__") &&
-                 !(name && kiln__is(name + 1, "<")))
+        else if (body > global && kiln__is_word(body) && kiln__is_any(body + 1, "( <") &&
+                 !starts_with(body, "__") && !(name && kiln__is(name + 1, "<")))
             name = body;
     }
     if (!name || !kiln__is(body, "{") || !body->partner)
@@ -104,7 +104,8 @@ static void study_kernel(translator *tr, kiln__token *global) {
 
     bool waits = false, shares = tr->has_loose_shared;
     for (kiln__token *t = body; t < body->partner; t++) {
-        waits |= starts_with(t, "__sync") || starts_with(t, "__shfl") || kiln__is_any(t, "__ballot_sync sync");
+        waits |=
+            starts_with(t, "__sync") || starts_with(t, "__shfl") || kiln__is_any(t, "__ballot_sync sync");
         shares |= kiln__is(t, "__shared__");
     }
     if (waits) {
@@ -163,10 +164,12 @@ static void write_kernel(translator *tr, kiln__writer *out, size_t index) {
     const char *name = tr->build->kernels[index];
     bool loops = !kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) &&
                  !kiln__names_get(&tr->waiting, short_name(name));
-    bool bounded = kiln__names_get(&tr->bounded, short_name(name)) && !kiln__names_get(&tr->unbounded, short_name(name));
+    bool bounded =
+        kiln__names_get(&tr->bounded, short_name(name)) && !kiln__names_get(&tr->unbounded, short_name(name));
     tr->source->has_loops |= loops;
     write_origin(out, name);
-    kiln__write(out, kiln__arena_printf(tr->arena, "%s<&%s, %d>,\n", loops ? "kiln__looped" : "kiln__unlooped", name, bounded));
+    kiln__write(out, kiln__arena_printf(tr->arena, "%s<&%s, %d>,\n",
+                                        loops ? "kiln__looped" : "kiln__unlooped", name, bounded));
 }
 
 static void write_table(translator *tr, kiln__writer *out) {

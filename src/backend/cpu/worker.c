@@ -358,6 +358,7 @@ bool kiln__cpu_run_blocks(kiln__cpu_job *job, uint64_t first, uint64_t end) {
     w->view.grid_arrivals = launch->cooperative ? &job->grid_arrivals : NULL;
     memcpy(w->view.grid, launch->blocks, sizeof w->view.grid);
     memcpy(w->view.block, launch->block, sizeof w->view.block);
+    job->entry->code->attach(&w->view);
     aim(&w->main, start_blocks, w->memory + MAIN_STACK_BYTES);
     kiln__cpu_switch(&w->home, &w->main);
     return !has_failed(job);

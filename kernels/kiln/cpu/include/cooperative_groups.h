@@ -9,7 +9,9 @@ class thread_group {
     unsigned kiln__lanes;
     explicit thread_group(unsigned lanes = 0) : kiln__lanes(lanes) {}
 
-    static unsigned kiln__rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+    static unsigned kiln__rank() {
+        return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+    }
     unsigned thread_rank() const {
         return kiln__lanes ? __popc(kiln__lanes & ((1U << kiln__rank() % 32) - 1)) : kiln__rank();
     }
@@ -98,7 +100,8 @@ template <unsigned Size, class Parent> thread_block_tile<Size> tiled_partition(c
 }
 inline thread_block_tile<1> this_thread() { return tiled_partition(thread_block(), 1); }
 
-template <class Label> coalesced_group labeled_partition(const coalesced_group &parent, Label label, KILN__SITE) {
+template <class Label>
+coalesced_group labeled_partition(const coalesced_group &parent, Label label, KILN__SITE) {
     return coalesced_group(__match_any_sync(parent.kiln__lanes, label, site));
 }
 inline coalesced_group binary_partition(const coalesced_group &parent, bool side, KILN__SITE) {

@@ -1,5 +1,5 @@
-// cuRAND's XORWOW generator, with the GPU's state and numbers. Its xorshift part is linear, so n steps are the
-// polynomial x^n, reduced by the step's characteristic polynomial and applied to the state.
+// cuRAND's XORWOW generator, with the GPU's state and numbers. Its xorshift part is linear, so n steps are
+// the polynomial x^n, reduced by the step's characteristic polynomial and applied to the state.
 #pragma once
 
 struct curandStateXORWOW {
@@ -20,7 +20,8 @@ struct polynomial {
 
 constexpr polynomial one = {{1}}, step = {{2}};
 constexpr polynomial x_to_160 = {{0x00060001, 0x08610030, 0x00062121, 0x0f3c0035, 0x00000f0e}};
-constexpr polynomial sequence_step = {{0x26294934, 0x77bbc248, 0x1a87dad0, 0x930052d4, 0x947e6dd2}}; // 2^67 steps
+constexpr polynomial sequence_step = {
+    {0x26294934, 0x77bbc248, 0x1a87dad0, 0x930052d4, 0x947e6dd2}}; // 2^67 steps
 constexpr unsigned counter_step = 362437;
 
 inline void advance(unsigned *v) {
@@ -149,11 +150,13 @@ inline float curand_normal(curandState *state) {
 
 inline double curand_normal_double(curandState *state) {
     return kiln__xorwow::first_or_kept(kiln__xorwow::normal, state->boxmuller_flag_double,
-                                       state->boxmuller_extra_double, [=] { return curand_normal2_double(state); });
+                                       state->boxmuller_extra_double,
+                                       [=] { return curand_normal2_double(state); });
 }
 
 inline float curand_log_normal(curandState *state, float mean, float deviation) {
-    return kiln__xorwow::first_or_kept(kiln__xorwow::log_normal, state->boxmuller_flag, state->boxmuller_extra,
+    return kiln__xorwow::first_or_kept(kiln__xorwow::log_normal, state->boxmuller_flag,
+                                       state->boxmuller_extra,
                                        [=] { return curand_log_normal2(state, mean, deviation); });
 }
 

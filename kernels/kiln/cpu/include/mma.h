@@ -16,7 +16,9 @@ template <class Use, int M, int N, int K, class T, class Layout = void> struct f
     T x[num_elements];
 };
 
-#define KILN__REFUSED(name) template <class... T> __attribute__((error("tensor-core code cannot run on the CPU device"))) void name(const T &...);
+#define KILN__REFUSED(name)                                                                                  \
+    template <class... T>                                                                                    \
+    __attribute__((error("tensor-core code cannot run on the CPU device"))) void name(const T &...);
 KILN__REFUSED(fill_fragment)
 KILN__REFUSED(load_matrix_sync)
 KILN__REFUSED(store_matrix_sync)

@@ -4,7 +4,10 @@
 
 namespace cooperative_groups {
 
-#define KILN__OPERATOR(name, result) template <class T> struct name { T operator()(const T &a, const T &b) const { return result; } };
+#define KILN__OPERATOR(name, result)                                                                         \
+    template <class T> struct name {                                                                         \
+        T operator()(const T &a, const T &b) const { return result; }                                        \
+    };
 KILN__OPERATOR(plus, a + b)
 KILN__OPERATOR(less, b < a ? b : a)
 KILN__OPERATOR(greater, a < b ? b : a)
