@@ -10,7 +10,6 @@
 #pragma weak kiln__gpu_scatter
 #pragma weak kiln__gpu_filter
 #pragma weak kiln__gpu_sort
-#pragma weak kiln__host_fold
 #pragma weak kiln__host_scan
 #pragma weak kiln__host_segments
 #pragma weak kiln__host_scatter
