@@ -317,6 +317,8 @@ static void gives_every_compiler_one_form(void **state) {
     assert_string_equal(formatted(&unit, "main.cu(2): error: no\n  \tbool b = nope;\n  \t         ^\n\n"
                                          "1 error detected in the compilation of \"x\".\n"),
                         expected);
+    assert_string_equal(formatted(&unit, "a:1:2:   required from here\nb:3:4: error: no\n"),
+                        "b:3: error: no\na:1: note: required from here\n");
     assert_string_equal(formatted(&unit, "ld: a (1): b\nx(1).h:7: fatal error: c"),
                         "ld: a (1): b\nx(1).h:7: error: c\n");
 }

@@ -9,6 +9,7 @@ enum { EXCERPT_BEFORE = 48, EXCERPT_WIDTH = 96 };
 typedef struct message {
     kiln__span file, severity, words;
     long line, column; /* the column counts bytes from 1, and is 0 where unknown */
+    bool early;        /* gcc says how it got into a template before it gives the error */
 } message;
 
 static const char *line_end(const char *p) { return p + strcspn(p, "\n"); }
@@ -41,9 +42,10 @@ static bool read_words(const char *p, const char *end, message *m) {
             break;
         }
     }
-    if (!m->severity.start && *p != ' ')
+    m->early = !m->severity.start;
+    if (m->early && *p != ' ')
         return false;
-    if (!m->severity.start)
+    if (m->early)
         m->severity = kiln__span_of("note");
     p += strspn(p, " ");
     m->words = (kiln__span){p, (size_t)(end - p)};
@@ -224,8 +226,15 @@ static const char *write_message(const kiln__unit *unit, const message *m, const
     return refusal ? refusal : reported;
 }
 
+static void release_notes(kiln__text *held, kiln__text *out) {
+    kiln__text_add(out, kiln__text_string(held));
+    out->failed |= held->failed;
+    kiln__text_free(held);
+}
+
 void kiln__diagnostics_format(const kiln__unit *unit, const char *log, kiln__text *out) {
     const char *reported = NULL;
+    kiln__text held = {0};
     for (const char *p = log; *p;) {
         message m;
         kiln__span line = {p, (size_t)(line_end(p) - p)};
@@ -244,10 +253,13 @@ void kiln__diagnostics_format(const kiln__unit *unit, const char *log, kiln__tex
         }
         /* gcc's advice is about its own headers, which a device does not have. */
         if (!find_in(m.words, "did you forget to"))
-            reported = write_message(unit, &m, reported, out);
+            reported = write_message(unit, &m, reported, m.early ? &held : out);
+        if (!m.early)
+            release_notes(&held, out);
         if (excerpt) {
             kiln__text_append(out, details, (size_t)(excerpt - details));
             p = next_line(next_line(excerpt));
         }
     }
+    release_notes(&held, out);
 }
