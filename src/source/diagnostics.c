@@ -236,7 +236,7 @@ void kiln__diagnostics_format(const kiln__unit *unit, const char *log, kiln__tex
     const char *reported = NULL;
     kiln__text held = {0};
     for (const char *p = log; *p;) {
-        message m;
+        message m = {0};
         kiln__span line = {p, (size_t)(line_end(p) - p)};
         bool placed = read_message(p, &m);
         p = next_line(p);
