@@ -18,7 +18,9 @@ static kiln_kernel *kernel_of(kiln_program *program, const char *name) {
 static void run_checks(kiln_device *dev, const char *name, int expected_count) {
     char path[64];
     (void)snprintf(path, sizeof path, "tests/sources/%s.cu", name);
-    kiln_array *failed = kiln_zeros(dev, "int", KILN_SHAPE()), *count = kiln_zeros(dev, "int", KILN_SHAPE());
+    const int zero = 0;
+    kiln_array *failed = kiln_upload(dev, "int", KILN_SHAPE(), &zero, sizeof zero);
+    kiln_array *count = kiln_upload(dev, "int", KILN_SHAPE(), &zero, sizeof zero);
     assert_ok(kiln_launch(kernel_of(kiln_compile_file(dev, path, NULL), name),
                           KILN_GRID(.threads = KILN_DIM(1), .block = KILN_DIM(1)), 3, failed, count));
     int result = -1;
