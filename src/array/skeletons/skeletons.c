@@ -10,10 +10,8 @@
 #pragma weak kiln__gpu_scatter
 #pragma weak kiln__gpu_filter
 #pragma weak kiln__gpu_sort
-#pragma weak kiln__host_scan
 #pragma weak kiln__host_segments
 #pragma weak kiln__host_scatter
-#pragma weak kiln__host_filter
 #pragma weak kiln__host_sort
 
 static kiln__skeleton *const skeletons[][2] = {

@@ -1,0 +1,147 @@
+// A scan on the CPU. A tile is `width` rows by `span` columns. It is scanned by itself, and the total of the
+// tiles before it goes on the left of each result, which keeps a float sum's error small. Where there are
+// rows enough, a task takes all the tiles of its rows. Otherwise the tasks are chained: each takes one tile,
+// and keeps it in the cache until it knows that total. Both ways have the same brackets.
+//
+// An exclusive scan is an inclusive one of all columns but the last, whose results go one column further on.
+#pragma once
+#include <kiln/host/chain.cuh>
+
+namespace kiln::host {
+
+template <class S> struct scanner {
+    using index = typename S::index;
+    using Item = typename S::Item;
+    static constexpr int run = sizeof(Item) <= 32 ? 64 : 8;
+
+    const typename S::Args a; // a copy that no store can reach
+    index row, count, from, to;
+
+    KILN_INLINE scanner(const typename S::Args &args, index group, index tile)
+        : a(args), row(group * a.width), count(least(a.width, a.rows - row)), from(tile * a.span),
+          to(least(from + a.span, a.columns - S::exclusive)) {}
+
+    // Each sweep hands `sink(i, column, value)` the tile's own scan, and leaves the total of row i in
+    // totals[i].
+    template <class Sink> KILN_INLINE void sweep_across(Item *totals, Sink sink) const {
+#pragma GCC ivdep
+        for (index i = 0; i < count; i++)
+            sink(i, from, totals[i] = element<S>(a, row + i, from));
+        for (index column = from + 1; column < to; column++) {
+#pragma GCC ivdep
+            for (index i = 0; i < count; i++)
+                sink(i, column, totals[i] = S::combine(totals[i], element<S>(a, row + i, column)));
+        }
+    }
+
+    template <class Sink> KILN_INLINE Item sweep_plainly(index i, index end, Sink sink) const {
+        Item total = element<S>(a, row + i, from);
+        sink(i, from, total);
+        for (index column = from + 1; column < end; column++)
+            sink(i, column, total = S::combine(total, element<S>(a, row + i, column)));
+        return total;
+    }
+
+    // Only the middle loop is serial, and the processor overlaps one run's with the next's.
+    template <class Sink> KILN_INLINE Item sweep_in_runs(index i, Sink sink) const {
+        index start = from + (to - from - 1) % run + 1;
+        Item total = sweep_plainly(i, start, sink);
+        for (; start < to; start += run) {
+            Item items[run];
+            for (int k = 0; k < run; k++)
+                items[k] = element<S>(a, row + i, start + k);
+            Item sum = items[0];
+#pragma GCC unroll 8
+            for (int k = 1; k < run; k++)
+                items[k] = sum = S::combine(sum, items[k]);
+#pragma GCC ivdep
+            for (int k = 0; k < run; k++)
+                sink(i, start + k, S::combine(total, items[k]));
+            total = S::combine(total, sum);
+        }
+        return total;
+    }
+
+    template <class Sink> KILN_INLINE void sweep(Item *totals, Sink sink) const {
+        if constexpr (S::across) {
+            sweep_across(totals, sink);
+        } else {
+            for (index i = 0; i < count; i++)
+                totals[i] = sweep_in_runs(i, sink);
+        }
+    }
+
+    KILN_INLINE index place(index i, index column) const {
+        return S::across ? (column - from) * count + i : i * a.span + column - from;
+    }
+
+    template <class Sink> KILN_INLINE void drain(const Item *kept, Sink sink) const {
+        for (index outer = 0; outer < (S::across ? to - from : count); outer++) {
+#pragma GCC ivdep
+            for (index inner = 0; inner < (S::across ? count : to - from); inner++) {
+                const index i = S::across ? inner : outer, column = from + (S::across ? outer : inner);
+                sink(i, column, kept[place(i, column)]);
+            }
+        }
+    }
+
+    // Calls `source` with the sink that finishes the tile's results.
+    template <class Source> KILN_INLINE void finish(const Item *carries, Source source) const {
+        if (S::has_init || from > 0)
+            source([&](index i, index column, const Item &value) {
+                finish_one<S>(a, row + i, column + S::exclusive, S::combine(carries[i], value));
+            });
+        else
+            source(
+                [&](index i, index column, const Item &value) { finish_one<S>(a, row + i, column, value); });
+    }
+
+    KILN_INLINE void start(Item *carries) const {
+        if constexpr (S::has_init) {
+            for (index i = 0; i < count; i++) {
+                carries[i] = start_one<S>(a, row + i, 0);
+                if (S::exclusive && from == 0)
+                    finish_one<S>(a, row + i, 0, carries[i]);
+            }
+        }
+    }
+};
+
+// There is one copy of this, so that a total has the same bits whoever works it out.
+template <class S> __device__ __noinline__ void scan_tile(const typename S::Args &a, typename S::index task,
+                                                          typename S::Item *kept, typename S::Item *totals) {
+    using index = typename S::index;
+    const scanner<S> s(a, task / a.tiles, task % a.tiles);
+    typename S::Item sums[S::max_width];
+    s.sweep(sums, [&](index i, index column, const auto &value) { kept[s.place(i, column)] = value; });
+    memcpy((void *)totals, sums, s.count * sizeof *sums);
+}
+
+template <class S> KILN_INLINE void scan(const typename S::Args &a) {
+    using index = typename S::index;
+    using Item = typename S::Item;
+    const index task = blockIdx.x;
+    Item carries[S::max_width], totals[S::max_width];
+    if constexpr (S::chained) {
+        const chain<Item> links = {(unsigned *)a.states, (Item *)a.posts, a.width};
+        const scanner<S> s(a, task / a.tiles, task % a.tiles);
+        alignas(64) Item kept[S::capacity], unwanted[S::capacity];
+        scan_tile<S>(a, task, kept, links.totals(task));
+        s.start(carries);
+        links.look_back(task - task % a.tiles, s.count, carries, S::has_init, S::combine, [&](index other) {
+            scan_tile<S>(a, other, unwanted, totals);
+            return totals;
+        });
+        s.finish(carries, [&](auto sink) { s.drain(kept, sink); });
+    } else {
+        scanner<S>(a, task, 0).start(carries);
+        for (index tile = 0; tile < a.tiles; tile++) {
+            const scanner<S> s(a, task, tile);
+            s.finish(carries, [&](auto sink) { s.sweep(totals, sink); });
+            for (index i = 0; i < s.count && tile + 1 < a.tiles; i++)
+                carries[i] = S::has_init || tile > 0 ? S::combine(carries[i], totals[i]) : totals[i];
+        }
+    }
+}
+
+} // namespace kiln::host
