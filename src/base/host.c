@@ -119,7 +119,11 @@ static pthread_key_t end_key;
 static bool has_end_key;
 static void (*_Atomic at_end)(void *);
 
-static void end_thread(void *value) { at_end(value); }
+static void end_thread(void *value) {
+    void (*finish)(void *) = atomic_load(&at_end);
+    finish(value);
+}
+
 static void make_end_key(void) { has_end_key = pthread_key_create(&end_key, end_thread) == 0; }
 
 bool kiln__at_thread_end(void (*finish)(void *), void *value) {

@@ -59,11 +59,16 @@ static void report(worker *w, const unsigned *thread, const char *what, kiln__cp
     keep_failure(w->job);
 }
 
+LEAVES_BY_SWITCH _Noreturn static void abandon(worker *w) {
+    kiln__cpu_switch(&w->main, &w->home);
+    __builtin_unreachable();
+}
+
 LEAVES_BY_SWITCH static void fail(kiln__cpu_worker *view, const unsigned *thread, const char *what,
                                   kiln__cpu_site site) {
     worker *w = (worker *)view;
     report(w, thread, what, site);
-    kiln__cpu_switch(&w->main, &w->home);
+    abandon(w);
 }
 
 static unsigned lowest(unsigned lanes) { return (unsigned)__builtin_ctz(lanes); }
@@ -239,7 +244,7 @@ static char *stack_top(const worker *w, unsigned rank) {
 LEAVES_BY_SWITCH static kiln__cpu_fiber *split(kiln__cpu_worker *view, unsigned x, unsigned y, unsigned z) {
     worker *w = (worker *)view;
     if (w->capacity < w->threads && !reserve_fibers(w))
-        kiln__cpu_switch(&w->main, &w->home);
+        abandon(w);
     unsigned first = (z * view->block[1] + y) * view->block[0] + x;
     for (unsigned i = 0; i < w->warp_count; i++)
         w->warps[i].live = w->warps[i].meeting = w->warps[i].polling = 0;
@@ -275,10 +280,10 @@ LEAVES_BY_SWITCH static void run_row(worker *w, unsigned end) {
     const kiln__cpu_kernel *code = w->job->entry->code;
     unsigned safe = KILN__CPU_LOOP_THREADS / view->block[0];
     safe = safe < KILN__CPU_LOOP_BLOCKS ? safe : KILN__CPU_LOOP_BLOCKS;
-    view->end = !code->run_blocks || view->bound ? 0 : end < safe ? end : safe;
+    view->end = view->bound ? 0 : end < safe ? end : safe;
     while (view->at[0] < end) {
         view->current = NULL;
-        bool looped = view->at[0] < view->end;
+        bool looped = code->run_blocks && view->at[0] < view->end;
         if (looped)
             code->run_blocks(view);
         else
