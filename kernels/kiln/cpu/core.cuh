@@ -49,7 +49,8 @@ struct dim3 {
 // Nothing outside the module can reach these, so in a loop without calls they live in registers.
 static __thread uint3 threadIdx, blockIdx;
 static __thread dim3 blockDim, gridDim;
-static __thread kiln__cpu_worker *kiln__worker;
+// LeakSanitizer crashes on thread-local memory that starts 16 bytes into a page, so the whole is aligned.
+alignas(64) static __thread kiln__cpu_worker *kiln__worker;
 static __thread bool kiln__has_waited;
 static __thread unsigned kiln__idle_polls, kiln__has_turns, *kiln__bound;
 static __thread unsigned long long kiln__round;

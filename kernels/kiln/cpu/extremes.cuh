@@ -16,14 +16,15 @@ KILN__ARITHMETIC(float)
 KILN__ARITHMETIC(double)
 #undef KILN__ARITHMETIC
 template <class A, class B> using kiln__common = typename kiln__arithmetic<decltype(A() + B())>::type;
+#define KILN__NUMBERS template <class A, class B, int = 1 / !(__is_class(A) && __is_class(B))>
 
 template <class T> constexpr T kiln__min(T a, T b) { return ((b < a) | (a != a)) ? b : a; }
 template <class T> constexpr T kiln__max(T a, T b) { return ((b > a) | (a != a)) ? b : a; }
 
-template <class A, class B> constexpr kiln__common<A, B> min(A a, B b) {
+KILN__NUMBERS constexpr kiln__common<A, B> min(A a, B b) {
     return kiln__min<kiln__common<A, B>>(a, b);
 }
-template <class A, class B> constexpr kiln__common<A, B> max(A a, B b) {
+KILN__NUMBERS constexpr kiln__common<A, B> max(A a, B b) {
     return kiln__max<kiln__common<A, B>>(a, b);
 }
 
