@@ -146,6 +146,27 @@ static void grid_stride_loops_keep_their_meaning(void **state) {
     }
 }
 
+/* In a block of three dimensions, and in rounds that go past 2^31. */
+static void every_thread_runs_once(void **state) {
+    kiln_program *program = kiln_compile(
+        *state,
+        KERNEL
+        "out[((blockIdx.y * 2 + threadIdx.z) * 3 + threadIdx.y) * 85 + blockIdx.x * 5 + threadIdx.x] += 1; }",
+        NULL);
+    memset(results, 0, sizeof results);
+    assert_ok(kiln_launch(kiln_kernel_get(program, "k"),
+                          KILN_GRID(.blocks = KILN_DIM(17, 2), .block = KILN_DIM(5, 3, 2)), results));
+    for (int i = 0; i < 1024; i++)
+        assert_int_equal(results[i], i < 1020);
+
+    assert_ok(run(*state,
+                  KERNEL "for (unsigned i = threadIdx.x; i < 3300000000U; i += gridDim.x * 800000000U)"
+                         "out[threadIdx.x] += i / 100000000; }",
+                  1, 64));
+    for (int i = 0; i < 64; i++)
+        assert_int_equal(results[i], 80);
+}
+
 static void blocks_past_the_loop_limit_run(void **state) {
     enum { BLOCKS = (1 << 23) + 5 };
     assert_ok(run(*state, KERNEL "if (gridDim.x - blockIdx.x <= 10) out[gridDim.x - blockIdx.x] += 1; }",
@@ -221,6 +242,7 @@ int main(void) {
         ON_CPU(launch_bounds_limit_a_block),
         ON_CPU(macros_may_hide_names_and_shared_arrays),
         ON_CPU(grid_stride_loops_keep_their_meaning),
+        ON_CPU(every_thread_runs_once),
         ON_CPU(blocks_past_the_loop_limit_run),
         cmocka_unit_test(clang_works_too),
         cmocka_unit_test(only_a_compile_needs_the_compiler),

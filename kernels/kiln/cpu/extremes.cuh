@@ -21,12 +21,8 @@ template <class A, class B> using kiln__common = typename kiln__arithmetic<declt
 template <class T> constexpr T kiln__min(T a, T b) { return ((b < a) | (a != a)) ? b : a; }
 template <class T> constexpr T kiln__max(T a, T b) { return ((b > a) | (a != a)) ? b : a; }
 
-KILN__NUMBERS constexpr kiln__common<A, B> min(A a, B b) {
-    return kiln__min<kiln__common<A, B>>(a, b);
-}
-KILN__NUMBERS constexpr kiln__common<A, B> max(A a, B b) {
-    return kiln__max<kiln__common<A, B>>(a, b);
-}
+KILN__NUMBERS constexpr kiln__common<A, B> min(A a, B b) { return kiln__min<kiln__common<A, B>>(a, b); }
+KILN__NUMBERS constexpr kiln__common<A, B> max(A a, B b) { return kiln__max<kiln__common<A, B>>(a, b); }
 
 #define KILN__EXTREMES(least, greatest, T)                                                                   \
     template <class = void> constexpr T least(T a, T b) { return kiln__min(a, b); }                          \
