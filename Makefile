@@ -34,6 +34,7 @@ test: all
 		sed 's/.*test(s) on/Skipped on/' | sort -u
 
 bench: all
+	cmake --build "$(BUILD)" --target bench_references
 	for benchmark in $(BENCHMARKS); do "$(BUILD)/$$benchmark" || exit; done
 
 lint: configure

@@ -58,7 +58,7 @@ KILN_API kiln_status kiln_last_failure(kiln_device *dev, char *message, size_t c
 #define KILN_C(...) KILN__PLACE #__VA_ARGS__
 
 /* Compiles the declarations for the host too, and makes `name` their text. */
-#define KILN_SHARED(name, ...) __VA_ARGS__ static const char name[] KILN__UNUSED = KILN__PLACE #__VA_ARGS__
+#define KILN_SHARED(name, ...) __VA_ARGS__ static const char name[] KILN__UNUSED = KILN__PLACE #__VA_ARGS__;
 
 /* ---- Devices ---- */
 

@@ -118,21 +118,28 @@ const char *kiln__use_divisor(kiln__code *code, int64_t value) {
     return use_word(code, 'd', value, kiln__code_divisor);
 }
 
-const char *kiln__use_term(kiln__code *code, const kiln__term *term) {
-    bool scalar = term->form.op == KILN__SCALAR && !term->store;
-    char role = scalar ? 's' : 'p';
+static const char *find_term(kiln__code *code, char role, const kiln__store *store, int visit) {
     for (int i = 0; i < code->member_count; i++) {
         const kiln__member *member = &code->members[i];
-        if (has_role(member, role) && member->store == term->store && member->visit == term->visit)
-            return expression_for(code, member->name);
+        if (has_role(member, role) && member->store == store && member->visit == visit)
+            return member->name;
     }
-    const char *name = next_name(code, role);
-    const kiln__type *type = term->form.type;
-    if (scalar)
-        set_member(code, (kiln__member){name, kiln__code_type(code, type), type->size, type->align,
-                                        .patch = KILN__PATCH_SCALAR, .visit = term->visit});
-    else
-        kiln__code_array(code, name, term);
+    return NULL;
+}
+
+const char *kiln__use_term(kiln__code *code, const kiln__term *term) {
+    const char *name = find_term(code, 'p', term->store, term->visit);
+    if (!name)
+        kiln__code_array(code, name = next_name(code, 'p'), term);
+    return expression_for(code, name);
+}
+
+const char *kiln__use_scalar(kiln__code *code, const kiln__term *scalar) {
+    const char *name = find_term(code, 's', NULL, scalar->visit);
+    const kiln__type *type = scalar->form.type;
+    if (!name)
+        set_member(code, (kiln__member){name = next_name(code, 's'), kiln__code_type(code, type), type->size,
+                                        type->align, .patch = KILN__PATCH_SCALAR, .visit = scalar->visit});
     return expression_for(code, name);
 }
 

@@ -116,6 +116,7 @@ const char *kiln__code_callee(kiln__code *code, const kiln__function *fn, const 
 const char *kiln__use_number(kiln__code *code, char role, int64_t value);
 const char *kiln__use_divisor(kiln__code *code, int64_t value);
 const char *kiln__use_term(kiln__code *code, const kiln__term *term);
+const char *kiln__use_scalar(kiln__code *code, const kiln__term *scalar);
 const char *kiln__use_spare(kiln__code *code);
 
 /* Orders the members, gives them their offsets, and returns the bytes of the Args that they make. */

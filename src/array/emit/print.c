@@ -127,7 +127,7 @@ static void print_expression(const printer *p, const kiln__value *value) {
     case KILN__V_AND: SAY(p, "v%d && v%d", arg(p, value, 0), arg(p, value, 1)); break;
     case KILN__V_NOT: SAY(p, "!v%d", arg(p, value, 0)); break;
     case KILN__V_LOAD: SAY(p, "%s[v%d]", kiln__use_term(code, value->term), arg(p, value, 0)); break;
-    case KILN__V_SCALAR: SAY(p, "%s", kiln__use_term(code, value->term)); break;
+    case KILN__V_SCALAR: SAY(p, "%s", kiln__use_scalar(code, value->term)); break;
     case KILN__V_RESULT: SAY(p, "items[lane].v%" PRId64, value->number); break;
     case KILN__V_CONVERT: SAY(p, "kiln::cast<%s>()(v%d)", type_of(p, value), arg(p, value, 0)); break;
     case KILN__V_CALL: print_call(p, value); break;
