@@ -3,11 +3,21 @@
 //
 // Names: kiln__take_turn
 
-// Moves `i` from its first value to this round's, if the loop gets that far. The limit comes down to meet it,
-// so nothing overflows and only the comparison differs between threads.
-template <class T, class Limit, class Stride>
-__attribute__((always_inline)) inline bool kiln__take_turn(T &i, Limit limit, Stride stride) {
+// Calls `body` with this round's value of `i`, if the loop gets that far. The limit comes down to meet the
+// first value, so nothing overflows and only the comparison differs between threads.
+template <class T, class Limit, class Stride, class Body>
+__attribute__((always_inline)) inline void kiln__take_turn(T i, Limit limit, Stride stride, Body body) {
     using Compared = decltype(i % limit % stride, i % limit);
+
+    // An unsigned index might wrap, for all the compiler knows, so it counts as an int where it fits in one.
+    if constexpr (sizeof(T) == sizeof(int) && T(-1) > 0) {
+        if (Compared(limit) >= 0 && Compared(limit) <= 0x7fffffff && int(i) >= 0)
+            return kiln__take_turn(int(i), int(limit), stride, [&](int fitting) {
+                __builtin_assume(fitting >= 0);
+                body(T(fitting));
+            });
+    }
+
     constexpr Compared lowest = Compared(-1) < 0 ? Compared(1ULL << (8 * sizeof(Compared) - 1)) : 0;
     const auto lowered = [=](unsigned long long by) {
         const unsigned long long top = Compared(limit);
@@ -15,8 +25,6 @@ __attribute__((always_inline)) inline bool kiln__take_turn(T &i, Limit limit, St
     };
     const unsigned long long offset = kiln__round * stride;
     kiln__has_turns |= Compared(i) < lowered(offset + stride);
-    if (!(Compared(i) < lowered(offset)))
-        return false;
-    i += T(offset);
-    return true;
+    if (Compared(i) < lowered(offset))
+        body(T(i + T(offset)));
 }

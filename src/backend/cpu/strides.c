@@ -114,12 +114,15 @@ bool kiln__cpu_split_strides(kiln__arena *arena, kiln__token *body) {
     bool once = continues && !breaks;
     kiln__replace(arena, loop, "");
     kiln__replace(arena, open, "{");
-    kiln__insert_before(arena, test, "if (kiln__take_turn(");
+    kiln__insert_before(arena, test, "kiln__take_turn(");
     kiln__replace(arena, test + 1, ",");
     kiln__replace(arena, second_stop, ",");
     kiln__replace(arena, step, "");
     kiln__replace(arena, step + 1, "");
-    kiln__replace(arena, close, once ? ")) [=]() -> int { do " : ")) [=]() -> int {");
-    kiln__insert_after(arena, last, once ? " while (0); return 0; }(); }" : " return 0; }(); }");
+    kiln__span name = kiln__token_span(index);
+    kiln__replace(arena, close,
+                  kiln__arena_printf(arena, ", [=](const decltype(%.*s) %.*s) -> int { %s", KILN__SPAN(name),
+                                     KILN__SPAN(name), once ? "do " : ""));
+    kiln__insert_after(arena, last, once ? " while (0); return 0; }); }" : " return 0; }); }");
     return true;
 }
