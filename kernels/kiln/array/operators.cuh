@@ -101,9 +101,13 @@ template <class To> struct cast {
     }
 };
 
+// `?:` on structs chooses between addresses, which would force them out of registers.
 struct choose {
     template <class T> KILN_INLINE T operator()(bool first, const T &a, const T &b) const {
-        return first ? a : b;
+        T chosen = b;
+        if (first)
+            chosen = a;
+        return chosen;
     }
 };
 

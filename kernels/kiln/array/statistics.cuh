@@ -49,7 +49,7 @@ template <bool Greatest> struct first_best {
 template <bool Greatest> struct best_in_any_order {
     template <class R> KILN_INLINE R operator()(const R &a, const R &b) const {
         bool in_order = a.place < b.place;
-        return first_best<Greatest>()(in_order ? a : b, in_order ? b : a);
+        return first_best<Greatest>()(choose()(in_order, a, b), choose()(in_order, b, a));
     }
 };
 

@@ -6,6 +6,8 @@
 #define KILN_UNROLL
 #define KILN_ROLLED
 #else
+// Generated code leaves unused values to the optimiser.
+#pragma nv_diag_suppress 177, 550
 #define KILN_UNROLL _Pragma("unroll")
 #define KILN_ROLLED _Pragma("unroll 1")
 #endif

@@ -132,7 +132,7 @@ static void print_expression(const printer *p, const kiln__value *value) {
     case KILN__V_CONVERT: SAY(p, "kiln::cast<%s>()(v%d)", type_of(p, value), arg(p, value, 0)); break;
     case KILN__V_CALL: print_call(p, value); break;
     case KILN__V_FIELD: print_field(p, value); break;
-    default: SAY(p, "v%d ? v%d : v%d", arg(p, value, 0), arg(p, value, 1), arg(p, value, 2));
+    default: SAY(p, "kiln::choose()(v%d, v%d, v%d)", arg(p, value, 0), arg(p, value, 1), arg(p, value, 2));
     }
 }
 
