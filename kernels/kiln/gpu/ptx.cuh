@@ -18,6 +18,20 @@ KILN_INLINE void await_inputs() {
 #endif
 }
 
+// The lanes of a whole warp whose `value` has this lane's `bit`. The plain form tests the bit twice.
+KILN_INLINE unsigned lanes_agreeing(unsigned value, unsigned bit) {
+#if KILN_SM
+    unsigned lanes;
+    asm volatile("{ .reg .pred set; setp.ne.u32 set, %1, 0; vote.sync.ballot.b32 %0, set, -1;"
+                 "  @!set not.b32 %0, %0; }"
+                 : "=r"(lanes)
+                 : "r"(value & bit));
+    return lanes;
+#else
+    return __ballot_sync(~0U, value & bit) ^ (value & bit ? 0 : ~0U);
+#endif
+}
+
 #if KILN_SM >= 800
 #define KILN_HAS_NAN_MIN_MAX
 KILN_INLINE float min_passing_nan(float a, float b) {
