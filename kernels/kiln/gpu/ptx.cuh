@@ -18,7 +18,7 @@ KILN_INLINE void await_inputs() {
 #endif
 }
 
-// The lanes of a whole warp whose `value` has this lane's `bit`. The plain form tests the bit twice.
+// The lanes of a whole warp whose `value` has this lane's `bit`. The plain form tests it twice.
 KILN_INLINE unsigned lanes_agreeing(unsigned value, unsigned bit) {
 #if KILN_SM
     unsigned lanes;
@@ -29,6 +29,16 @@ KILN_INLINE unsigned lanes_agreeing(unsigned value, unsigned bit) {
     return lanes;
 #else
     return __ballot_sync(~0U, value & bit) ^ (value & bit ? 0 : ~0U);
+#endif
+}
+
+// One instruction, which the assembler does not always find.
+KILN_INLINE unsigned and_of_three(unsigned a, unsigned b, unsigned c) {
+#if KILN_SM
+    asm("lop3.b32 %0, %0, %1, %2, 0x80;" : "+r"(a) : "r"(b), "r"(c));
+    return a;
+#else
+    return a & b & c;
 #endif
 }
 

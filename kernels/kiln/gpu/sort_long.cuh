@@ -222,7 +222,10 @@ template <class S> struct sweeper : radix<S> {
     // The lanes of the warp that have the same digit.
     KILN_INLINE static unsigned peers_of(unsigned digit) {
         unsigned peers = whole_warp;
-        KILN_UNROLL for (int bit = 0; bit < 8; bit++) peers &= lanes_agreeing(digit, 1U << bit);
+        KILN_UNROLL for (unsigned bit = 1; bit < R::digits; bit *= 4) {
+            const unsigned lower = lanes_agreeing(digit, bit);
+            peers = and_of_three(peers, lower, lanes_agreeing(digit, 2 * bit));
+        }
         return peers;
     }
 
@@ -261,21 +264,30 @@ template <class S> struct sweeper : radix<S> {
         }
     }
 
+    // Calls put(column, at) for each place in the tile.
+    template <class Put> KILN_INLINE void scatter(Put put) const {
+        const auto put_one = [&](int at) { put(shared.moves[R::digit_of(shared.keys[at], pass)] + at, at); };
+        if (size == tile_size) {
+            KILN_UNROLL for (int i = 0; i < items; i++) put_one(i * S::threads + threadIdx.x);
+        } else {
+            KILN_ROLLED for (int at = threadIdx.x; at < size; at += S::threads) put_one(at);
+        }
+    }
+
     KILN_INLINE void store() const {
-        Bits *to = R::keys_with(a, row, to_come);
-        KILN_UNROLL for (int i = 0; i < items; i++) {
-            const int at = i * S::threads + threadIdx.x;
-            const Bits bits = shared.keys[at];
-            const index column = shared.moves[R::digit_of(bits, pass)] + at;
-            if (at < size && (!S::positions || to_come))
-                to[column] = bits;
-            if constexpr (S::positions) {
+        Bits *keys = R::keys_with(a, row, to_come);
+        if constexpr (!S::positions) {
+            scatter([&](index column, int at) { keys[column] = shared.keys[at]; });
+        } else if (to_come) {
+            index *later = positions_with(to_come);
+            scatter([&](index column, int at) {
                 const index position = shared.positions[at];
-                if (at < size && to_come)
-                    positions_with(to_come)[column] = position;
-                if (at < size && !to_come)
-                    a.result[row * a.columns + column] = position;
-            }
+                keys[column] = shared.keys[at];
+                later[column] = position;
+            });
+        } else {
+            auto *result = a.result + row * a.columns;
+            scatter([&](index column, int at) { result[column] = shared.positions[at]; });
         }
     }
 };
@@ -286,7 +298,8 @@ template <class S> KILN_INLINE void sweep(const typename S::Args &a) {
     using Count = typename Sweeper::Count;
     auto &shared = *(typename Sweeper::Shared *)kiln_sort_memory;
     __shared__ unsigned ticket, warp_sums[Sweeper::digits / warp_size];
-    const int thread = threadIdx.x, pass = int(a.pass);
+    const unsigned thread = threadIdx.x;
+    const int pass = int(a.pass);
     const index row = index(blockIdx.x) / a.tiles;
     auto &summary = ((typename Sweeper::Summary *)a.summaries)[row];
     unsigned *warp_counts = shared.places[thread / warp_size];

@@ -1,7 +1,8 @@
-// A stable sort on the CPU. One task sorts a run of records: it deals them into buckets by the leading bits
-// of the range that they really span, again and again, and finishes each handful by counting with vectors how
-// many are smaller than each. Where rows are long, all tasks first deal a row into buckets of about one size,
-// chosen from a sample, and then take a bucket each.
+// A stable sort on the CPU. One task sorts a run of records by the range of ranks that they really span. If
+// that takes few digits, it deals them by each digit from the lowest. If not, it deals them by the leading
+// digit and sorts each bucket likewise, down to a handful, whose places it finds by counting with vectors how
+// many are smaller. Where rows are long, all tasks first deal a row into buckets of about one size, chosen
+// from a sample, and then take a bucket each.
 #pragma once
 #include <kiln/array/keys.cuh>
 
@@ -30,10 +31,12 @@ template <class S> struct run_sorter {
     using Record = pick<S::positions, Placed, Bits>;
 
     // Signed, since every processor can compare those.
-    using Lane = pick<sizeof(Bits) == 8, long long, int>;
+    using Lane = pick<sizeof(Bits) == 8, long long,
+                      pick<sizeof(Bits) == 4, int, pick<sizeof(Bits) == 2, short, signed char>>>;
     typedef Lane Vector __attribute__((vector_size(sort_vector_bytes)));
-    static constexpr int width = sort_vector_bytes / sizeof(Lane), handful = 4 * width;
+    static constexpr int width = sort_vector_bytes / sizeof(Lane), handful = width > 16 ? 64 : 4 * width;
     static constexpr int most_counted = 2 * handful, block = 256;
+    static constexpr int most_passes = 3, bytes_in_cache = 1 << 20;
 
     KILN_INLINE static Record record_of(Bits bits, long long column) {
         if constexpr (S::positions)
@@ -72,42 +75,66 @@ template <class S> struct run_sorter {
     __noinline__ static void sort_few(const Record *records, int count, Result *results) {
         alignas(Vector) Lane ranks[most_counted], smaller[most_counted];
         Result unsorted[most_counted]; // `results` may be the records' own memory
-        constexpr Bits to_signed = sizeof(Bits) == sizeof(Lane) ? keys::sign : 0;
         for (int i = 0; i < count; i++) {
-            ranks[i] = Lane(rank_of(records[i]) ^ to_signed);
+            ranks[i] = Lane(rank_of(records[i]) ^ keys::sign);
             unsorted[i] = result_of(records[i]);
         }
         if (count <= width)
             count_smaller<1>(ranks, count, 0, smaller);
         else
             for (int first = 0; first < count; first += handful)
-                count_smaller<4>(ranks, count, first, smaller);
+                count_smaller<handful / width>(ranks, count, first, smaller);
         unsigned char equals[most_counted] = {};
         for (int i = 0; i < count; i++)
             results[smaller[i] + equals[smaller[i]]++] = unsorted[i];
     }
 
-    // Counts the records in their buckets or, given `to`, also moves them there.
-    template <class Digit>
-    KILN_INLINE static void deal(const Record *records, size_t count, Count *ends, Record *to, Digit digit) {
+    // Calls take(at, digit) for each record. The digits of a block are found first, with vectors.
+    template <class Digit, class Take>
+    KILN_INLINE static void for_digits(const Record *records, size_t count, Digit digit, Take take) {
         for (size_t start = 0; start < count; start += block) {
-            const int size = int(least<size_t>(block, count - start));
+            const size_t size = least<size_t>(block, count - start);
             unsigned digits[block];
-            for (int i = 0; i < size; i++)
+            for (size_t i = 0; i < size; i++)
                 digits[i] = digit(rank_of(records[start + i]));
-            if (to) {
 #pragma GCC unroll 4
-                for (int i = 0; i < size; i++)
-                    to[ends[digits[i]]++] = records[start + i];
-            } else {
-#pragma GCC unroll 4
-                for (int i = 0; i < size; i++)
-                    ends[digits[i]]++;
-            }
+            for (size_t i = 0; i < size; i++)
+                take(start + i, digits[i]);
         }
     }
 
     KILN_INLINE static int bits_in(unsigned long long n) { return n ? 64 - __builtin_clzll(n) : 0; }
+
+    KILN_INLINE static void turn_into_starts(Count *sizes, unsigned buckets) {
+        Count total = 0;
+        for (unsigned b = 0; b < buckets; b++) {
+            const Count size = sizes[b];
+            sizes[b] = total;
+            total += size;
+        }
+    }
+
+    struct Digit {
+        Bits low;
+        int shift;
+        unsigned buckets; // a power of two
+
+        KILN_INLINE unsigned operator()(Bits rank) const {
+            return unsigned(Bits(rank - low) >> shift) & (buckets - 1);
+        }
+    };
+
+    __noinline__ static void count_digits(const Record *records, size_t count, Count *sizes, Digit digit) {
+        memset(sizes, 0, digit.buckets * sizeof *sizes);
+        for_digits(records, count, digit, [=](size_t, unsigned bucket) { sizes[bucket]++; });
+    }
+
+    __noinline__ static void deal(const Record *records, size_t count, Count *ends, Digit digit, Record *to) {
+        count_digits(records, count, ends, digit);
+        turn_into_starts(ends, digit.buckets);
+        for_digits(records, count, digit,
+                   [=](size_t at, unsigned bucket) { to[ends[bucket]++] = records[at]; });
+    }
 
     // Spoils `records` and `spare`, either of which may be the memory of `results`. `ends` has room for the
     // buckets of every level.
@@ -125,38 +152,31 @@ template <class S> struct run_sorter {
         if (!falls)
             return give(records, count, results);
 
-        const int range_bits = bits_in(high - low), count_bits = bits_in(count);
-        const int digit_bits = range_bits <= least(count_bits, S::most_digit_bits)
-                                   ? range_bits
-                                   : least(most(count_bits - 3, S::least_digit_bits), S::most_digit_bits);
-        const int shift = most(range_bits - digit_bits, 0);
-        const unsigned buckets = unsigned(Bits(high - low) >> shift) + 1;
-        const auto digit = [=](Bits rank) { return unsigned(Bits(rank - low) >> shift); };
-        memset(ends, 0, buckets * sizeof *ends);
-        deal(records, count, ends, nullptr, digit);
-        if constexpr (!S::positions && !is_floating<typename keys::Key>) {
-            if (shift == 0) {
-                for (unsigned b = 0; b < buckets; results += ends[b++])
-                    for (size_t i = 0, equal = ends[b]; i < equal; i++)
-                        results[i] = keys::bits_ranked(Bits(low + b));
-                return;
+        const int range_bits = bits_in(high - low), widest = least(bits_in(count), S::most_digit_bits);
+        const int passes = (range_bits + widest - 1) / widest;
+        if (passes == 1 && !S::positions && !is_floating<typename keys::Key>) {
+            count_digits(records, count, ends, {low, 0, 1U << range_bits});
+            for (unsigned b = 0; b <= Bits(high - low); results += ends[b++])
+                for (size_t i = 0, equal = ends[b]; i < equal; i++)
+                    results[i] = keys::bits_ranked(Bits(low + b));
+        } else if (passes == 1 || (passes <= most_passes && count * sizeof(Record) <= bytes_in_cache)) {
+            const int digit_bits = (range_bits + passes - 1) / passes;
+            for (int shift = 0; shift < range_bits; shift += digit_bits) {
+                Record *dealt = spare;
+                deal(records, count, ends, {low, shift, 1U << digit_bits}, dealt);
+                spare = records;
+                records = dealt;
             }
-        }
-        Count total = 0;
-        for (unsigned b = 0; b < buckets; b++) {
-            const Count size = ends[b];
-            ends[b] = total;
-            total += size;
-        }
-        deal(records, count, ends, spare, digit);
-        if (shift == 0)
-            return give(spare, count, results);
-
-        Count start = 0;
-        for (unsigned b = 0; start < count; start = ends[b++]) {
-            while (b + 1 < buckets && (ends[b + 1] - start <= handful || ends[b] == start))
-                b++;
-            sort(spare + start, records + start, ends[b] - start, results + start, ends + buckets);
+            give(records, count, results);
+        } else {
+            const int digit_bits = least(most(bits_in(count) - 3, S::least_digit_bits), widest);
+            const unsigned buckets = 1U << digit_bits;
+            deal(records, count, ends, {low, range_bits - digit_bits, buckets}, spare);
+            for (Count b = 0, start = 0; start < count; start = ends[b++]) {
+                while (b + 1 < buckets && (ends[b + 1] - start <= handful || ends[b] == start))
+                    b++;
+                sort(spare + start, records + start, ends[b] - start, results + start, ends + buckets);
+            }
         }
     }
 };
@@ -240,15 +260,16 @@ template <class S> struct row_sorter : run_sorter<S> {
 
     // Leaves in `starts` where one part's records go in each bucket.
     void find_starts(index row, index part, Count (&starts)[buckets]) const {
-        Count sizes[buckets] = {}, total = 0;
+        Count sizes[buckets] = {};
         for (index other = 0; other < a.parts; other++) {
             if (other == part)
                 memcpy(starts, sizes, sizeof starts);
             for (int b = 0; b < buckets; b++)
                 sizes[b] += counts(row, other)[b];
         }
-        for (int b = 0; b < buckets; total += sizes[b++])
-            starts[b] += total;
+        run::turn_into_starts(sizes, buckets);
+        for (int b = 0; b < buckets; b++)
+            starts[b] += sizes[b];
     }
 
     void deal_part(index row, index part) const {
@@ -261,24 +282,21 @@ template <class S> struct row_sorter : run_sorter<S> {
                 memcpy((Count *)a.starts + row * buckets, ends, sizeof ends);
         }
         const Guide &g = guide(row);
+        const auto cell_of = [&g](Bits rank) { return g.cell_of(rank); };
         const index end = least(part * a.span + a.span, a.columns);
         for (index from = part * a.span; from < end; from += run::block) {
-            const int count = int(least<index>(run::block, end - from));
-            unsigned in_cell[run::block];
+            const index count = least<index>(run::block, end - from);
             fetch(row, from, count, records);
-            for (int i = 0; i < count; i++)
-                in_cell[i] = g.cell_of(run::rank_of(records[i]));
-            if (to) {
-                for (int i = 0; i < count; i++) {
-                    Record *place = to + ends[g.bucket[in_cell[i]]]++;
-                    *place = records[i];
-                    __builtin_prefetch((char *)place + 64, 1);
-                }
-            } else {
-#pragma GCC unroll 4
-                for (int i = 0; i < count; i++)
-                    ends[g.bucket[in_cell[i]]]++;
+            if (!to) {
+                run::for_digits(records, count, cell_of,
+                                [&](size_t, unsigned cell) { ends[g.bucket[cell]]++; });
+                continue;
             }
+            run::for_digits(records, count, cell_of, [&](size_t at, unsigned cell) {
+                Record *place = to + ends[g.bucket[cell]]++;
+                *place = records[at];
+                __builtin_prefetch((char *)place + 64, 1);
+            });
         }
         if (!to)
             memcpy(counts(row, part), ends, sizeof ends);
