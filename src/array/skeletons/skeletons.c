@@ -5,10 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#pragma weak kiln__gpu_scan
 #pragma weak kiln__gpu_segments
 #pragma weak kiln__gpu_scatter
-#pragma weak kiln__gpu_filter
 #pragma weak kiln__host_segments
 #pragma weak kiln__host_scatter
 
