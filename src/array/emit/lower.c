@@ -204,6 +204,8 @@ static kiln__value *lower_gather(kiln__side *side, const kiln__term *term, kiln_
     kiln__value *index =
         checked(side, lower(side, term->inputs[1], split.quotient, where), source->form.dims[0],
                 term->form.mode == KILN__TRUSTED ? KILN_FAULT_NONE : KILN_FAULT_GATHER, where);
+    if (term->form.mode != KILN__TRUSTED)
+        kiln__value_mark_live(index); /* even where the source is the same at every index */
     return lower(side, source, kiln__scale_add(&side->values, index, row, split.remainder), where);
 }
 
