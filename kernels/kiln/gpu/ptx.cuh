@@ -42,6 +42,13 @@ KILN_INLINE unsigned and_of_three(unsigned a, unsigned b, unsigned c) {
 #endif
 }
 
+// Starts bringing global memory closer, without a register to wait on.
+KILN_INLINE void prefetch([[maybe_unused]] const void *at) {
+#if KILN_SM
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(at));
+#endif
+}
+
 #if KILN_SM >= 800
 #define KILN_HAS_NAN_MIN_MAX
 KILN_INLINE float min_passing_nan(float a, float b) {

@@ -7,8 +7,6 @@
 
 #pragma weak kiln__gpu_segments
 #pragma weak kiln__gpu_scatter
-#pragma weak kiln__host_segments
-#pragma weak kiln__host_scatter
 
 static kiln__skeleton *const skeletons[][2] = {
     [KILN__APPLY] = {kiln__gpu_map, kiln__host_map},
