@@ -70,11 +70,6 @@ void kiln__code_fault(kiln__code *code) {
     set_member(code, pointer("fault", "kiln_fault *", KILN__PATCH_FAULT));
 }
 
-const char *kiln__use_spare(kiln__code *code) {
-    set_member(code, pointer("spare", "void *", KILN__PATCH_SPARE));
-    return "a.spare";
-}
-
 /* The emitter's own members are named by a letter for their role and a number. */
 static bool has_role(const kiln__member *member, char role) {
     return member->name[0] == role && member->name[1] == '_';
@@ -141,6 +136,20 @@ const char *kiln__use_scalar(kiln__code *code, const kiln__term *scalar) {
         set_member(code, (kiln__member){name = next_name(code, 's'), kiln__code_type(code, type), type->size,
                                         type->align, .patch = KILN__PATCH_SCALAR, .visit = scalar->visit});
     return expression_for(code, name);
+}
+
+const char *kiln__use_whole(kiln__code *code, const kiln__term *term, const kiln__type *element,
+                            bool as_view) {
+    const char *type = kiln__code_type(code, element), *dims = "";
+    const char *address = kiln__arena_printf(code->arena, "(%s *)%s", type, kiln__use_term(code, term));
+    if (!as_view)
+        return address;
+    kiln__code_fault(code);
+    set_member(code, pointer("spare", "void *", KILN__PATCH_SPARE));
+    for (int axis = 0; axis < term->form.rank; axis++)
+        dims = kiln__arena_printf(code->arena, "%s%s%s", dims, axis ? ", " : "",
+                                  kiln__use_number(code, 'e', term->form.dims[axis]));
+    return kiln__arena_printf(code->arena, "{%s, (%s *)a.spare, a.fault, {%s}}", address, type, dims);
 }
 
 void *kiln__code_lay_out(kiln__code *code, kiln__member *members, size_t *size) {

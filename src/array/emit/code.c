@@ -3,14 +3,14 @@
  * hide them. */
 #include "array/emit/code.h"
 
+#include "array/emit/pass.h"
 #include "runtime/definitions.h"
+#include "runtime/program.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Up to here 32 bits hold every index, with room for a tile's overhang and a sum's parts. */
-#define MAX_NARROW_INDEX (INT64_C(1) << 30)
 #define LARGE_STAGE (INT64_C(1) << 18)
 
 void kiln__code_fail(kiln__code *code, const char *message) {
@@ -36,7 +36,8 @@ static void describe_operands(kiln__code *code) {
 
 static void lower_other_sides(kiln__code *code, kiln__domain domain) {
     const kiln__stage *stage = code->stage;
-    if (stage->kind == KILN__APPLY || stage->kind == KILN__SCATTER || stage->kind == KILN__SORT)
+    if (stage->kind == KILN__APPLY || stage->kind == KILN__SCATTER || stage->kind == KILN__SORT ||
+        stage->pass)
         return;
     kiln__domain results = domain, inits = {domain.outer, 1, domain.inner, false};
     if (stage->kind == KILN__FOLD)
@@ -61,7 +62,7 @@ kiln__code *kiln__code_new(kiln__emitter *emitter, const kiln__stage *stage, kil
     const kiln__side *sides[] = {code->elements, code->results, code->inits};
     code->wide = emitter->traits->skeletons == KILN__CPU_SKELETONS;
     for (int i = 0; i < 3; i++)
-        code->wide |= sides[i] && sides[i]->largest > MAX_NARROW_INDEX;
+        code->wide |= sides[i] && sides[i]->largest > KILN__MAX_NARROW_INDEX;
     return code;
 }
 
@@ -183,6 +184,8 @@ static void print_body(kiln__code *code, kiln__text *out) {
     for (int i = 0; i < 3; i++)
         if (sides[i])
             kiln__print_side(code, sides[i], out);
+    if (code->stage->pass)
+        kiln__print_pass(code, out);
 }
 
 /* ---- The user's part ---- */
@@ -227,7 +230,19 @@ static const char *print_users_part(kiln__code *code) {
 
 /* ---- The whole kernel ---- */
 
+/* A stencil must give the same bits whether or not a pass takes it, and a compiler's choice of products to
+ * fuse with sums depends on the code around them. */
+static bool has_stencil(const kiln__code *code) {
+    for (int i = 0; i < code->function_count; i++)
+        for (int k = 0; k < code->functions[i]->head.param_count; k++)
+            if (code->functions[i]->head.params[k].passing == KILN__BY_WINDOW)
+                return true;
+    return false;
+}
+
 static void print_includes(kiln__code *code, const kiln__geometry *geometry, kiln__text *out) {
+    if (has_stencil(code))
+        kiln__text_add(out, KILN__UNCONTRACTED);
     if (code->emitter->traits->skeletons == KILN__CPU_SKELETONS)
         kiln__text_add(out, "#define KILN_TASKS 1\n");
     kiln__text_printf(out, "#include <%s>\n", geometry->header);

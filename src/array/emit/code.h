@@ -7,6 +7,9 @@
 #include "array/emit/side.h"
 #include "runtime/launch.h"
 
+/* Up to here 32 bits hold every index, with room for a tile's overhang and a sum's parts. */
+#define KILN__MAX_NARROW_INDEX (INT64_C(1) << 30)
+
 /* An argument that is known only when the plan runs. */
 typedef enum kiln__patch_kind {
     KILN__PATCH_NONE,
@@ -117,7 +120,8 @@ const char *kiln__use_number(kiln__code *code, char role, int64_t value);
 const char *kiln__use_divisor(kiln__code *code, int64_t value);
 const char *kiln__use_term(kiln__code *code, const kiln__term *term);
 const char *kiln__use_scalar(kiln__code *code, const kiln__term *scalar);
-const char *kiln__use_spare(kiln__code *code);
+const char *kiln__use_whole(kiln__code *code, const kiln__term *term, const kiln__type *element,
+                            bool as_view);
 
 /* Orders the members, gives them their offsets, and returns the bytes of the Args that they make. */
 void *kiln__code_lay_out(kiln__code *code, kiln__member *members, size_t *size);

@@ -64,19 +64,10 @@ static void print_edge(const printer *p, const kiln__value *edge) {
 }
 
 static void print_argument(const printer *p, const kiln__value *value) {
-    if (value->kind != KILN__V_WHOLE) {
+    if (value->kind == KILN__V_WHOLE)
+        SAY(p, "%s", kiln__use_whole(p->code, value->term, value->type, value->mode));
+    else
         SAY(p, "v%d", name(p, value));
-        return;
-    }
-    const char *type = type_of(p, value);
-    SAY(p, "%s(%s *)%s", value->mode ? "{" : "", type, kiln__use_term(p->code, value->term));
-    if (!value->mode)
-        return;
-    kiln__code_fault(p->code);
-    SAY(p, ", (%s *)%s, a.fault, {", type, kiln__use_spare(p->code));
-    for (int axis = 0; axis < value->term->form.rank; axis++)
-        SAY(p, "%s%s", axis ? ", " : "", kiln__use_number(p->code, 'e', value->term->form.dims[axis]));
-    SAY(p, "}}");
 }
 
 static void print_call(const printer *p, const kiln__value *call) {

@@ -13,7 +13,9 @@ static const char *const op_names[] = {[KILN__POSITION] = "index",  [KILN__APPLY
                                        [KILN__SCATTER] = "scatter", [KILN__COMPACT] = "filter",
                                        [KILN__SORT] = "sort"};
 
-const char *kiln__stage_name(const kiln__stage *stage) { return op_names[stage->kind]; }
+const char *kiln__stage_name(const kiln__stage *stage) {
+    return stage->pass ? "stencil" : op_names[stage->kind];
+}
 
 static void list_operations(kiln__planner *planner, kiln__term *term, kiln__text *out) {
     if (term->mark == planner->mark)

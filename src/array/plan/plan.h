@@ -1,8 +1,9 @@
 /* The planner: from a walk of the graph to stages, each of which is one pass over its data.
  *
  * Every node becomes a term. fusion.c cuts the terms whose values must exist apart from their consumers; all
- * others are computed inside each consumer. stages.c puts each cut term in a stage, and slots.c gives memory
- * to those that a later stage reads. All of it lives in one arena, which jumps out when memory runs short. */
+ * others are computed inside each consumer. stages.c puts each cut term in a stage, chains.c joins stages of
+ * stencil steps, and slots.c gives memory to those that a later stage reads. All of it lives in one arena,
+ * which jumps out when memory runs short. */
 #ifndef KILN_ARRAY_PLAN_H
 #define KILN_ARRAY_PLAN_H
 
@@ -59,7 +60,7 @@ typedef struct kiln__read {
 
 typedef struct kiln__stage {
     int index;
-    kiln__op kind;       /* a collective, or KILN__APPLY for a plain map */
+    kiln__op kind;       /* a collective, KILN__APPLY for a plain map, or KILN__WINDOW for a pass */
     kiln__domain domain; /* of the elements that go in */
     int64_t size, result_size;
 
@@ -74,6 +75,8 @@ typedef struct kiln__stage {
     int read_count;
     kiln__read *reads;
     int weight;
+
+    const struct kiln__pass *pass; /* of stencil steps */
 } kiln__stage;
 
 typedef struct kiln__slot {
@@ -126,6 +129,7 @@ enum { KILN__MAX_WEIGHT = 128 };
 void kiln__plan_terms(kiln__planner *planner, const kiln__walk *walk);
 void kiln__plan_cuts(kiln__planner *planner);
 void kiln__plan_stages(kiln__planner *planner);
+void kiln__plan_chains(kiln__planner *planner);
 void kiln__plan_stores(kiln__planner *planner);
 
 /* Scratch memory for one stage. Then, once every stage has asked for its own, the slots. */

@@ -10,6 +10,7 @@
 
 static kiln__skeleton *const skeletons[][2] = {
     [KILN__APPLY] = {kiln__gpu_map, kiln__host_map},
+    [KILN__WINDOW] = {kiln__gpu_stencil, kiln__host_stencil},
     [KILN__FOLD] = {kiln__gpu_fold, kiln__host_fold},
     [KILN__SCAN] = {kiln__gpu_scan, kiln__host_scan},
     [KILN__SEGMENTS] = {kiln__gpu_segments, kiln__host_segments},
