@@ -5,9 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#pragma weak kiln__gpu_segments
-#pragma weak kiln__gpu_scatter
-
 static kiln__skeleton *const skeletons[][2] = {
     [KILN__APPLY] = {kiln__gpu_map, kiln__host_map},
     [KILN__WINDOW] = {kiln__gpu_stencil, kiln__host_stencil},

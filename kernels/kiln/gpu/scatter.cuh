@@ -1,0 +1,236 @@
+// A scatter. A block takes one span of the elements, and has a table of cells in shared memory.
+//
+// With few bins, the table has copies of them all: one for each thread, which needs no atomics, or for each
+// lane, or as many as fit. Where all elements have one value, the cells only count. The blocks' totals reach
+// the result by the hardware's atomics or, since swaps would queue, through a second launch.
+//
+// With many bins, elements update the result itself, and the table holds only the targets of the span's first
+// elements. A crowded bin is likely among them.
+#pragma once
+#include <kiln/gpu/cells.cuh>
+
+namespace kiln::gpu {
+
+// Out of line, since each use of a cell may need it and almost none does.
+template <class Op, class T, class I>
+__device__ __noinline__ void update_rarely(T *bins, I target, T value, void *locks, I lock_mask) {
+    update<Op>(bins, target, value, locks, lock_mask);
+}
+
+template <class S> struct scatterer {
+    using index = typename S::index;
+    using Item = typename S::Item;
+    using Element = typename S::Element;
+
+    const typename S::Args &a;
+
+    // Calls f(cells, value, send) for each operand of a table of `size` cells, where send(target, total)
+    // updates the result.
+    template <class F> KILN_INLINE void each_column(void *table, index size, const Item &item, F f) const {
+        if constexpr (S::counts) {
+            f((cell<unsigned, add> *)table, 1U, add(),
+              [&](index target, unsigned count) { update_bin<S>(a, target, repeated<S>(a, count)); });
+        } else {
+            char *next = (char *)table;
+            S::each_operand(a, [&](auto member, auto op, auto *bins) {
+                auto value = item.*member;
+                using Cell = cell<decltype(value), decltype(op)>;
+                f((Cell *)next, value, op, [&](index target, const decltype(value) &total) {
+                    if constexpr (has_atomic<decltype(value), decltype(op)>)
+                        update<decltype(op)>(bins, target, total, a.locks, a.lock_mask);
+                    else
+                        update_rarely<decltype(op)>(bins, target, total, a.locks, a.lock_mask);
+                });
+                next += size * sizeof(Cell);
+            });
+        }
+    }
+
+    KILN_INLINE void clear(void *table) const {
+        each_column(table, a.cells, {}, [&](auto *cells, const auto &, auto, auto) {
+            KILN_ROLLED for (int i = threadIdx.x; i < int(a.cells); i += S::threads) cells[i].at[0] =
+                cells->blank();
+        });
+    }
+
+    KILN_INLINE void add_to_cell(void *table, int place, const Element &e) const {
+        each_column(table, a.cells, e, [&](auto *cells, const auto &value, auto, auto send) {
+            const auto spill = [&](const auto &total) { send(e.target, total); };
+            if constexpr (S::owned)
+                cells[place].add_alone(value, spill);
+            else
+                cells[place].add_shared(value, spill);
+        });
+    }
+
+    // Where many of a warp's targets look equal, the first lane with each target takes the others' values.
+    KILN_INLINE static void merge_if_crowded(Element &e) {
+        constexpr int crowd = 5;
+        const int lane = threadIdx.x % warp_size;
+        const index key = e.keep ? e.target : ~index(lane);
+        const index beside = __shfl_xor_sync(whole_warp, key, 1), middle = __shfl_sync(whole_warp, key, 16);
+        if (__popc(__ballot_sync(whole_warp, key == beside || key == middle)) < crowd)
+            return;
+        const unsigned peers = __match_any_sync(whole_warp, key);
+        int next = __ffs(peers & (~1U << lane)) - 1;
+        KILN_ROLLED while (__any_sync(whole_warp, next >= 0)) {
+            const Item other = shuffle_from<Item>(e, most(next, 0));
+            const int after = __shfl_sync(whole_warp, next, most(next, 0));
+            if (next >= 0) {
+                static_cast<Item &>(e) = S::combine(e, other);
+                next = after;
+            }
+        }
+        e.keep &= __ffs(peers) - 1 == lane;
+    }
+
+    KILN_INLINE Element element_or_none(index column, index end) const {
+        Element e = {};
+        if (column < end)
+            e = element<S>(a, 0, column);
+        return e;
+    }
+
+    // A tile's loads are under way while the one before it is placed.
+    template <class Place> KILN_INLINE void each_element(Place place) const {
+        constexpr int stride = S::threads * S::lanes, tile = stride * S::unroll;
+        index start = index(blockIdx.x) * a.span;
+        const index end = least(start + a.span, a.columns), mine = index(threadIdx.x) * S::lanes;
+        const auto take = [&](Element e) {
+            if constexpr (S::merges)
+                merge_if_crowded(e);
+            if (e.keep)
+                place(e);
+        };
+        if constexpr (tile > S::threads) {
+            typename S::template Loaded<S::lanes> in[S::unroll];
+            const auto load = [&] {
+                if (start + tile <= end)
+                    KILN_UNROLL for (int u = 0; u < S::unroll; u++)
+                        S::load(a, in[u], 0, start + mine + u * stride);
+            };
+            load();
+            KILN_ROLLED while (start + tile <= end) {
+                Element made[S::unroll][S::lanes];
+                KILN_UNROLL for (int u = 0; u < S::unroll; u++)
+                    S::compute(a, in[u], 0, start + mine + u * stride, made[u]);
+                start += tile;
+                load();
+                KILN_UNROLL for (int i = 0; i < S::unroll * S::lanes; i++)
+                    take(made[i / S::lanes][i % S::lanes]);
+            }
+        }
+        KILN_ROLLED for (; start < end; start += S::threads)
+            take(element_or_none(start + index(threadIdx.x), end));
+    }
+
+    // Folds the copies of each bin: those in the block's table, or in the second launch the blocks' totals.
+    // A group of neighbouring lanes shares a bin. Each bin starts at another copy, and so in another bank.
+    KILN_INLINE void fold_copies(void *table) const {
+        const bool second = a.folding;
+        const int bins = int(a.bins), copies = int(a.copies), group = 1 << int(a.group_bits);
+        const int thread = threadIdx.x + (second ? blockIdx.x * S::threads : 0),
+                  member = thread & (group - 1);
+        const int step = (second ? gridDim.x : 1) * S::threads >> int(a.group_bits);
+        char *totals = (char *)a.totals;
+        each_column(second ? a.totals : table, second ? a.total_cells : a.cells, {},
+                    [&](auto *cells, auto total, auto op, auto send) {
+                        using Cell = cell<decltype(total), decltype(op)>;
+                        KILN_ROLLED for (int bin = thread >> int(a.group_bits);
+                                         __any_sync(whole_warp, bin < bins); bin += step) {
+                            bool filled = false;
+                            const auto take = [&](const decltype(total) &more) {
+                                if (filled)
+                                    total = op(total, more);
+                                else
+                                    total = more;
+                                filled = true;
+                            };
+                            constexpr int batch = sizeof(Cell) <= 8 ? 4 : 1;
+                            KILN_ROLLED for (int first = member; first < copies && bin < bins;
+                                             first += batch * group) {
+                                Cell loaded[batch];
+                                KILN_UNROLL for (int i = 0; i < batch; i++) {
+                                    const int copy = least(first + i * group, copies - 1);
+                                    loaded[i] =
+                                        cells[second ? index(copy) * bins + bin
+                                                     : bin * copies + ((copy + bin * group) & (copies - 1))];
+                                }
+                                KILN_UNROLL for (int i = 0; i < batch;
+                                                 i++) if (first + i * group < copies && !loaded[i].is_blank())
+                                    take(loaded[i].value());
+                            }
+                            KILN_ROLLED for (int distance = 1; distance < group; distance *= 2) {
+                                const auto other = shuffle_xor(total, distance);
+                                if (__shfl_xor_sync(whole_warp, int(filled), distance))
+                                    take(other);
+                            }
+                            if (member != 0 || bin >= bins)
+                                continue;
+                            Cell sum = Cell::of(total);
+                            if (filled && (second || a.total_cells == 0 || sum.looks_marked())) {
+                                send(bin, total);
+                                filled = false;
+                            }
+                            sum.at[0] = filled ? sum.at[0] : Cell::blank();
+                            if (!second && a.total_cells != 0)
+                                ((Cell *)totals)[index(blockIdx.x) * bins + bin] = sum;
+                        }
+                        totals += a.total_cells * sizeof(Cell);
+                    });
+    }
+};
+
+template <class S> KILN_INLINE void scatter_to_few(const typename S::Args &a) {
+    extern __shared__ uint4 scatter_table[];
+    const scatterer<S> s = {a};
+    if (!a.folding)
+        s.clear(scatter_table);
+    await_inputs();
+    if (!a.folding) {
+        const int copies = S::owned ? S::threads : int(a.copies), mine = threadIdx.x & (copies - 1);
+        __syncthreads();
+        s.each_element([&](const typename S::Element &e) {
+            s.add_to_cell(scatter_table, int(e.target) * copies + mine, e);
+        });
+        __syncthreads();
+    }
+    s.fold_copies(scatter_table);
+}
+
+template <class S> KILN_INLINE void scatter_to_many(const typename S::Args &a) {
+    using index = typename S::index;
+    using Element = typename S::Element;
+    const scatterer<S> s = {a};
+    await_inputs();
+    if constexpr (S::slot_bits == 0) {
+        s.each_element([&](const Element &e) { update_bin<S>(a, e.target, e); });
+    } else {
+        constexpr int slots = 1 << S::slot_bits;
+        extern __shared__ uint4 scatter_table[];
+        __shared__ index targets[slots];
+        s.clear(scatter_table);
+        KILN_ROLLED for (int slot = threadIdx.x; slot < slots; slot += S::threads) targets[slot] = -1;
+        __syncthreads();
+        const Element sample = s.element_or_none(index(blockIdx.x) * a.span + index(threadIdx.x), a.columns);
+        if (sample.keep)
+            atomicExch((unsigned_like<index> *)targets + slot_of(sample.target, S::slot_bits),
+                       unsigned_like<index>(sample.target));
+        __syncthreads();
+        s.each_element([&](const Element &e) {
+            const int slot = slot_of(e.target, S::slot_bits);
+            if (targets[slot] == e.target)
+                s.add_to_cell(scatter_table, slot, e);
+            else
+                update_bin<S>(a, e.target, e);
+        });
+        __syncthreads();
+        s.each_column(scatter_table, slots, {}, [&](auto *cells, const auto &, auto, auto send) {
+            KILN_ROLLED for (int slot = threadIdx.x; slot < slots;
+                             slot += S::threads) if (!cells[slot].is_blank())
+                send(targets[slot], cells[slot].value());
+        });
+    }
+}
+
+} // namespace kiln::gpu

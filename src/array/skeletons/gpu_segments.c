@@ -1,0 +1,68 @@
+/* Shapes a segmented fold's launch. kernels/kiln/gpu/segments.cuh explains chunks, windows and runs. */
+#include "array/skeletons/irregular.h"
+
+enum {
+    WARP = 32,
+    THREADS = 128,
+    SHORT_ROW = 64,
+    MAX_WINDOWS = 32, /* in a chunk, which bounds a float sum's error */
+    MAX_SHARED_ITEM = 256,
+    RUN_BYTES = 64,
+    MAX_CODE = 800
+};
+
+static void fold_short_rows(kiln__code *code) {
+    kiln__code_divisor(code, "in_row", kiln__segment_count(code->stage));
+    kiln__code_launch(code,
+                      &(kiln__geometry){"kiln/gpu/segments.cuh", "kiln::gpu::fold_short_segments",
+                                        kiln__ceil_divide(code->stage->result_size, THREADS), THREADS, 0, 0});
+}
+
+static int64_t run_for(const kiln__code *code) {
+    const kiln__side *side = code->elements;
+    int64_t bytes = kiln__most((int64_t)side->loaded_bytes, (int64_t)code->item_bytes);
+    int64_t run = kiln__least(RUN_BYTES / bytes, MAX_CODE / (side->cost + code->combine_cost));
+    run = kiln__least(run, kiln__power_above(kiln__ceil_divide(side->domain.length, WARP)));
+    return code->large ? kiln__tuned("segments_run", kiln__least(kiln__power_below(run), 16)) : 1;
+}
+
+/* The chunks, and every level of the tree that joins them. */
+static int64_t count_loose_ends(int64_t chunks) {
+    int64_t total = chunks;
+    while (chunks > 1) {
+        chunks = kiln__ceil_divide(chunks, WARP);
+        total += chunks;
+    }
+    return total;
+}
+
+void kiln__gpu_segments(kiln__emitter *emitter, const kiln__stage *stage) {
+    kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
+    int64_t rows = kiln__rows(stage->domain), path = kiln__path_length(stage);
+    code->wide |= rows * path > INT32_MAX / 2;
+    kiln__segments_describe(code);
+    if (stage->domain.length <= SHORT_ROW) {
+        fold_short_rows(code);
+        return;
+    }
+
+    int64_t run = run_for(code),
+            threads = code->item_bytes > MAX_SHARED_ITEM ? WARP : kiln__tuned("segments_threads", THREADS);
+    int64_t resident_warps = kiln__resident_threads(emitter) / WARP;
+    int64_t windows = kiln__clamp(rows * path / (WARP * run * resident_warps), 4,
+                                  kiln__tuned("segments_windows", MAX_WINDOWS));
+    int64_t span = (windows * run - 1) * WARP; /* the first window may start that much before it */
+    int64_t chunks = kiln__ceil_divide(path, span), ends = count_loose_ends(chunks);
+    int64_t segments_in_window = WARP * run * kiln__segment_count(stage) / stage->domain.length;
+
+    kiln__code_lanes(code, KILN__COLUMN, (int)run);
+    kiln__code_number(code, "offsets_ahead", kiln__clamp(2 * segments_in_window / WARP, 1, 2 * run));
+    kiln__code_number(code, "span", span);
+    kiln__code_divisor(code, "chunks", chunks);
+    kiln__code_number(code, "ends_in_row", ends);
+    kiln__code_scratch(code, "ends", chunks > 1 ? (size_t)(rows * ends) * kiln__loose_ends_bytes(code) : 0);
+    kiln__code_zeroed(code, "arrivals", (size_t)(rows * (ends - chunks)) * sizeof(unsigned));
+    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/segments.cuh", "kiln::gpu::fold_segments",
+                                              kiln__ceil_divide(rows * chunks * WARP, threads), (int)threads,
+                                              (int)kiln__tuned("segments_blocks", 0), 0});
+}
