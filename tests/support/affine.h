@@ -3,9 +3,8 @@
 #ifndef KILN_TESTS_AFFINE_H
 #define KILN_TESTS_AFFINE_H
 
-#include "support/support.h"
+#include "support/arrays.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct affine {
@@ -19,13 +18,10 @@ static const char affine_then[] =
 static inline affine affine_compose(affine p, affine q) { return (affine){p.a * q.a, q.a * p.b + q.b}; }
 
 /* Each `a` is odd, so that no element's effect ever dies out. The caller frees them. */
-static inline affine *affine_random(int64_t count, uint64_t seed) {
-    affine *made = calloc((size_t)count + 1, sizeof *made);
-    assert_made(made);
-    for (int64_t i = 0; i < count; i++) {
-        seed = seed * 6364136223846793005U + 1442695040888963407U;
-        made[i] = (affine){(uint32_t)(seed >> 20) | 1, (uint32_t)(seed >> 32)};
-    }
+static inline affine *affine_random(int64_t count, int seed) {
+    affine *made = must_allocate(count, sizeof *made);
+    for (int64_t i = 0; i < count; i++)
+        made[i] = (affine){scrambled(i * 16 + seed) | 1, scrambled(i * 16 + seed + 8)};
     return made;
 }
 
@@ -47,9 +43,8 @@ static inline int64_t affine_scan(const affine *in, int64_t length, int64_t stri
 
 /* Reads `a`, which must have `count` elements, and gives the place of the first that differs, or -1. */
 static inline int64_t first_difference(kiln_array *a, const void *wanted, int64_t count, size_t size) {
-    char *found = malloc((size_t)count * size + 1);
-    assert_made(found);
-    assert_ok(kiln_read(a, (void *)found, (size_t)count * size));
+    char *found = read_all(a, size);
+    assert_int_equal(elements_in(kiln_shape_of(a)), count);
     int64_t at = 0;
     while (at < count &&
            memcmp(found + (size_t)at * size, (const char *)wanted + (size_t)at * size, size) == 0)
