@@ -1,7 +1,6 @@
 /* Calls whose data decides where elements go: scatter, filter, expand and sort. */
 #include "array/calls/call.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 static kiln__node *scatter(kiln__call *call, const char *text, kiln_array *base, const kiln_arg *indices,
@@ -61,23 +60,33 @@ kiln_array *kiln_compress(kiln_array *mask, kiln_array *a) {
         kept ? kiln__compact(builder, kiln__ravel(builder, values), kiln__ravel(builder, kept)) : NULL);
 }
 
+/* Launches the work for `offsets` too. Their own total could wrap round to a likely number. */
+static bool counts_are_sound(kiln__call *call, kiln__node *counts, kiln__node *offsets) {
+    kiln__builder *builder = &call->builder;
+    kiln__node *real = kiln__cast(builder, counts, kiln__type_arithmetic(KILN__REAL, sizeof(double)));
+    kiln__node *fewest = kiln__fold(builder, kiln__builtin("min"), real, 0);
+    kiln__node *sum = kiln__fold(builder, kiln__builtin("+"), real, 0);
+    double least, total;
+    if (!fewest || !sum ||
+        kiln__compute(call->evaluator, 3, (kiln__node *[]){offsets, fewest, sum}) != KILN_OK ||
+        kiln__call_read(call, fewest, &least) != KILN_OK || kiln__call_read(call, sum, &total) != KILN_OK)
+        return false;
+    if (least < 0)
+        return kiln__reject("an element cannot yield %.0f results", least);
+    return total < 0x1p62 || kiln__reject("%.0f results are too many", total);
+}
+
 /* Where each element's results start, and then how many there are in all. */
 static kiln__node *lay_out_results(kiln__call *call, kiln__node *counts, int64_t *total) {
     kiln__builder *builder = &call->builder;
-    kiln__node *wide = kiln__cast(builder, counts, kiln__int64());
-    kiln__node *offsets = kiln__scan_with_total(builder, kiln__builtin("+"), wide,
-                                                kiln__integer(builder, kiln__int64(), 0), 0, 0);
-    kiln__node *fewest = counts->size ? kiln__fold(builder, kiln__builtin("min"), wide, 0)
-                                      : kiln__integer(builder, kiln__int64(), 0);
-    int64_t least;
-    if (!offsets || !fewest ||
-        kiln__compute(call->evaluator, 2, (kiln__node *[]){offsets, fewest}) != KILN_OK ||
-        kiln__call_read(call, fewest, &least) != KILN_OK ||
-        kiln__call_read(call, kiln__slice(builder, offsets, 0, counts->size, 1, 1), total) != KILN_OK)
+    kiln__node *offsets =
+        kiln__scan_with_total(builder, kiln__builtin("+"), kiln__cast(builder, counts, kiln__int64()),
+                              kiln__integer(builder, kiln__int64(), 0), 0, 0);
+    if (!offsets || (counts->size && !counts_are_sound(call, counts, offsets)))
         return NULL;
-    if (least < 0 || *total < 0)
-        return kiln__reject("an element cannot yield %" PRId64 " results", least < 0 ? least : *total);
-    return offsets;
+    return kiln__call_read(call, kiln__slice(builder, offsets, 0, counts->size, 1, 1), total) == KILN_OK
+               ? offsets
+               : NULL;
 }
 
 /* Each element writes its place at its first result, and a running maximum carries that to the others. */

@@ -95,7 +95,8 @@ static bool read_ends(kiln__call *call, const segments *s, int64_t ends[2]) {
 
 /* True at each result with which a segment's scan begins. With totals, segment k's lie k places further on.
  */
-static kiln__node *mark_heads(kiln__builder *builder, const segments *s, const int64_t ends[2], int mode) {
+static kiln__node *mark_heads(kiln__call *call, const segments *s, const int64_t ends[2], int mode) {
+    kiln__builder *builder = &call->builder;
     const kiln__type *wide = kiln__int64();
     bool totals = mode & KILN_WITH_TOTAL, reversed = mode & KILN_REVERSE;
     kiln__node *sound = kiln__apply(builder, &sound_segment, kiln__bool(),
@@ -108,6 +109,11 @@ static kiln__node *mark_heads(kiln__builder *builder, const segments *s, const i
     if (totals)
         place = kiln__arithmetic(builder, "+", place, kiln__position(builder, wide, &s->starts->form));
     kiln__form results = kiln__vector_shape(ends[1] - ends[0] + (totals ? s->count : 0));
+    /* No kernel runs for an empty result, so its offsets are checked now. */
+    bool all_sound;
+    if (s->count && (!results.dims[0] || !s->data->size) &&
+        kiln__call_read(call, kiln__fold(builder, kiln__builtin("&&"), sound, 0), &all_sound) != KILN_OK)
+        return NULL;
     kiln__node *none = kiln__broadcast(builder, kiln__integer(builder, kiln__bool(), false), &results);
     return sound ? kiln__scatter(builder, kiln__builtin("replace"), none, place,
                                  kiln__integer(builder, kiln__bool(), true), sound)
@@ -155,7 +161,7 @@ static kiln__node *scan_segments(kiln__call *call, const char *fn, const kiln_ar
     if (!kiln__call_combiner(call, fn, init, s->data, &rows, &combiner) ||
         !kiln__scan_mode_check(mode, &combiner) || !read_ends(call, s, ends) || !split_offsets(builder, s))
         return NULL;
-    kiln__node *heads = mark_heads(builder, s, ends, mode);
+    kiln__node *heads = mark_heads(call, s, ends, mode);
     kiln__node *data = kiln__slice(builder, s->data, s->axis, ends[0], ends[1] - ends[0], 1);
     const kiln__field members[] = {{.name = "value", .type = s->data->form.type},
                                    {.name = "starts", .type = kiln__bool()}};
