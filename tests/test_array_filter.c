@@ -37,10 +37,12 @@ static void every_length_and_density(void **state) {
 }
 
 static void elements_of_every_size(void **state) {
-    kiln_array *bytes = kiln_filter("int (uint8_t x) { return x & 1; }", stored_iota(*state, "uint8_t", LARGE));
+    kiln_array *bytes =
+        kiln_filter("int (uint8_t x) { return x & 1; }", stored_iota(*state, "uint8_t", LARGE));
     assert_shape(bytes, LARGE / 2);
     assert_elements(uint8_t, bytes, 2 * i + 1);
-    kiln_array *doubles = kiln_filter("bool (double x) { return (int)x % 3 == 0; }", stored_iota(*state, "double", LARGE));
+    kiln_array *doubles =
+        kiln_filter("bool (double x) { return (int)x % 3 == 0; }", stored_iota(*state, "double", LARGE));
     assert_shape(doubles, LARGE / 3 + 1);
     assert_elements(double, doubles, 3 * i);
 
@@ -76,7 +78,8 @@ static void maps_and_siblings_share_the_launch(void **state) {
 static void a_map_after_a_filter_sees_only_survivors(void **state) {
     assert_ok(kiln_define(*state, "#include <assert.h>"));
     kiln_array *odd = kiln_filter(is_odd, stored_iota(*state, "int", 1000));
-    assert_elements(int, kiln_map("int (int v) { assert(v % 2); return 1000 / v; }", odd), 1000 / (2 * i + 1));
+    assert_elements(int, kiln_map("int (int v) { assert(v % 2); return 1000 / v; }", odd),
+                    1000 / (2 * i + 1));
     kiln_array *low = kiln_filter("bool (int v) { return v < 10; }", stored_iota(*state, "int", 1000));
     kiln_array *table = stored_iota(*state, "int", 10);
     assert_elements(int, kiln_map("int (int v, kiln_view<int, 1> t) { return t(v); }", low, table), i);
@@ -86,7 +89,7 @@ static void a_map_after_a_filter_sees_only_survivors(void **state) {
 static void other_calls_take_a_filter(void **state) {
     kiln_array *x = stored_iota(*state, "int", 1000);
     assert_elements(int64_t, kiln_sum(kiln_filter(is_odd, x), KILN_ALL), 500 * 500);
-    assert_elements(int, kiln_scan("+", 0, kiln_filter(is_odd, x), 0, KILN_EXCLUSIVE), i * i);
+    assert_elements(int, kiln_scan("+", 0, kiln_filter(is_odd, x), 0, KILN_EXCLUSIVE), i *i);
     assert_elements(int, kiln_map("+", kiln_filter(is_odd, x), kiln_filter(is_odd, x)), 4 * i + 2);
     assert_elements(int, kiln_map("-", kiln_filter(is_odd, x), kiln_slice(x, 0, 0, 500, 1)), i + 1);
     kiln_array *twice = kiln_filter("bool (int v) { return v % 3 == 0; }", kiln_filter(is_odd, x));
@@ -106,7 +109,8 @@ static void check_expand(kiln_device *dev, int64_t count, int most) {
             wanted[made++] = in[i] * INT64_C(1000000) + k;
     }
     kiln_array *a = kiln_upload(dev, "int", KILN_SHAPE(count), in, (size_t)count * sizeof *in);
-    a = kiln_expand("int (int x) { return x; }", "int64_t (int x, int64_t k) { return x * 1000000LL + k; }", a);
+    a = kiln_expand("int (int x) { return x; }", "int64_t (int x, int64_t k) { return x * 1000000LL + k; }",
+                    a);
     assert_int_equal(first_difference(a, wanted, made, sizeof *wanted), -1);
     free(in);
     free(wanted);
@@ -125,7 +129,8 @@ static void more_elements_than_32_bits_count(void **state) {
     if (dev->traits.host_memory)
         skip();
     const int64_t length = 4400000000;
-    kiln_array *kept = kiln_filter("bool (uint8_t x) { return x != 255; }", stored_iota(dev, "uint8_t", length));
+    kiln_array *kept =
+        kiln_filter("bool (uint8_t x) { return x != 255; }", stored_iota(dev, "uint8_t", length));
     assert_shape(kept, length / 256 * 255);
     const char *is_wrong = "bool (int64_t i, uint8_t v) { return v != i % 255; }";
     assert_elements(bool, kiln_any(kiln_generate(dev, kiln_shape_of(kept), is_wrong, kept), KILN_ALL), false);

@@ -1,8 +1,6 @@
 /* Scans against a serial loop: every mode, axis and kind of init, with an operator whose order matters. */
 #include "support/affine.h"
 
-
-
 typedef struct shape {
     int64_t outer, length, inner;
 } shape;

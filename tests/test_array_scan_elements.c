@@ -13,7 +13,8 @@ KILN_SHARED(
         matrix m = {1 + x * y, x, y, 1};
         return m;
     } static inline matrix times(matrix p, matrix q) {
-        matrix m = {p.a * q.a + p.b * q.c, p.a * q.b + p.b * q.d, p.c * q.a + p.d * q.c, p.c * q.b + p.d * q.d};
+        matrix m = {p.a * q.a + p.b * q.c, p.a * q.b + p.b * q.d, p.c * q.a + p.d * q.c,
+                    p.c * q.b + p.d * q.d};
         return m;
     })
 
@@ -35,7 +36,8 @@ static void products_of_matrices(void **state) {
 /* Joining two ranges that do not touch is a fault here, even if the result is then dropped. */
 static void the_operator_sees_only_neighbours(void **state) {
     assert_ok(kiln_define(*state, "#include <assert.h>\ntypedef struct { int first, last; } range;"));
-    const char *join = "range (range p, range q) { assert(p.last + 1 == q.first); p.last = q.last; return p; }";
+    const char *join =
+        "range (range p, range q) { assert(p.last + 1 == q.first); p.last = q.last; return p; }";
     const int64_t shapes[][3] = {{1, LARGE, 1}, {1, 77, 1}, {301, 99, 1}, {7, 1001, 3}, {1, 1001, 67}};
     for (size_t k = 0; k < sizeof shapes / sizeof *shapes; k++) {
         const int64_t *dims = shapes[k];
@@ -52,10 +54,10 @@ static void check_block_of_bytes(kiln_device *dev, int size, int64_t length, int
     char source[400], make[200], join[200], ends[200];
     snprintf(source, sizeof source, "typedef struct { uint8_t at[%d]; } bytes%d;", size, size);
     snprintf(make, sizeof make,
-             "bytes%d (int64_t i, int64_t k) { bytes%d b = {}; b.at[0] = 1; b.at[%d] = k + 1; return b; }", size,
-             size, size - 1);
-    snprintf(join, sizeof join, "bytes%d (bytes%d p, bytes%d q) { q.at[0] += p.at[0]; return q; }", size, size,
-             size);
+             "bytes%d (int64_t i, int64_t k) { bytes%d b = {}; b.at[0] = 1; b.at[%d] = k + 1; return b; }",
+             size, size, size - 1);
+    snprintf(join, sizeof join, "bytes%d (bytes%d p, bytes%d q) { q.at[0] += p.at[0]; return q; }", size,
+             size, size);
     snprintf(ends, sizeof ends, "int (bytes%d b) { return b.at[0] * 256 + b.at[%d]; }", size, size - 1);
     assert_ok(kiln_define(dev, source));
     kiln_array *a = kiln_generate(dev, KILN_SHAPE(length, inner), make);
@@ -123,7 +125,8 @@ static void arrays_too_large_for_a_small_machine(void **state) {
     kiln_device *dev = *state;
     if (dev->traits.host_memory)
         skip();
-    const char *is_wrong = "bool (int64_t o, int64_t i, int64_t k, uint8_t v) { return v != (uint8_t)(i + 1); }";
+    const char *is_wrong =
+        "bool (int64_t o, int64_t i, int64_t k, uint8_t v) { return v != (uint8_t)(i + 1); }";
     const int64_t shapes[][3] = {{1, 4300000003, 1}, {3, 400000001, 3}, {1, 20000001, 67}, {1, 1 << 27, 1}};
     for (size_t k = 0; k < sizeof shapes / sizeof *shapes; k++) {
         kiln_scope *scope = kiln_scope_begin(dev);

@@ -7,7 +7,9 @@ typedef struct cuts {
 } cuts;
 
 #define CUTS(length, ...)                                                                                    \
-    (cuts) { length, sizeof((int[]){__VA_ARGS__}) / sizeof(int), (int[]){__VA_ARGS__} }
+    (cuts) {                                                                                                 \
+        length, sizeof((int[]){__VA_ARGS__}) / sizeof(int), (int[]) { __VA_ARGS__ }                          \
+    }
 
 static kiln_array *offsets_of(kiln_device *dev, cuts c) {
     return kiln_upload(dev, "int", KILN_SHAPE(c.count), c.offsets, (size_t)c.count * sizeof *c.offsets);
@@ -95,8 +97,8 @@ static void bad_offsets_are_named(void **state) {
     kiln_array *ones = kiln_full(*state, "int", KILN_SHAPE(6), 1);
     assert_null(kiln_scan_segments("+", 0, ones, kiln_iota(*state, "float", KILN_SHAPE(2)), KILN_INCLUSIVE));
     assert_error_has("float[2]");
-    assert_elements(int, kiln_scan_segments("+", 0, ones, offsets_of(*state, CUTS(6, 0, 3, 6)), KILN_EXCLUSIVE),
-                    i % 3);
+    assert_elements(
+        int, kiln_scan_segments("+", 0, ones, offsets_of(*state, CUTS(6, 0, 3, 6)), KILN_EXCLUSIVE), i % 3);
 }
 
 int main(void) {
