@@ -110,6 +110,8 @@ template <int N, class T> KILN_INLINE void store_run(T *to, const T (&from)[N]) 
     KILN_UNROLL for (unsigned i = 0; i < sizeof from / sizeof(word); i++)((word *)to)[i] = words[i];
 }
 
+template <class T> KILN_INLINE T *aligned(T *address) { return (T *)__builtin_assume_aligned(address, 16); }
+
 // These two are called for each lane in turn, with that lane's address.
 template <pattern P, int N, class T>
 KILN_INLINE void fetch(T (&into)[N], int lane, const T *from, bool wanted = true) {

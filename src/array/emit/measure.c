@@ -37,6 +37,10 @@ void kiln__side_measure(kiln__side *side) {
         if (value->kind == KILN__V_WHOLE && value->term->size > side->largest)
             side->largest = value->term->size;
         if (moving_load(side, i)) {
+            size_t step = value->args[0]->late
+                              ? 0
+                              : (size_t)llabs(value->args[0]->stride[KILN__COLUMN]) * value->type->size;
+            side->widest_step = step > side->widest_step ? step : side->widest_step;
             side->load_count++;
             side->loaded_bytes += value->type->size;
             note_element(side, value->type);

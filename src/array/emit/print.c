@@ -171,6 +171,14 @@ static void print_loaded(const printer *p, bool across) {
     }
 }
 
+/* Told of the alignment, the compiler joins the neighbouring loads of an unrolled fold. */
+static const char *base_of(const printer *p, const kiln__term *array) {
+    const char *base = kiln__use_term(p->code, array);
+    return p->side->unrolls_folds && array->alignment == 16
+               ? kiln__arena_printf(p->code->arena, "kiln::aligned(%s)", base)
+               : base;
+}
+
 static void print_loads(const printer *p, bool across) {
     SAY(p, lane_loop);
     for (int i = 0; i < p->side->values.count; i++) {
@@ -180,8 +188,8 @@ static void print_loads(const printer *p, bool across) {
         if (!is_early_load(value) || value->across != across)
             continue;
         SAY(p, "            kiln::fetch<kiln::%s>(in.v%d, lane, %s + v%d",
-            pattern_of(p, value->args[0], value->guard, value->term), name(p, value),
-            kiln__use_term(p->code, value->term), arg(p, value, 0));
+            pattern_of(p, value->args[0], value->guard, value->term), name(p, value), base_of(p, value->term),
+            arg(p, value, 0));
         if (value->guard)
             SAY(p, ", v%d", name(p, value->guard));
         SAY(p, ");\n");

@@ -34,6 +34,7 @@ typedef struct kiln__side {
     size_t loaded_bytes; /* by those */
     size_t narrowest;    /* the smallest element that is loaded or stored */
     int64_t largest;     /* the most elements in any array or index space */
+    size_t widest_step;  /* in bytes, of a load, from one column to the next */
     bool unrolls_folds;  /* short folds are unrolled in it */
     int64_t margins[2];  /* columns at each end of a row whose neighbours lie beyond the edge */
 } kiln__side;

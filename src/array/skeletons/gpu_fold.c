@@ -6,7 +6,8 @@ enum {
     MAX_STEPS = 32,          /* of one running total, which bounds a float sum's error */
     PARTIALS_PER_STRAND = 8, /* as in the skeleton */
     MAX_SHARED_ITEM = 128,
-    MANY_ROWS = 1024
+    MANY_ROWS = 1024,
+    LONG_ROW = 1024
 };
 
 typedef struct shape {
@@ -37,8 +38,9 @@ static int64_t unroll_for(const kiln__code *code, int64_t lanes, int64_t most) {
 static shape shape_along(kiln__code *code, int64_t threads, int64_t wanted_threads) {
     int64_t rows = kiln__rows(code->elements->domain), length = code->elements->domain.length;
     shape s = {.threads = threads, .lanes = kiln__tuned("fold_lanes", kiln__gpu_lanes(code))};
-    /* Rows that start off a vector's boundary do better an element at a time, unless order asks for runs. */
-    if (length < 4 * s.lanes || (rows > 1 && length % s.lanes && code->commutative))
+    /* Long rows that start off a vector's boundary do better an element at a time, unless order asks for
+     * runs. */
+    if (length < 2 * s.lanes || (rows > 1 && length % s.lanes && length > LONG_ROW && code->commutative))
         s.lanes = 1;
     kiln__code_lanes(code, KILN__COLUMN, (int)s.lanes);
     s.unroll = kiln__tuned("fold_unroll", unroll_for(code, s.lanes, !code->large ? 2 : s.lanes == 1 ? 8 : 4));
@@ -68,7 +70,7 @@ static shape shape_across(kiln__code *code, int64_t threads, int64_t wanted_thre
 
     int64_t groups = rows / s.lanes, steps = length / s.unroll;
     s.slots = kiln__least(kiln__power_above(groups), threads);
-    while (s.slots > WARP && steps >= 2 * threads / s.slots &&
+    while (s.slots > kiln__tuned("fold_slots", WARP) && steps >= 2 * threads / s.slots &&
            (groups * threads / s.slots < wanted_threads || steps > threads / s.slots * MAX_STEPS))
         s.slots /= 2;
     s.in_warp = kiln__most(WARP / s.slots, 1);

@@ -4,6 +4,7 @@ enum {
     THREADS = 256,
     SHORTEST_TRANSPOSED_ROW = 8, /* below this, a flat pass already reads whole sectors */
     MAX_ACROSS_BYTES = 32,
+    SECTOR_BYTES = 32,
     TILE_BYTES = 16 << 10,
     BYTES_IN_FLIGHT = 32 /* for each thread */
 };
@@ -24,14 +25,20 @@ static bool try_transpose(kiln__emitter *emitter, const kiln__code *flat) {
     int64_t width = kiln__least(kiln__least(kiln__power_above(columns), tile / height), THREADS);
     height = kiln__least(kiln__least(kiln__power_above(rows), tile / width), THREADS);
     width = tile / height;
+    /* The widest loads leave room in shared memory for a short margin only. */
+    int64_t sector =
+        SECTOR_BYTES / kiln__clamp((int64_t)code->elements->narrowest, bytes > 16 ? 4 : 1, SECTOR_BYTES);
+    int64_t skew =
+        kiln__tuned("skew", 1) && columns > width && columns % sector ? kiln__power_below(sector) : 1;
+    int64_t down = kiln__ceil_divide(rows, height), along = kiln__ceil_divide(columns + skew - 1, width);
     kiln__code_constant(code, "tile_rows", height);
     kiln__code_constant(code, "tile_columns", width);
+    kiln__code_constant(code, "skew", skew);
     kiln__code_constant(code, "unroll", code->elements->cost < 40 ? tile / THREADS : 1);
-    kiln__code_divisor(code, "tiles_across", kiln__ceil_divide(columns, width));
-    kiln__code_launch(code,
-                      &(kiln__geometry){"kiln/gpu/transpose.cuh", "kiln::gpu::transpose",
-                                        kiln__ceil_divide(rows, height) * kiln__ceil_divide(columns, width),
-                                        THREADS, 0, 0});
+    kiln__code_number(code, "down_first", down < along);
+    kiln__code_divisor(code, "tiles_in_line", kiln__least(down, along));
+    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/transpose.cuh", "kiln::gpu::transpose", down * along,
+                                              THREADS, 0, 0});
     return true;
 }
 

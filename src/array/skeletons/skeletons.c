@@ -33,6 +33,10 @@ int kiln__gpu_lanes(const kiln__code *code) {
                          lanes * (int64_t)code->item_bytes > MAX_LOADED_BYTES ||
                          lanes * (side->cost + code->combine_cost) > MAX_CODE))
         lanes /= 2;
+    /* Threads that each read a long run of their own meet in the same banks of the cache. */
+    while (lanes > 1 && side->unrolls_folds && code->stage->kind != KILN__FOLD &&
+           lanes * (int64_t)side->widest_step > 64)
+        lanes /= 2;
     return code->large ? (int)lanes : 1;
 }
 
