@@ -1,5 +1,7 @@
 /* Start-up, compile, launch and transfer costs, each beside the bare NVIDIA call that is its floor. Every
- * result is checked. Each source is unique and the cache is a fresh folder, so no earlier run can answer. */
+ * result is checked. Each source is unique and the cache is a fresh folder, so no earlier run can answer.
+ *
+ * usage: kernels [start] [compile] [launch] [replay] [transfer] [headers] */
 #include "backend/cuda/driver.h"
 #include "backend/cuda/toolkit.h"
 #include "base/system.h"
@@ -10,7 +12,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RUNS = 9, STARTS = 5, MANY = 16, SMALL = 1000, LAUNCHES = 5000, STEPS = 100, REPLAYS = 50 };
+enum {
+    RUNS = 9,
+    STARTS = 5,
+    MANY = 16,
+    SMALL = 1000,
+    ROUNDS = 101,
+    LAUNCHES = 500,
+    STEPS = 100,
+    REPLAYS = 50
+};
 #define TRANSFER_BYTES ((size_t)256 << 20)
 
 #define REQUIRE(condition) require(condition, #condition)
@@ -19,6 +30,14 @@ static void require(bool holds, const char *what) {
         return;
     fprintf(stderr, "failed: %s\n%s\n", what, kiln_error());
     exit(1);
+}
+
+static char **chosen;
+static bool wanted(const char *part) {
+    for (char **name = chosen; *name; name++)
+        if (strcmp(*name, part) == 0)
+            return true;
+    return !*chosen;
 }
 
 static double now_ms(void) { return kiln__now() * 1e3; }
@@ -52,8 +71,9 @@ static int start_up(const char *mode) {
     if (strcmp(mode, "context") == 0) {
         kiln__cu_driver cu;
         kiln__cu_context context;
-        REQUIRE(kiln__cu_driver_start(&cu) > 0 && cu.cuDevicePrimaryCtxRetain(&context, 0) == 0);
+        REQUIRE(kiln__cu_driver_start(&cu) > 0);
         opened = uploaded = now_ms();
+        REQUIRE(cu.cuDevicePrimaryCtxRetain(&context, 0) == 0);
     } else {
         int numbers[SMALL];
         for (int i = 0; i < SMALL; i++)
@@ -75,7 +95,8 @@ static bool time_child(const char *self, const char *mode, double times[3][START
     kiln__text output = {0};
     int code = 1;
     bool ran =
-        kiln__process_run((const char *[]){self, mode, NULL}, 60, &output, &code) == KILN_OK && code == 0;
+        kiln__process_run((const char *[]){self, "--child", mode, NULL}, 60, &output, &code) == KILN_OK &&
+        code == 0;
     char *at = output.data;
     for (int i = 0; ran && i < 3; i++)
         times[i][run] = strtod(at, &at);
@@ -95,7 +116,7 @@ static void bench_start_up(const char *self, const char *scratch) {
     }
     double floor = median(bare[0], STARTS);
     row("start to result, empty cache", median(cold[0], STARTS), floor, "ms", "a context alone", "<= 1.2");
-    row("  of which kiln_open", median(cold[1], STARTS), floor, "ms", "a context alone", "");
+    row("  of which kiln_open", median(cold[1], STARTS), median(bare[1], STARTS), "ms", "cuInit alone", "");
     row("  of which the upload", median(cold[2], STARTS), floor, "ms", "a context alone", "");
     row("start to result, warm cache", median(warm[0], STARTS), floor, "ms", "a context alone", "");
 }
@@ -123,11 +144,11 @@ static kiln_array *ones(kiln_device *dev) {
     return kiln_upload(dev, "float", KILN_SHAPE(SMALL), values, sizeof values);
 }
 
-static void require_all(kiln_array *a, float wanted) {
+static void require_all(kiln_array *a, float value) {
     float values[SMALL];
     REQUIRE(kiln_read(a, values, sizeof values) == KILN_OK);
     for (int i = 0; i < SMALL; i++)
-        REQUIRE(values[i] == wanted);
+        REQUIRE(values[i] == value);
 }
 
 /* The time until `count` kernels, compiled side by side, are ready to launch. */
@@ -183,17 +204,39 @@ static double time_bare_compile(const bare *b, const char *text) {
     return now_ms() - start;
 }
 
+static void *compile_bare_once(void *b) {
+    static atomic_int serial = 5000;
+    time_bare_compile(b, saxpy(serial++).text);
+    return NULL;
+}
+
+static double time_bare_threads(const bare *b) {
+    pthread_t threads[MANY];
+    double start = now_ms();
+    for (int i = 0; i < MANY; i++)
+        REQUIRE(pthread_create(&threads[i], NULL, compile_bare_once, (void *)b) == 0);
+    for (int i = 0; i < MANY; i++)
+        pthread_join(threads[i], NULL);
+    return now_ms() - start;
+}
+
 static void bench_compiles(kiln_device *dev, const bare *b) {
-    double own[MANY], reference[MANY], together[3], in_turn = 0;
+    double own[MANY], reference[MANY], together[STARTS], bare_together[STARTS], in_turn = 0;
     time_compiles(dev, 0, 1);
     for (int i = 0; i < MANY; i++) {
         in_turn += own[i] = time_compiles(dev, 100 + i, 1);
         reference[i] = time_bare_compile(b, saxpy(200 + i).text);
     }
     row("compile a small kernel", median(own, MANY), median(reference, MANY), "ms", "bare NVRTC", "<= 1.1");
-    for (int run = 0; run < 3; run++)
+    for (int run = 0; run < STARTS; run++)
         together[run] = time_compiles(dev, 1000 + run * MANY, MANY);
-    row("16 kernels at once", median(together, 3), in_turn, "ms", "one after another", "<= 0.1");
+    for (int run = 0; run < STARTS; run++)
+        bare_together[run] = time_bare_threads(b);
+    double first = together[0];
+    row("16 kernels at once", median(together, STARTS), in_turn, "ms", "one after another", "<= 0.1");
+    row("  the first time", first, in_turn, "ms", "one after another", "");
+    row("  beside bare threads", median(together, STARTS), median(bare_together, STARTS), "ms",
+        "NVRTC on 16 threads", "");
 
     kiln_device *fresh = kiln_open("cuda");
     for (int i = 0; i < MANY; i++)
@@ -226,7 +269,9 @@ static void bench_toolkit_header(kiln_device *dev, const bare *b, const char *na
     row("  after one edit", edited[0], first, "ms", "the first compile", "<= 0.33");
     row("  after more edits", edited[2], first, "ms", "the first compile", "<= 0.33");
     kiln_device *fresh = kiln_open("cuda");
-    row("  from the disk cache", time_one(fresh, edits[1].text), 5, "ms", "the target", "<= 1");
+    for (int i = 0; i < 3; i++)
+        edited[i] = time_one(fresh, edits[1 + i].text);
+    row("  from the disk cache", median(edited, 3), 5, "ms", "the target", "<= 1");
     REQUIRE(kiln_stats_of(fresh).compiles == 0);
     kiln_close(fresh);
 }
@@ -262,8 +307,8 @@ static double bench_launch(kiln_device *dev, const bare *b) {
     kiln__cu_stream stream = kiln_stream_native(dev, NULL);
     void *args[] = {&(float){1}, &from, &to, &(int){SMALL}};
 
-    double own[RUNS], reference[RUNS];
-    for (int run = 0; run < RUNS; run++) {
+    double own[ROUNDS], reference[ROUNDS];
+    for (int run = 0; run < ROUNDS; run++) {
         double start = now_ms();
         for (int i = 0; i < LAUNCHES; i++)
             kiln_launch(kernel, KILN_GRID(.threads = KILN_DIM(SMALL)), 1.0f, x, y, SMALL);
@@ -276,10 +321,10 @@ static double bench_launch(kiln_device *dev, const bare *b) {
         reference[run] = (now_ms() - middle) * 1e3 / LAUNCHES;
     }
     REQUIRE(kiln_return(bare_y, NULL) == KILN_OK);
-    require_all(y, 1 + RUNS * LAUNCHES);
-    require_all(bare_y, 1 + RUNS * LAUNCHES);
-    row("checked launch", median(own, RUNS), median(reference, RUNS), "us", "cuLaunchKernel", "<= 1.05");
-    return median(reference, RUNS);
+    require_all(y, 1 + ROUNDS * LAUNCHES);
+    require_all(bare_y, 1 + ROUNDS * LAUNCHES);
+    row("checked launch", median(own, ROUNDS), median(reference, ROUNDS), "us", "cuLaunchKernel", "<= 1.05");
+    return median(reference, ROUNDS);
 }
 
 static const char STEP[] = "struct args { float *y; long long add; };\n"
@@ -373,23 +418,30 @@ static void bench_device(kiln_device *dev) {
     REQUIRE(kiln__nvrtc_load(&b.toolkit, &b.nvrtc) == KILN_OK);
     kiln_properties properties = kiln_properties_of(dev);
     snprintf(b.arch, sizeof b.arch, "-arch=%s", properties.target);
-    bench_compiles(dev, &b);
-    bench_replay(dev, bench_launch(dev, &b));
-    bench_transfers(dev, &b);
-    bench_toolkit_headers(dev, &b);
+    if (wanted("compile"))
+        bench_compiles(dev, &b);
+    double launch = wanted("launch") || wanted("replay") ? bench_launch(dev, &b) : 0;
+    if (wanted("replay"))
+        bench_replay(dev, launch);
+    if (wanted("transfer"))
+        bench_transfers(dev, &b);
+    if (wanted("headers"))
+        bench_toolkit_headers(dev, &b);
     printf("%s, NVRTC %d.%d, %d cores\n", properties.model, b.nvrtc.version / 100, b.nvrtc.version % 100,
            kiln__core_count());
     kiln__arena_free(&b.toolkit.arena);
 }
 
 int main(int argc, char **argv) {
-    if (argc > 1)
-        return start_up(argv[1]);
+    if (argc == 3 && strcmp(argv[1], "--child") == 0)
+        return start_up(argv[2]);
+    chosen = argv + 1;
     char *scratch = kiln__scratch_folder_new();
     REQUIRE(scratch != NULL);
     printf("%-30s %9s %9s %-4s %7s  %-9s %s\n", "", "kiln", "reference", "", "ratio", "target",
            "the reference");
-    bench_start_up(argv[0], scratch);
+    if (wanted("start"))
+        bench_start_up(argv[0], scratch);
     use_empty_cache(scratch);
     kiln_device *dev = kiln_open("cuda");
     if (dev)

@@ -21,10 +21,7 @@ static kiln_stream *stream_around(kiln_device *dev, kiln__queue *queue) {
     }
     stream->dev = dev;
     stream->queue = queue;
-    if (!(stream->tail = dev->backend->marker_new(dev->context, false))) {
-        free_stream(stream);
-        return NULL;
-    }
+
     return stream;
 }
 
@@ -73,6 +70,8 @@ kiln_status kiln__stream_follow(kiln_stream *stream, kiln_stream *leader) {
     kiln_device *dev = stream->dev;
     if (stream == leader)
         return KILN_OK;
+    if (!leader->tail && !(leader->tail = dev->backend->marker_new(dev->context, false)))
+        return kiln__last_status();
     kiln_status status = dev->backend->marker_place(dev->context, leader->tail, leader->queue);
     return status ? status : dev->backend->queue_follow(dev->context, stream->queue, leader->tail);
 }

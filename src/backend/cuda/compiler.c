@@ -2,6 +2,7 @@
  * they are the template arguments of one more kernel, and so are spelled out in that kernel's symbol. */
 #include "backend/cuda/compiler.h"
 
+#include "base/heap.h"
 #include "base/locale.h"
 #include "source/tokens.h"
 
@@ -279,6 +280,7 @@ static kiln_status attempt(void *context, const kiln__unit *unit, const char *op
 
 kiln_status kiln__cuda_job_run(kiln__cuda_job *job) {
     const kiln__build *build = job->build;
+    kiln__heap_keep_warm();
     if (kiln__nvrtc_load(&job->compiler->toolkit, &job->nvrtc) || choose_arch(job))
         return KILN_ERROR_UNAVAILABLE;
     if (build->link_count)

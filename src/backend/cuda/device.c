@@ -25,6 +25,7 @@ static kiln__context *new_context(void) {
         return NULL;
     }
     kiln__mutex_init(&context->lock);
+    kiln__condition_init(&context->startup.finished);
     context->epoch = 1;
     return context;
 }
@@ -32,14 +33,8 @@ static kiln__context *new_context(void) {
 /* The primary context stays retained. Its last release would reset it under other libraries, and make the
  * next open start it all over again. */
 static void close_context(kiln__context *context) {
-    kiln__cuda_visit visit;
-    if (context->primary && kiln__cuda_enter_quietly(context, &visit)) {
-        for (int i = 0; i < KILN__CUDA_LANES; i++)
-            kiln__cuda_clear_lane(context, &context->lanes[i]);
-        if (context->pool)
-            context->cu.cuMemPoolDestroy(context->pool);
-        kiln__cuda_leave(&visit, 0, NULL);
-    }
+    kiln__cuda_stop(context);
+    kiln__condition_destroy(&context->startup.finished);
     kiln__cuda_compiler_close(&context->compiler);
     kiln__failure_release(context->fault);
     kiln__mutex_destroy(&context->lock);
@@ -109,16 +104,12 @@ static kiln_status start(kiln__context *context, int ordinal, kiln__traits *trai
     int device = 0;
     if (examine(context, ordinal, &device, traits))
         return kiln__last_status();
-    kiln__cu_result result = context->cu.cuDevicePrimaryCtxRetain(&context->primary, device);
-    if (result)
-        return kiln__cu_fail(&context->cu, KILN_ERROR_UNAVAILABLE, "starting the GPU's context", result);
     context->reaches_pageable = ATTRIBUTE(PAGEABLE_MEMORY_ACCESS);
-    kiln__cuda_visit visit;
-    if (kiln__cuda_enter(context, &visit))
-        return kiln__last_status();
-    if (ATTRIBUTE(MEMORY_POOLS_SUPPORTED))
-        result = kiln__cuda_make_pool(context, traits->memory_bytes);
-    return kiln__cuda_leave(&visit, result, "making a memory pool");
+    context->startup.device = device;
+    context->startup.pool_bytes = ATTRIBUTE(MEMORY_POOLS_SUPPORTED) ? traits->memory_bytes : 0;
+    /* A GPU that is kept for one process may well refuse, and that must be known now. */
+    bool in_background = traits->compile_expected && ATTRIBUTE(COMPUTE_MODE) == 0;
+    return kiln__cuda_start(context, ATTRIBUTE(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED), in_background);
 }
 
 static kiln__context *open_context(int ordinal, kiln__traits *traits) {

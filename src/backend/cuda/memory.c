@@ -15,9 +15,10 @@ kiln__cu_result kiln__cuda_make_pool(kiln__context *context, size_t memory_bytes
 }
 
 void *kiln__cuda_allocate(kiln__context *context, kiln__queue *queue, size_t bytes) {
+    void *early = kiln__cuda_slab_take(context, bytes);
     kiln__cuda_visit visit;
-    if (kiln__cuda_enter(context, &visit))
-        return NULL;
+    if (early || kiln__cuda_enter(context, &visit))
+        return early;
     kiln__cu_address address = 0;
     kiln__cu_result result =
         context->pool ? context->cu.cuMemAllocFromPoolAsync(&address, bytes, context->pool, queue->stream)
@@ -28,7 +29,7 @@ void *kiln__cuda_allocate(kiln__context *context, kiln__queue *queue, size_t byt
 void kiln__cuda_deallocate(kiln__context *context, kiln__queue *queue, void *address, size_t bytes) {
     (void)bytes;
     kiln__cuda_visit visit;
-    if (!kiln__cuda_enter_quietly(context, &visit))
+    if (kiln__cuda_slab_has(context, address) || !kiln__cuda_enter_quietly(context, &visit))
         return;
     if (context->pool)
         context->cu.cuMemFreeAsync(kiln__cuda_address(address), queue->stream);
@@ -39,8 +40,8 @@ void kiln__cuda_deallocate(kiln__context *context, kiln__queue *queue, void *add
 
 void kiln__cuda_trim(kiln__context *context) {
     kiln__cuda_visit visit;
-    if (context->pool && kiln__cuda_enter_quietly(context, &visit))
-        kiln__cuda_leave(&visit, context->cu.cuMemPoolTrimTo(context->pool, 0), NULL);
+    if (kiln__cuda_enter_quietly(context, &visit))
+        kiln__cuda_leave(&visit, context->pool ? context->cu.cuMemPoolTrimTo(context->pool, 0) : 0, NULL);
 }
 
 void *kiln__cuda_allocate_pinned(kiln__context *context, size_t bytes) {
@@ -90,6 +91,8 @@ kiln_status kiln__cuda_copy(kiln__context *context, kiln__queue *queue, void *to
 }
 
 kiln_status kiln__cuda_zero(kiln__context *context, kiln__queue *queue, void *to, size_t bytes) {
+    if (kiln__cuda_slab_write_early(context, to, NULL, bytes))
+        return KILN_OK;
     kiln__cuda_visit visit;
     if (kiln__cuda_enter(context, &visit))
         return kiln__last_status();
