@@ -86,8 +86,10 @@ template <class S> struct scatterer {
 
     KILN_INLINE Element element_or_none(index column, index end) const {
         Element e = {};
-        if (column < end)
+        if (column < end) {
             e = element<S>(a, 0, column);
+            e.keep = is_kept<S>(e);
+        }
         return e;
     }
 
@@ -96,7 +98,8 @@ template <class S> struct scatterer {
         constexpr int stride = S::threads * S::lanes, tile = stride * S::unroll;
         index start = index(blockIdx.x) * a.span;
         const index end = least(start + a.span, a.columns), mine = index(threadIdx.x) * S::lanes;
-        const auto take = [&](Element e) {
+        const auto take = [&](Element e, bool whole_tile = true) {
+            e.keep = whole_tile ? is_kept<S>(e) : e.keep;
             if constexpr (S::merges)
                 merge_if_crowded(e);
             if (e.keep)
@@ -121,7 +124,7 @@ template <class S> struct scatterer {
             }
         }
         KILN_ROLLED for (; start < end; start += S::threads)
-            take(element_or_none(start + index(threadIdx.x), end));
+            take(element_or_none(start + index(threadIdx.x), end), false);
     }
 
     // Folds the copies of each bin: those in the block's table, or in the second launch the blocks' totals.
@@ -188,7 +191,9 @@ template <class S> KILN_INLINE void scatter_to_few(const typename S::Args &a) {
         s.clear(scatter_table);
     await_inputs();
     if (!a.folding) {
-        const int copies = S::owned ? S::threads : int(a.copies), mine = threadIdx.x & (copies - 1);
+        const int copies = S::owned ? S::threads : int(a.copies);
+        // The shuffle keeps it in a register, where the assembler would work it out anew for each element.
+        const int mine = __shfl_sync(whole_warp, threadIdx.x & (copies - 1), threadIdx.x % warp_size);
         __syncthreads();
         s.each_element([&](const typename S::Element &e) {
             s.add_to_cell(scatter_table, int(e.target) * copies + mine, e);

@@ -239,7 +239,7 @@ template <class S> KILN_INLINE void fold_segments(const typename S::Args &a) {
     using Folder = segment_folder<S>;
     constexpr int warps = S::threads / warp_size;
     __shared__ typename Folder::Shared shared[warps];
-    const int warp = threadIdx.x / warp_size;
+    const int warp = __shfl_sync(whole_warp, threadIdx.x / warp_size, 0); // now known to be uniform
     const index task = index(blockIdx.x) * warps + warp;
     Folder f = {a, shared[warp], int(threadIdx.x % warp_size), task / a.chunks, task % a.chunks};
     await_inputs();

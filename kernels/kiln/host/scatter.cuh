@@ -34,12 +34,12 @@ template <class S> struct scatterer {
                         S::each_operand(
                             a, [&](auto, auto, auto *bins) { __builtin_prefetch(bins + e.target, 1); });
                 for (const Element &e : made)
-                    if (e.keep)
+                    if (is_kept<S>(e))
                         place(e);
             }
         }
         for (; from < to; from++)
-            if (const Element e = element<S>(a, 0, from); e.keep)
+            if (const Element e = element<S>(a, 0, from); is_kept<S>(e))
                 place(e);
     }
 

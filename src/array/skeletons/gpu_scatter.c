@@ -174,7 +174,7 @@ static void scatter_to_many(kiln__code *code) {
 
 void kiln__gpu_scatter(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
-    kiln__scatter_locks(code);
+    kiln__scatter_describe(code);
     if (!try_few(code))
         scatter_to_many(code);
 }

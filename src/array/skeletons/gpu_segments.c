@@ -20,7 +20,7 @@ static void fold_short_rows(kiln__code *code) {
 
 static int64_t run_for(const kiln__code *code) {
     const kiln__side *side = code->elements;
-    int64_t bytes = kiln__most((int64_t)side->loaded_bytes, (int64_t)code->item_bytes);
+    int64_t bytes = kiln__most((int64_t)side->loaded_bytes / 2, (int64_t)code->item_bytes);
     int64_t run = kiln__least(RUN_BYTES / bytes, MAX_CODE / (side->cost + code->combine_cost));
     run = kiln__least(run, kiln__power_above(kiln__ceil_divide(side->domain.length, WARP)));
     return code->large ? kiln__tuned("segments_run", kiln__least(kiln__power_below(run), 16)) : 1;

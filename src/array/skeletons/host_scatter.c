@@ -51,6 +51,7 @@ void kiln__host_scatter(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
     int64_t element_bytes = (int64_t)code->item_bytes + 16;
     kiln__code_constant(code, "width", code->large ? kiln__power_below(BATCH_BYTES / element_bytes) : 1);
+    kiln__scatter_describe(code);
     if (try_tables(code))
         return;
 
@@ -61,6 +62,5 @@ void kiln__host_scatter(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code_constant(code, "alone", alone);
     kiln__code_constant(code, "prefetches", code->large);
     kiln__code_constant(code, "slot_bits", __builtin_ctzll((uint64_t)slots));
-    kiln__scatter_locks(code);
     launch(code, "kiln::host::scatter_to_result", SPAN, alone ? 1 : kiln__ceil_divide(stage->size, SPAN));
 }

@@ -2,6 +2,8 @@
 
 enum { LOCKS = 1 << 16 };
 
+static bool is_masked(const kiln__stage *stage) { return stage->operands[0]->input_count == 4; }
+
 /* Under a mask, anything but a number is computed only for the elements that are kept. */
 static bool is_same_everywhere(const kiln__value *value, bool masked) {
     return masked ? value->kind == KILN__V_SCALAR : !value->varies[KILN__ROW] && !value->varies[KILN__COLUMN];
@@ -9,7 +11,7 @@ static bool is_same_everywhere(const kiln__value *value, bool masked) {
 
 bool kiln__scatter_counts(const kiln__code *code) {
     for (int i = 0; i < code->stage->operand_count; i++)
-        if (!is_same_everywhere(code->elements->items[i], code->stage->operands[i]->input_count == 4))
+        if (!is_same_everywhere(code->elements->items[i], is_masked(code->stage)))
             return false;
     return true;
 }
@@ -21,13 +23,14 @@ bool kiln__scatter_replaces(const kiln__code *code) {
     return true;
 }
 
-void kiln__scatter_locks(kiln__code *code) {
+void kiln__scatter_describe(kiln__code *code) {
     int64_t locks = 1;
     for (int i = 0; i < code->stage->operand_count; i++) {
         int64_t bytes = (int64_t)code->stage->operands[i]->form.type->size;
         if (bytes > 8 || bytes != kiln__power_below(bytes))
             locks = LOCKS;
     }
+    kiln__code_constant(code, "masked", is_masked(code->stage));
     kiln__code_zeroed(code, "locks", (size_t)locks * sizeof(unsigned));
     kiln__code_number(code, "lock_mask", locks - 1);
 }

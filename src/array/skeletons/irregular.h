@@ -10,8 +10,8 @@ bool kiln__scatter_counts(const kiln__code *code);
 /* Whether every operand's function is "replace". */
 bool kiln__scatter_replaces(const kiln__code *code);
 
-/* The arguments that kiln::update_bin needs. */
-void kiln__scatter_locks(kiln__code *code);
+/* The constants and arguments that kiln/array/updates.cuh needs. */
+void kiln__scatter_describe(kiln__code *code);
 
 /* The constants and arguments that kiln/array/pieces.cuh needs. */
 void kiln__segments_describe(kiln__code *code);
