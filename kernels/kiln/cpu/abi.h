@@ -80,7 +80,7 @@ typedef struct kiln__cpu_datum {
 
 /* A module's one symbol, "kiln__module". */
 typedef struct kiln__cpu_exports {
-    unsigned kernel_count, answer_count, variable_count, is_tasks;
+    unsigned kernel_count, answer_count, variable_count, is_tasks, is_unordered;
     const kiln__cpu_kernel *kernels;
     const kiln__cpu_datum *answers, *variables;
 } kiln__cpu_exports;

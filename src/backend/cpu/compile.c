@@ -134,6 +134,15 @@ static const char *const gcc_flags[] = {"-fwhole-program",
 static const char *const gcc_loop_flags[] = {"--param=logical-op-non-short-circuit=0", "-fno-tree-reassoc",
                                              NULL};
 
+/* For the skeletons' vector loops. These passes turn selects back into branches, or copy loops to no gain. */
+static const char *const gcc_lane_flags[] = {"-fno-tree-pre",
+                                             "-fno-code-hoisting",
+                                             "-fno-split-paths",
+                                             "-fno-loop-unroll-and-jam",
+                                             "-fno-loop-interchange",
+                                             "-fno-version-loops-for-strides",
+                                             "-fsimd-cost-model=dynamic",
+                                             NULL};
 static const char *const clang_flags[] = {"-ffunction-sections",
                                           "-Wl,--gc-sections",
                                           "-fno-caret-diagnostics",
@@ -223,6 +232,8 @@ static kiln_status prepare(kiln__arena *arena, void *context) {
     KILN__APPEND(arena, a->argv, a->count, a->compiler->path);
     add_flags(arena, a, common_flags);
     add_flags(arena, a, a->is_clang ? clang_flags : gcc_flags);
+    if (a->source.has_lanes && !a->is_clang)
+        add_flags(arena, a, gcc_lane_flags);
     if (!a->is_clang && a->source.has_loops)
         add_flags(arena, a, gcc_loop_flags);
     KILN__APPEND(arena, a->argv, a->count, kiln__arena_printf(arena, "-DKILN__LIBMVEC=%d", libmvec));

@@ -30,7 +30,7 @@ kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__bu
 typedef struct kiln__cpu_source {
     const char *text;
     kiln__source_file *headers; /* as many as the unit's */
-    bool uses_libm, has_loops;
+    bool uses_libm, has_loops, has_lanes;
     bool is_thrifty; /* a plain translation might compile where this one does not */
 } kiln__cpu_source;
 
@@ -49,7 +49,7 @@ void kiln__cpu_prelude_write(kiln__writer *out, kiln__names *words, bool whole, 
 
 typedef struct kiln__cpu_entry {
     const kiln__cpu_kernel *code;
-    bool is_tasks;
+    bool is_tasks, is_unordered;
     unsigned max_threads;
     atomic_bool waits;                /* a thread has been seen to wait for another */
     _Atomic float seconds_per_thread; /* in its last launch; negative before the first */

@@ -97,6 +97,7 @@ static kiln__module *load(kiln__context *context, kiln__span image) {
     for (size_t i = 0; i < exports->kernel_count; i++) {
         m->entries[i].code = &exports->kernels[i];
         m->entries[i].is_tasks = exports->is_tasks;
+        m->entries[i].is_unordered = exports->is_unordered;
         atomic_init(&m->entries[i].seconds_per_thread, -1);
         if (kiln__cpu_read_bound(&m->entries[i]) != KILN_OK) {
             unload(context, (kiln__module *)m);

@@ -1,4 +1,7 @@
-/* Deals a launch's blocks out to the cores, in rising order, so that a block may wait for an earlier one. */
+/* Deals a launch's blocks out to the cores. Each core has a share of its own, the same at each launch, so it
+ * finds that memory in its cache; then it helps with the others'. Blocks that wait for earlier ones are one
+ * share, dealt in rising order. The first core takes everything in that order in any case, so no wait is
+ * endless. */
 #include "backend/cpu/cpu.h"
 
 #include "base/host.h"
@@ -9,12 +12,18 @@
 #define SOLO_SECONDS 4e-6
 
 /* A claim is large enough for the prefetchers, and small enough to balance the load. */
-enum { CLAIM_THREADS = 1 << 17, CLAIMS_PER_CORE = 8 };
+enum { CLAIM_THREADS = 1 << 17, CLAIMS_PER_CORE = 8, MAX_SHARES = 128, CACHE_LINE = 64 };
+
+typedef struct share {
+    _Alignas(CACHE_LINE) _Atomic uint64_t next;
+    uint64_t end;
+} share;
 
 typedef struct deal {
     kiln__cpu_job job;
     uint64_t blocks, threads, claim;
-    _Atomic uint64_t next;
+    int share_count;
+    share *shares;
 } deal;
 
 static uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
@@ -24,22 +33,51 @@ static void note_speed(deal *d, double seconds, uint64_t blocks) {
                           memory_order_relaxed);
 }
 
+/* Adds the blocks that it ran to `done`. False after a failure. */
+static bool take_share(deal *d, share *from, uint64_t *done) {
+    while (atomic_load_explicit(&from->next, memory_order_relaxed) < from->end) {
+        /* Blocks that wait may wait for their neighbours, which had better be running too. */
+        uint64_t count = atomic_load_explicit(&d->job.entry->waits, memory_order_relaxed) ? 1 : d->claim;
+        uint64_t first = atomic_fetch_add_explicit(&from->next, count, memory_order_relaxed);
+        uint64_t end = least(first + count, from->end);
+        if (first >= end)
+            break;
+        if (!kiln__cpu_run_blocks(&d->job, first, end))
+            return false;
+        *done += end - first;
+    }
+    return true;
+}
+
 static void take_claims(void *context, int rank) {
     deal *d = context;
     bool timed = rank == 0 && !d->job.entry->is_tasks;
     double start = timed ? kiln__now() : 0;
     uint64_t done = 0;
-    for (;;) {
-        /* Blocks that wait may wait for their neighbours, which had better be running too. */
-        uint64_t count = atomic_load_explicit(&d->job.entry->waits, memory_order_relaxed) ? 1 : d->claim;
-        uint64_t first = atomic_fetch_add_explicit(&d->next, count, memory_order_relaxed);
-        uint64_t end = least(first + count, d->blocks);
-        if (first >= d->blocks || !kiln__cpu_run_blocks(&d->job, first, end))
+    for (int turn = 0; turn < d->share_count; turn++)
+        if (!take_share(d, &d->shares[(rank + turn) % d->share_count], &done))
             break;
-        done += end - first;
-    }
     if (timed && done)
         note_speed(d, kiln__now() - start, done);
+}
+
+static void run_on_team(deal *d, uint64_t first) {
+    const kiln__cpu_entry *entry = d->job.entry;
+    uint64_t count = d->blocks - first, members = least((uint64_t)kiln__team_size(), count);
+    if (!entry->is_tasks)
+        d->claim = least((count - 1) / (members * CLAIMS_PER_CORE) + 1, CLAIM_THREADS / d->threads);
+    bool any_order =
+        entry->is_tasks ? entry->is_unordered : !atomic_load_explicit(&entry->waits, memory_order_relaxed);
+    uint64_t parts = any_order ? least(members, MAX_SHARES) : 1;
+    share shares[MAX_SHARES];
+    for (uint64_t i = 0; i < parts; i++) {
+        atomic_init(&shares[i].next, first);
+        shares[i].end = first += count / parts + (i < count % parts);
+    }
+    d->shares = shares;
+    d->share_count = (int)parts;
+    kiln__team_run((int)members, take_claims, d);
+    d->shares = NULL;
 }
 
 /* Runs blocks on the caller for as long as the launch looks small. Its arguments may have made it slower than
@@ -91,12 +129,9 @@ kiln_status kiln__cpu_launch(const kiln__launch *launch) {
     } else if (launch->cooperative) {
         status = kiln__threads_run((int)d.blocks, run_own_block, &d.job);
     } else {
-        uint64_t done = d.job.entry->is_tasks ? 0 : start_alone(&d), cores = (uint64_t)kiln__team_size();
-        if (!d.job.entry->is_tasks && done < d.blocks)
-            d.claim = least((d.blocks - 1) / (cores * CLAIMS_PER_CORE) + 1, CLAIM_THREADS / d.threads);
-        atomic_init(&d.next, done);
+        uint64_t done = d.job.entry->is_tasks ? 0 : start_alone(&d);
         if (done < d.blocks)
-            kiln__team_run((int)least(cores, d.blocks - done), take_claims, &d);
+            run_on_team(&d, done);
     }
     return status ? status : outcome(&d.job);
 }

@@ -190,13 +190,15 @@ static void write_table(translator *tr, kiln__writer *out) {
         write_origin(out, name);
         kiln__write(out, kiln__arena_printf(tr->arena, "{&%s, sizeof %s},\n", name, name));
     }
-    kiln__write(out,
-                kiln__arena_printf(
-                    tr->arena,
-                    "{}};\nextern \"C\" { KILN__EXPORT kiln__cpu_exports kiln__module = {%zu, %zu, %zu, %d, "
-                    "kiln__kernels, kiln__answers, kiln__variables}; }\n",
-                    build->kernel_count, build->question_count, build->variable_count,
-                    kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) != NULL));
+    kiln__write(
+        out, kiln__arena_printf(
+                 tr->arena,
+                 "{}};\nextern \"C\" { KILN__EXPORT kiln__cpu_exports kiln__module = {%zu, %zu, %zu, %d, %d, "
+                 "kiln__kernels, kiln__answers, kiln__variables}; }\n",
+                 build->kernel_count, build->question_count, build->variable_count,
+                 kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) != NULL,
+                 kiln__names_get(&tr->words, kiln__span_of("KILN_ANY_ORDER")) != NULL));
+    tr->source->has_lanes = kiln__names_get(&tr->words, kiln__span_of("KILN_LANE_LOOPS")) != NULL;
 }
 
 /* A name such as "k<float4>" may use a part of the prelude that the unit does not. */
