@@ -26,7 +26,13 @@ KILN_INLINE philox_block philox(unsigned long long counter, unsigned long long s
 
 template <class Bits, class I> KILN_INLINE Bits random_bits(I position, unsigned long long seed) {
     auto at = unsigned_like<I>(position);
-    philox_block b = philox(at / (16 / sizeof(Bits)), seed);
+    constexpr unsigned in_block = 16 / sizeof(Bits);
+#ifdef __KILN_CPU__
+    // By way of the block's last position, gcc sees that neighbours have one block.
+    philox_block b = philox((at + (~at & (in_block - 1))) / in_block, seed);
+#else
+    philox_block b = philox(at / in_block, seed);
+#endif
     if constexpr (sizeof(Bits) == 8)
         return Bits(at & 1 ? b.w : b.y) << 32 | (at & 1 ? b.z : b.x);
     else

@@ -1,21 +1,64 @@
-// A map on the CPU. A task takes a span of elements, one piece of a row at a time.
+// A map on the CPU. A task takes a rectangle of rows and columns, in vector loops that hold no division and
+// no test for an edge.
 #pragma once
-#include <kiln/array/element.cuh>
+#include <kiln/host/lanes.cuh>
+
+#define KILN_ANY_ORDER 1 // no task waits for another
 
 namespace kiln::host {
 
-template <class S> KILN_INLINE void map(const typename S::Args &shared_args) {
+template <class S> struct rectangle {
     using index = typename S::index;
-    const typename S::Args a = shared_args; // a copy that no store can reach
-    index at = index(blockIdx.x) * a.span;
-    const index end = least(at + a.span, a.rows * a.columns);
-    for (index row = at / a.columns; at < end; row++) {
-        const index from = at - row * a.columns, to = least(a.columns, from + end - at);
-#pragma GCC ivdep
-        for (index column = from; column < to; column++)
-            map_one<S>(a, row, column);
-        at += to - from;
+    index top, bottom, left, right;
+
+    KILN_INLINE explicit rectangle(const typename S::Args &a)
+        : top(index(blockIdx.x) / a.tasks_across * a.height), bottom(least(top + a.height, a.rows)),
+          left(index(blockIdx.x) % a.tasks_across * a.span), right(least(left + a.span, a.columns)) {}
+};
+
+// Columns in the margins go one at a time, and a roll parts the rest where it comes round the end.
+template <class S, class I> KILN_INLINE void map_row(typename S::Args &a, I row, I column, I right) {
+    KILN_SERIAL while (column < right) {
+        I end = right;
+        if constexpr (S::has_margins) {
+            end = least(end, a.columns - a.right_margin);
+            if (column < a.left_margin || column >= end) {
+                map_one<S>(a, row, column++);
+                continue;
+            }
+        }
+        if constexpr (S::turns) {
+            const I rolled = wrap<past>(wrap<before>(column + a.distance, a.columns), a.columns);
+            a.shift = rolled - column;
+            end = least(end, column + a.columns - rolled);
+        }
+        each_lane(column, end, [&](I at) { map_one<S, true>(a, row, at); });
+        column = end;
     }
+}
+
+template <class S> KILN_INLINE void map(const typename S::Args &shared_args) {
+    typename S::Args a = shared_args; // a copy that no store can reach
+    const rectangle<S> task(a);
+    KILN_SERIAL for (auto row = task.top; row < task.bottom; row++) map_row<S>(a, row, task.left, task.right);
+}
+
+// Rows of S::width columns are unrolled, and the lanes take one row each.
+template <class S> KILN_INLINE void map_short_rows(const typename S::Args &shared_args) {
+    const typename S::Args a = shared_args;
+    const rectangle<S> task(a);
+    each_lane(task.top, task.bottom, [&](typename S::index row) {
+        unrolled<S::width>([&](int column) { map_one<S>(a, row, column); });
+    });
+}
+
+// Each lane takes four neighbours of one long row, so that the compiler sees the work that they share.
+template <class S> KILN_INLINE void map_fours(const typename S::Args &shared_args) {
+    const typename S::Args a = shared_args;
+    const rectangle<S> task(a);
+    each_lane(task.left / 4, task.right / 4,
+              [&](typename S::index four) { unrolled<4>([&](int k) { map_one<S>(a, 0, 4 * four + k); }); });
+    KILN_SERIAL for (int k = 0; k < (task.right & 3); k++) map_one<S>(a, 0, task.right - 1 - k);
 }
 
 } // namespace kiln::host

@@ -5,11 +5,13 @@ static const kiln__function uniform = {.label = "uniform values",
                                        .functor = "kiln::uniform_random",
                                        .header = "kiln/array/random.cuh",
                                        .typed = true,
+                                       .shares_work = true,
                                        .cost = 24};
 static const kiln__function normal = {.label = "normal values",
                                       .functor = "kiln::normal_random",
                                       .header = "kiln/array/random.cuh",
                                       .typed = true,
+                                      .shares_work = true,
                                       .cost = 80};
 
 /* Begins the call and reads the form. Where it returns false, the call is over. */

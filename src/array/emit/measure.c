@@ -34,6 +34,7 @@ void kiln__side_measure(kiln__side *side) {
         if (!value->live)
             continue;
         side->cost += value->kind == KILN__V_CALL ? value->fn->cost : value->kind != KILN__V_SCALAR;
+        side->shares_work |= value->kind == KILN__V_CALL && value->fn->shares_work;
         if (value->kind == KILN__V_WHOLE && value->term->size > side->largest)
             side->largest = value->term->size;
         if (moving_load(side, i)) {
@@ -117,4 +118,16 @@ size_t kiln__side_mark_across(kiln__side *side) {
         bytes += load->across ? load->type->size : 0;
     }
     return bytes;
+}
+
+int64_t kiln__side_mark_turn(kiln__side *side) {
+    int64_t distance = 0;
+    for (int i = 0; i < side->values.count; i++) {
+        kiln__value *roll = side->values.all[i];
+        roll->turns = roll->live && roll->kind == KILN__V_EDGE && roll->term && is_column(roll->args[0]) &&
+                      roll->number == side->domain.length && !kiln__side_guards_margin(side, roll) &&
+                      (!distance || roll->delta == distance);
+        distance = roll->turns ? roll->delta : distance;
+    }
+    return distance;
 }

@@ -53,12 +53,18 @@ static void print_edge(const printer *p, const kiln__value *edge) {
     const char *moved = kiln__arena_printf(p->code->arena, "v%d + %s", arg(p, edge, 0), delta_of(p, edge));
     const char *extent = kiln__use_number(p->code, 'e', edge->number);
     bool margin = kiln__side_guards_margin(p->side, edge);
+    if (edge->kind == KILN__V_INSIDE && !margin && edge->args[0]->low + edge->delta >= 0) {
+        SAY(p, "%s < %s", moved, extent); /* a CPU's compiler parts its loop at a plain comparison */
+        return;
+    }
     if (edge->kind == KILN__V_INSIDE) {
         SAY(p, "%skiln::is_below<index>(%s, %s)", margin ? "Inside || " : "", moved, extent);
         return;
     }
     if (margin)
         SAY(p, "Inside ? %s : ", moved);
+    if (edge->turns)
+        SAY(p, "Inside ? v%d + a.shift : ", arg(p, edge, 0));
     const char *reach = llabs(edge->delta) >= edge->number ? "far" : edge->delta < 0 ? "before" : "past";
     SAY(p, "kiln::%s<kiln::%s, index>(%s, %s)", edge_names[edge->mode], reach, moved, extent);
 }

@@ -36,6 +36,7 @@ typedef struct kiln__side {
     int64_t largest;     /* the most elements in any array or index space */
     size_t widest_step;  /* in bytes, of a load, from one column to the next */
     bool unrolls_folds;  /* short folds are unrolled in it */
+    bool shares_work;    /* four neighbours do */
     int64_t margins[2];  /* columns at each end of a row whose neighbours lie beyond the edge */
 } kiln__side;
 
@@ -62,5 +63,10 @@ int64_t kiln__side_transposed_row(const kiln__side *side);
 
 /* Marks the loads that run along the rows, and returns their bytes for one element. */
 size_t kiln__side_mark_across(kiln__side *side);
+
+/* Marks the rolls along the rows that go as far as the first one beyond the margins, and returns that
+ * distance, or 0. Under `Inside` they add the argument `shift` to the column, and the skeleton sets it for
+ * each piece of a row. */
+int64_t kiln__side_mark_turn(kiln__side *side);
 
 #endif

@@ -28,6 +28,7 @@ typedef struct kiln__function {
     bool typed;            /* the functor is a template over its result */
     bool checks;           /* it takes a kiln_fault first; or, for the user's, it takes a kiln_view */
     bool not_associative;
+    bool shares_work; /* with its neighbours, in aligned groups of four positions */
     kiln__operands operands;
     const struct kiln__function *inner; /* the functor is a template over this one */
 

@@ -1,14 +1,80 @@
+/* Shapes a map on the CPU: picks the rows at which its indices need no division, and cuts them into tasks. */
 #include "array/skeletons/skeletons.h"
 
-enum { TASK_COST = 1 << 17, SHORTEST_ROW = 8 };
+enum {
+    MAX_TASKS = 1024,
+    LINE = 64, /* tasks start at multiples of this many elements, so that they share no cache line */
+    SHORTEST_ROW = 4,
+    MAX_UNROLLED_ROW = 4,
+    MAX_UNROLLED_COST = 256,
+    SHORTEST_TILED = 8,
+    TILE_COLUMNS = 64, /* as in the skeleton */
+    MAX_ACROSS_BYTES = 32
+};
+
+static kiln__code *in_rows_of(const kiln__code *flat, int64_t columns) {
+    return kiln__code_new(flat->emitter, flat->stage,
+                          (kiln__domain){flat->stage->size / columns, columns, 1, false});
+}
+
+/* A task's rows are a multiple of `least_height`, or all there are. */
+static void launch(kiln__code *code, const char *header, const char *skeleton, int64_t least_height) {
+    int64_t rows = code->elements->domain.outer, columns = code->elements->domain.length;
+    int64_t size = kiln__most(kiln__host_task_size(code->elements->cost), code->stage->size / MAX_TASKS);
+    int64_t height = kiln__least(kiln__round_up(kiln__most(size / columns, 1), least_height), rows);
+    int64_t pieces = kiln__most(height * columns / size, 1);
+    int64_t span = kiln__round_up(kiln__ceil_divide(columns, pieces), size < LINE ? 4 : LINE);
+    int64_t tasks_across = kiln__ceil_divide(columns, span);
+    kiln__code_number(code, "height", height);
+    kiln__code_number(code, "span", span);
+    kiln__code_divisor(code, "tasks_across", tasks_across);
+    kiln__code_launch(
+        code, &(kiln__geometry){header, skeleton, kiln__ceil_divide(rows, height) * tasks_across, 1, 0, 0});
+}
+
+static bool try_transpose(const kiln__code *flat, int64_t columns) {
+    if (columns < SHORTEST_TILED || flat->stage->size / columns < SHORTEST_TILED)
+        return false;
+    kiln__code *code = in_rows_of(flat, columns);
+    int64_t bytes = (int64_t)kiln__side_mark_across(code->elements);
+    if (bytes == 0 || bytes > MAX_ACROSS_BYTES)
+        return false;
+    int64_t tile_rows = kiln__clamp(kiln__power_below(kiln__tuned("tile", 128) / bytes), 8, 64);
+    kiln__code_constant(code, "tile_rows", tile_rows);
+    launch(code, "kiln/host/transpose.cuh", "kiln::host::transpose", kiln__tuned("tall", 4) * tile_rows);
+    return true;
+}
+
+static bool try_short_rows(const kiln__code *flat, int64_t columns) {
+    if (!flat->large || columns > MAX_UNROLLED_ROW || columns * flat->elements->cost > MAX_UNROLLED_COST)
+        return false;
+    kiln__code *code = in_rows_of(flat, columns);
+    kiln__code_constant(code, "width", columns);
+    launch(code, "kiln/host/map.cuh", "kiln::host::map_short_rows", LINE);
+    return true;
+}
 
 void kiln__host_map(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
-    int64_t columns = kiln__side_natural_row(code->elements);
+    int64_t transposed = kiln__side_transposed_row(code->elements),
+            columns = kiln__side_natural_row(code->elements);
+    if (try_transpose(code, transposed) || try_short_rows(code, columns))
+        return;
     if (columns < stage->size && columns >= SHORTEST_ROW)
-        code = kiln__code_new(emitter, stage, (kiln__domain){stage->size / columns, columns, 1, false});
-    int64_t span = kiln__round_up(kiln__most(TASK_COST / code->elements->cost, 1), 64);
-    kiln__code_number(code, "span", span);
-    kiln__code_launch(code, &(kiln__geometry){"kiln/host/map.cuh", "kiln::host::map",
-                                              kiln__ceil_divide(stage->size, span), 1, 0, 0});
+        code = in_rows_of(code, columns);
+
+    kiln__side *side = code->elements;
+    if (side->shares_work && side->domain.outer == 1 && side->cost <= MAX_UNROLLED_COST) {
+        launch(code, "kiln/host/map.cuh", "kiln::host::map_fours", 1);
+        return;
+    }
+    int64_t distance = kiln__side_mark_turn(side);
+    kiln__code_constant(code, "has_margins", side->margins[0] || side->margins[1]);
+    kiln__code_constant(code, "turns", distance != 0);
+    kiln__code_number(code, "left_margin", side->margins[0]);
+    kiln__code_number(code, "right_margin", side->margins[1]);
+    kiln__code_number(code, "distance", distance);
+    kiln__code_number(code, "shift", 0);
+    /* The few rows of a narrow transpose read the same memory. */
+    launch(code, "kiln/host/map.cuh", "kiln::host::map", transposed ? SHORTEST_TILED : 1);
 }

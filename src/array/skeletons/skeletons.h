@@ -37,6 +37,9 @@ static inline int64_t kiln__resident_threads(const kiln__emitter *emitter) {
 /* Lanes that make 16-byte accesses, as far as registers and code size allow. */
 int kiln__gpu_lanes(const kiln__code *code);
 
+/* The fewest elements, of `cost` instructions each, that are worth a task on the CPU. */
+static inline int64_t kiln__host_task_size(int cost) { return (1 << 17) / (cost + 1) + 1; }
+
 /* For trying variants: the value that $KILN_TUNE ("name=value,...") gives, or else `usual`. */
 int64_t kiln__tuned(const char *name, int64_t usual);
 
