@@ -7,6 +7,11 @@
 
 namespace kiln::host {
 
+// gcc vectorises no loop that assigns a struct, but it takes this for the move of a number.
+template <class T> KILN_INLINE void assign(T &to, const T &from) {
+    __builtin_memcpy((void *)&to, &from, sizeof to);
+}
+
 template <class T> struct chain {
     enum : unsigned { nothing, has_totals, has_prefixes };
     static constexpr int patience = 1 << 16;

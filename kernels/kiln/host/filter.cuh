@@ -55,9 +55,12 @@ pack_tile(const typename S::Args &shared_args, typename S::index task, typename 
     alignas(64) char keep[filter_run];
     const auto make = [&](index start, int length) {
         for (int i = 0; i < length; i++) {
-            const auto made = element<S>(a, 0, start + i);
-            items[i] = made;
-            keep[i] = made.keep;
+            typename S::template Loaded<1> in;
+            typename S::Element made[1];
+            S::load(a, in, 0, start + i);
+            S::compute(a, in, 0, start + i, made);
+            assign<typename S::Item>(items[i], made[0]);
+            keep[i] = made[0].keep;
         }
     };
     index start = task * a.span, count = 0;

@@ -1,7 +1,8 @@
 // A scan on the CPU. A tile is `width` rows by `span` columns. It is scanned by itself, and the total of the
 // tiles before it goes on the left of each result, which keeps a float sum's error small. Where there are
-// rows enough, a task takes all the tiles of its rows. Otherwise the tasks are chained: each takes one tile,
-// and keeps it in the cache until it knows that total. Both ways have the same brackets.
+// rows enough, a task takes all the tiles of a `batch` of such groups of rows. Otherwise the tasks are
+// chained: each takes one tile, and keeps it in the cache until it knows that total. Both ways have the same
+// brackets.
 //
 // An exclusive scan is an inclusive one of all columns but the last, whose results go one column further on.
 #pragma once
@@ -15,30 +16,50 @@ template <class S> struct scanner {
     static constexpr int run = sizeof(Item) <= 32 ? 64 : 8;
 
     const typename S::Args a; // a copy that no store can reach
-    index row, count, from, to;
+    index layer, top, count;  // the tile's rows start at `top` of this layer
+    index from, to;
 
     KILN_INLINE scanner(const typename S::Args &args, index group, index tile)
-        : a(args), row(group * a.width), count(least(a.width, a.rows - row)), from(tile * a.span),
-          to(least(from + a.span, a.columns - S::exclusive)) {}
+        : a(args), layer(group / a.groups), top(group % a.groups * a.width),
+          count(least(a.width, a.layer_rows - top)), from(tile * a.span),
+          to(least(from + a.span, a.length - S::exclusive)) {}
 
-    // Each sweep hands `sink(i, column, value)` the tile's own scan, and leaves the total of row i in
-    // totals[i].
+    // Across the rows, the stage was lowered as lines of memory, one for each column of a layer, so that no
+    // vector loop holds a division. Turning a reversed scan round is then the skeleton's job.
+    KILN_INLINE index line(index column) const {
+        return layer * a.length + (S::turned ? a.length - 1 - column : column);
+    }
+    KILN_INLINE static Item join(const Item &p, const Item &q) {
+        return S::turned ? S::combine(q, p) : S::combine(p, q);
+    }
+    KILN_INLINE Item get(index i, index column) const {
+        return S::across ? element<S>(a, line(column), top + i) : element<S>(a, top + i, column);
+    }
+    KILN_INLINE void give(index i, index column, const Item &result) const {
+        finish_one<S>(a, S::across ? line(column) : top + i, S::across ? top + i : column, result);
+    }
+
+    // Each sweep hands `sink(i, column, value)` the tile's own scan, and leaves row i's total in totals[i].
     template <class Sink> KILN_INLINE void sweep_across(Item *totals, Sink sink) const {
+        const auto take = [&](index i, index column, const Item &total) {
+            assign(totals[i], total);
+            sink(i, column, total);
+        };
 #pragma GCC ivdep
         for (index i = 0; i < count; i++)
-            sink(i, from, totals[i] = element<S>(a, row + i, from));
+            take(i, from, get(i, from));
         for (index column = from + 1; column < to; column++) {
 #pragma GCC ivdep
             for (index i = 0; i < count; i++)
-                sink(i, column, totals[i] = S::combine(totals[i], element<S>(a, row + i, column)));
+                take(i, column, join(totals[i], get(i, column)));
         }
     }
 
     template <class Sink> KILN_INLINE Item sweep_plainly(index i, index end, Sink sink) const {
-        Item total = element<S>(a, row + i, from);
+        Item total = get(i, from);
         sink(i, from, total);
         for (index column = from + 1; column < end; column++)
-            sink(i, column, total = S::combine(total, element<S>(a, row + i, column)));
+            sink(i, column, total = join(total, get(i, column)));
         return total;
     }
 
@@ -49,15 +70,15 @@ template <class S> struct scanner {
         for (; start < to; start += run) {
             Item items[run];
             for (int k = 0; k < run; k++)
-                items[k] = element<S>(a, row + i, start + k);
+                assign(items[k], get(i, start + k));
             Item sum = items[0];
 #pragma GCC unroll 8
             for (int k = 1; k < run; k++)
-                items[k] = sum = S::combine(sum, items[k]);
+                items[k] = sum = join(sum, items[k]);
 #pragma GCC ivdep
             for (int k = 0; k < run; k++)
-                sink(i, start + k, S::combine(total, items[k]));
-            total = S::combine(total, sum);
+                sink(i, start + k, join(total, items[k]));
+            total = join(total, sum);
         }
         return total;
     }
@@ -65,6 +86,9 @@ template <class S> struct scanner {
     template <class Sink> KILN_INLINE void sweep(Item *totals, Sink sink) const {
         if constexpr (S::across) {
             sweep_across(totals, sink);
+        } else if (to - from <= run) {
+            for (index i = 0; i < count; i++)
+                totals[i] = sweep_plainly(i, to, sink);
         } else {
             for (index i = 0; i < count; i++)
                 totals[i] = sweep_in_runs(i, sink);
@@ -89,19 +113,18 @@ template <class S> struct scanner {
     template <class Source> KILN_INLINE void finish(const Item *carries, Source source) const {
         if (S::has_init || from > 0)
             source([&](index i, index column, const Item &value) {
-                finish_one<S>(a, row + i, column + S::exclusive, S::combine(carries[i], value));
+                give(i, column + S::exclusive, join(carries[i], value));
             });
         else
-            source(
-                [&](index i, index column, const Item &value) { finish_one<S>(a, row + i, column, value); });
+            source([&](index i, index column, const Item &value) { give(i, column, value); });
     }
 
     KILN_INLINE void start(Item *carries) const {
         if constexpr (S::has_init) {
             for (index i = 0; i < count; i++) {
-                carries[i] = start_one<S>(a, row + i, 0);
+                carries[i] = start_one<S>(a, layer * a.layer_rows + top + i, 0);
                 if (S::exclusive && from == 0)
-                    finish_one<S>(a, row + i, 0, carries[i]);
+                    give(i, 0, carries[i]);
             }
         }
     }
@@ -113,7 +136,7 @@ template <class S> __device__ __noinline__ void scan_tile(const typename S::Args
     using index = typename S::index;
     const scanner<S> s(a, task / a.tiles, task % a.tiles);
     typename S::Item sums[S::max_width];
-    s.sweep(sums, [&](index i, index column, const auto &value) { kept[s.place(i, column)] = value; });
+    s.sweep(sums, [&](index i, index column, const auto &value) { assign(kept[s.place(i, column)], value); });
     memcpy((void *)totals, sums, s.count * sizeof *sums);
 }
 
@@ -128,18 +151,20 @@ template <class S> KILN_INLINE void scan(const typename S::Args &a) {
         alignas(64) Item kept[S::capacity], unwanted[S::capacity];
         scan_tile<S>(a, task, kept, links.totals(task));
         s.start(carries);
-        links.look_back(task - task % a.tiles, s.count, carries, S::has_init, S::combine, [&](index other) {
+        links.look_back(task - task % a.tiles, s.count, carries, S::has_init, s.join, [&](index other) {
             scan_tile<S>(a, other, unwanted, totals);
             return totals;
         });
         s.finish(carries, [&](auto sink) { s.drain(kept, sink); });
     } else {
-        scanner<S>(a, task, 0).start(carries);
-        for (index tile = 0; tile < a.tiles; tile++) {
-            const scanner<S> s(a, task, tile);
-            s.finish(carries, [&](auto sink) { s.sweep(totals, sink); });
-            for (index i = 0; i < s.count && tile + 1 < a.tiles; i++)
-                carries[i] = S::has_init || tile > 0 ? S::combine(carries[i], totals[i]) : totals[i];
+        for (index group = task * a.batch; group < least(task * a.batch + a.batch, a.all_groups); group++) {
+            scanner<S>(a, group, 0).start(carries);
+            for (index tile = 0; tile < a.tiles; tile++) {
+                const scanner<S> s(a, group, tile);
+                s.finish(carries, [&](auto sink) { s.sweep(totals, sink); });
+                for (index i = 0; i < s.count && tile + 1 < a.tiles; i++)
+                    carries[i] = S::has_init || tile > 0 ? s.join(carries[i], totals[i]) : totals[i];
+            }
         }
     }
 }
