@@ -95,7 +95,9 @@ function(kiln_add_subfolders folder)
   file(GLOB lists CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*/CMakeLists.txt)
   foreach(list IN LISTS lists)
     cmake_path(GET list PARENT_PATH subfolder)
-    add_subdirectory(${subfolder})
+    # The suffix leaves the folder's own name free for its program.
+    cmake_path(GET subfolder FILENAME name)
+    add_subdirectory(${subfolder} ${PROJECT_BINARY_DIR}/${folder}/${name}.dir)
   endforeach()
 endfunction()
 

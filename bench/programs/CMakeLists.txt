@@ -1,0 +1,5 @@
+file(GLOB program_sources CONFIGURE_DEPENDS *.c)
+add_executable(bench_programs ${program_sources})
+set_target_properties(bench_programs PROPERTIES OUTPUT_NAME programs RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+target_compile_options(bench_programs PRIVATE -O3 -march=${KILN_BENCH_ARCH})
+target_link_libraries(bench_programs PRIVATE kiln_static m OpenMP::OpenMP_C)
