@@ -312,6 +312,32 @@ static void rename_function(kiln__arena *arena, const emission *e) {
         kiln__insert_before(arena, f->first, KILN__MARK_ALIAS "*/__device__ ");
 }
 
+static bool is_passed_on(const function *f, const char *name) {
+    for (const kiln__token *t = f->body; t < f->body->partner; t++)
+        if (kiln__is(t, name) && !kiln__is_any(kiln__next(t), "( ."))
+            return true;
+    return false;
+}
+
+/* Arrays are values, so a write to one that is taken whole must not compile. A view that goes on to a helper
+ * keeps its type, which the helper's parameter may spell without const. */
+static void protect_inputs(kiln__arena *arena, const function *f) {
+    for (kiln__token *t = kiln__next(f->open); t < f->open->partner; t = kiln__next(t)) {
+        kiln__token *type = skip_specifiers(t, f->open->partner), *first = t;
+        kiln__head_param param = {0};
+        if (read_param(arena, &t, f->open->partner, &param))
+            return;
+        if (param.passing == KILN__BY_VIEW && !is_passed_on(f, param.name))
+            first = type = kiln__next(kiln__next(type));
+        else if (param.passing != KILN__BY_POINTER)
+            continue;
+        while (first < t && !kiln__is_any(first, "const * ["))
+            first = kiln__next(first);
+        if (!kiln__is(first, "const"))
+            kiln__insert_before(arena, type, KILN__MARK_ALIAS "*/const ");
+    }
+}
+
 static kiln_status emit(kiln__arena *arena, void *context) {
     emission *e = context;
     function *f = &e->function;
@@ -319,6 +345,7 @@ static kiln_status emit(kiln__arena *arena, void *context) {
     if (status != KILN_OK)
         return status;
     rename_function(arena, e);
+    protect_inputs(arena, f);
 
     kiln__writer text = {.arena = arena}, undefines = {.arena = arena};
     const char *done = f->tokens.text.start;
