@@ -43,7 +43,9 @@ static kiln__node *permute(kiln__builder *builder, kiln__node *a, const kiln_sha
     int last_long_axis = -1;
     bool moves = false;
     for (int to = 0; to < form.rank; to++) {
-        int from = axes->dims[to] == (int16_t)axes->dims[to] ? (int)axes->dims[to] : INT16_MAX;
+        int from = (int)axes->dims[to];
+        if (from != axes->dims[to])
+            return kiln__reject("axis %" PRId64 " is out of range", axes->dims[to]);
         if (!kiln__axis_read(a, form.rank, &from))
             return NULL;
         if (taken & 1U << from)
