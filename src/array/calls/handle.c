@@ -34,7 +34,11 @@ static void forget_state(kiln__evaluator *evaluator, const kiln__node *node) {
     evaluator->state_count = kept;
 }
 
-static void note_state(kiln__evaluator *evaluator, kiln__node *node) {
+static void note_state(kiln__evaluator *evaluator, kiln_array *a) {
+    kiln__node *node = a->node;
+    if (a->state)
+        return;
+    a->state = true;
     if (node->states++ > 0 || kiln__node_is_ready(node))
         return;
     if (evaluator->state_count == KILN__RECENT_STATES)
@@ -149,12 +153,38 @@ static void post_release(kiln_array *a) {
     } while (!atomic_compare_exchange_weak(posted, &head, a));
 }
 
+static bool follows_from(const kiln__node *node, const kiln__node *old, int steps) {
+    for (int i = 0; i < node->input_count && steps > 0 && node->serial > old->serial; i++)
+        if (node->inputs[i] == old || follows_from(node->inputs[i], old, steps - 1))
+            return true;
+    return false;
+}
+
+/* A loop may carry a state by releasing the old handle in place of kiln_set. Unless that is seen for what it
+ * is, a state that is never read stays lazy, and holds every array that the loop's other states have been. */
+static void find_heir(kiln__arrays *arrays, const kiln_array *old) {
+    enum { RECENT_HANDLES = 8, STEPS = 3, FOREBEARS_OF_A_STATE = 4 };
+    kiln__link *link = innermost_scope(arrays)->handles.newest;
+    for (int i = 0; i < RECENT_HANDLES && link && link != &old->link; i++, link = link->older) {
+        kiln_array *heir = (kiln_array *)link;
+        const kiln__node *node = heir->node;
+        if (heir->forebears || node->size != old->node->size || node->form.type != old->node->form.type ||
+            !follows_from(node, old->node, STEPS))
+            continue;
+        heir->forebears = old->forebears + (old->forebears < FOREBEARS_OF_A_STATE);
+        if (heir->forebears == FOREBEARS_OF_A_STATE && node->carried)
+            note_state(&arrays->evaluator, heir);
+        return;
+    }
+}
+
 void kiln_release(kiln_array *a) {
     if (a && a->mailbox) {
         post_release(a);
     } else if (a && !kiln__device_inherited(a->dev)) {
         kiln__mutex *lock = &a->dev->arrays->evaluator.graph.lock;
         kiln__lock(lock);
+        find_heir(a->dev->arrays, a);
         handle_end(a);
         kiln__unlock(lock);
     }
@@ -186,9 +216,7 @@ kiln_status kiln_set(kiln_array **a, kiln_array *next) {
         adopt(call.dev->arrays, next, old->scope);
         handle_end(old);
     }
-    if (!next->state)
-        note_state(call.evaluator, next->node);
-    next->state = true;
+    note_state(call.evaluator, next);
     if (next->node->depth >= MAX_PENDING_DEPTH) {
         /* A failure here is the final read's to report. */
         kiln__node *node = kiln__call_node(&call, next);

@@ -18,8 +18,9 @@ struct kiln_array {
     kiln_device *dev; /* NULL once the device has closed under a detached handle */
     kiln__node *node;
     kiln_scope *scope;
-    bool view;  /* a kernel may not write it */
-    bool state; /* kiln_set put it in place */
+    bool view;     /* a kernel may not write it */
+    bool state;    /* kiln_set put it in place, or it stands where kiln_set would have put it */
+    int forebears; /* how many handles in a row were released in favour of the next, up to this one */
     int borrows;
     bool borrowed_for_writing;
 
