@@ -61,7 +61,7 @@ static kiln_status segments(const bench_case *c) {
     kiln_array *a = x;
     if (c->columns)
         a = kiln_map("*", part(x, kiln_shape_of(c->columns).dims[0]), kiln_gather(y, c->columns));
-    return kiln_eval(kiln_fold_segments(c->fn, 0, a, c->offsets));
+    return kiln_eval(c->offsets ? kiln_fold_segments(c->fn, 0, a, c->offsets) : kiln_sum(a, 0));
 }
 
 static bool is_wanted(const char *name) {
@@ -129,12 +129,15 @@ static void measure_segments(const char *name, int64_t length, bool gathers) {
         printf("(%d entries) ", (int)offsets[count]);
     }
     measure(name, segments, c);
+    if (gathers)
+        measure("the same gathers in a plain sum", segments, (bench_case){.columns = c.columns});
     kiln_scope_end(scope);
     free(offsets);
 }
 
 int main(int argc, char **argv) {
     patterns = argv + (argc > 0);
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
     dev = kiln_open(NULL);
     n = INT64_C(1) << (strcmp(kiln_properties_of(dev).name, "cpu") != 0 ? 27 : 22);
     kiln_define(dev, data_source);

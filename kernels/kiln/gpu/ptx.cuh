@@ -42,6 +42,21 @@ KILN_INLINE unsigned and_of_three(unsigned a, unsigned b, unsigned c) {
 #endif
 }
 
+// A fence and an atomicInc. Unlike __threadfence, it leaves the multiprocessor's own cache as it is.
+KILN_INLINE unsigned count_releasing(unsigned *counter, unsigned limit) {
+#if KILN_SM
+    unsigned old;
+    asm volatile("atom.release.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(old)
+                 : "l"(counter), "r"(limit)
+                 : "memory");
+    return old;
+#else
+    __threadfence();
+    return atomicInc(counter, limit);
+#endif
+}
+
 // Starts bringing global memory closer, without a register to wait on.
 KILN_INLINE void prefetch([[maybe_unused]] const void *at) {
 #if KILN_SM

@@ -183,7 +183,8 @@ template <class S> struct segment_folder {
         KILN_ROLLED for (index start = first_start; next <= open; start += window) {
             __syncwarp();
             const Bounds bounds = bounds_of(next + lane);
-            prefetch(a.offsets + least<index>(next + warp_size + lane * a.offsets_ahead, open));
+            if (const index ahead = next + warp_size + lane * a.offsets_ahead; ahead < open)
+                prefetch(a.offsets + ahead);
             Item lead = {};
             if (low < high) {
                 Item items[run];
@@ -197,10 +198,9 @@ template <class S> struct segment_folder {
     }
 
     KILN_INLINE bool arrives_last(unsigned *counter, unsigned expected) const {
-        __threadfence();
         __syncwarp();
         const bool last =
-            __any_sync(whole_warp, lane == 0 && atomicInc(counter, expected - 1) == expected - 1);
+            __any_sync(whole_warp, lane == 0 && count_releasing(counter, expected - 1) == expected - 1);
         if (last)
             __threadfence();
         return last;

@@ -55,6 +55,11 @@ static int64_t blocks_that_fit(const kiln__traits *traits, int64_t bytes) {
                : (int64_t)traits->shared_per_processor / (bytes + RESERVED_SHARED);
 }
 
+static int64_t owners(const kiln__code *code, table t) {
+    return t.threads *
+           blocks_that_fit(code->emitter->traits, code->stage->operands[0]->size * t.cell_bytes * t.threads);
+}
+
 /* No copies means that the bins do not fit. */
 static table choose_table(const kiln__code *code, int64_t bins, bool counts) {
     const kiln__traits *traits = code->emitter->traits;
@@ -62,7 +67,7 @@ static table choose_table(const kiln__code *code, int64_t bins, bool counts) {
     table t = {.cell_bytes = counts ? 4 : cell_bytes_of(code->stage)};
     int64_t bytes = kiln__round_up(bins, CELL_ALIGNMENT) * t.cell_bytes;
     for (t.threads = THREADS; t.threads >= WARP && !native && code->large; t.threads /= 2)
-        if (blocks_that_fit(traits, bytes * t.threads) * t.threads >= kiln__tuned("scatter_owners", 384))
+        if (blocks_that_fit(traits, bytes * t.threads) * t.threads >= kiln__tuned("scatter_owners", 128))
             return (table){t.cell_bytes, t.threads, t.threads, true};
 
     int64_t wanted_blocks = kiln__tuned("scatter_tables", native ? 2 : 4);
@@ -81,7 +86,7 @@ static table choose_table(const kiln__code *code, int64_t bins, bool counts) {
 
 /* Sets the lanes and the unrolling, and returns the elements in a tile. */
 static int64_t shape_tile(kiln__code *code, int64_t threads, int64_t lanes, int64_t most) {
-    enum { MAX_CODE = 1600, MAX_BYTES = 128 };
+    enum { MAX_CODE = 1600, MAX_BYTES = 256 };
     const kiln__side *side = code->elements;
     int64_t bytes = kiln__most((int64_t)side->loaded_bytes, (int64_t)code->item_bytes + 4);
     most =
@@ -118,8 +123,10 @@ static bool try_few(kiln__code *code) {
         return false;
 
     bool native = counts || atomics_for(code->stage).shared;
-    int64_t tile =
-        shape_tile(code, t.threads, code->elements->narrowest < 4 ? 8 : 4, native || t.owned ? 8 : 4);
+    int64_t tile = shape_tile(code, t.threads, code->elements->narrowest < 4 ? 8 : 4,
+                              t.owned && owners(code, t) < 512 ? 32
+                              : native || t.owned              ? 8
+                                                               : 4);
     int64_t resident = kiln__least(blocks_that_fit(traits, cells * t.cell_bytes),
                                    kiln__tuned("scatter_resident", 1024) / t.threads);
     int64_t blocks = kiln__least(traits->processors * resident * kiln__tuned("scatter_waves", 1),
@@ -130,7 +137,8 @@ static bool try_few(kiln__code *code) {
 
     kiln__code_constant(code, "counts", counts);
     kiln__code_constant(code, "owned", t.owned);
-    kiln__code_constant(code, "merges", !native && t.copies < WARP / 2);
+    kiln__code_constant(code, "merges",
+                        !native && !t.owned && (t.copies < WARP / 2 || !atomics_for(code->stage).global));
     kiln__code_number(code, "bins", bins);
     kiln__code_number(code, "cells", cells);
     kiln__code_number(code, "total_cells", total_cells);

@@ -5,7 +5,7 @@ enum {
     WARP = 32,
     THREADS = 128,
     SHORT_ROW = 64,
-    MAX_WINDOWS = 32, /* in a chunk, which bounds a float sum's error */
+    MAX_WINDOWS = 16, /* in a chunk, which bounds a float sum's error and the launch's tail */
     MAX_SHARED_ITEM = 256,
     RUN_BYTES = 64,
     MAX_CODE = 800
