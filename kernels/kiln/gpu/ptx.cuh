@@ -76,4 +76,31 @@ KILN_INLINE float max_passing_nan(float a, float b) {
 }
 #endif
 
+// Reads words that other blocks may be writing. Each is whole, but they are in no order.
+template <int N>
+KILN_INLINE void load_relaxed(unsigned long long (&into)[N], const unsigned long long *from) {
+    KILN_UNROLL for (int i = 0; i < N; i += N % 2 ? 1 : 2) {
+#if KILN_SM
+        if constexpr (N % 2)
+            asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(into[i]) : "l"(from + i) : "memory");
+        else
+            asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
+                         : "=l"(into[i]), "=l"(into[i + 1])
+                         : "l"(from + i)
+                         : "memory");
+#else
+        for (int k = i; k < i + 2 - N % 2; k++)
+            into[k] = __atomic_load_n(from + k, __ATOMIC_RELAXED);
+#endif
+    }
+}
+
+KILN_INLINE void store_relaxed(unsigned long long *to, unsigned long long word) {
+#if KILN_SM
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(to), "l"(word) : "memory");
+#else
+    __atomic_store_n(to, word, __ATOMIC_RELAXED);
+#endif
+}
+
 } // namespace kiln
