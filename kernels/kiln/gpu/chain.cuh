@@ -31,13 +31,17 @@ template <class S, class T, class Op> struct chain {
     int width, slot, strand, strands; // a thread works on one slot; strands past the last are idle
     int first = 0;                    // no earlier tile counts
 
-    KILN_INLINE volatile word *post_of(int a_tile, int a_slot) const {
-        return memory + (size_t(a_tile * chains + which) * width + a_slot) * words;
+    // The post of a subtree beside this tile's own.
+    KILN_INLINE word *post_of(int level, int place) const {
+        const int at = S::compact ? 2 * tiles - (2 * tiles >> level) + (tile >> bits * level & -radix) + place
+                                  : sibling(level, place);
+        return memory + size_t(at * chains + which) * width * words;
     }
 
     // A subtree's counter has the index of its first child's post.
     KILN_INLINE unsigned *counter_of(int level) const {
-        return (unsigned *)(memory + size_t(gridDim.x) * width * words) + sibling(level, 0) * chains + which;
+        return (unsigned *)(memory + size_t(gridDim.x) * (1 + S::compact) * width * words) +
+               sibling(level, 0) * chains + which;
     }
 
     KILN_INLINE int digit(int level) const { return tile >> bits * level & (radix - 1); }
@@ -54,29 +58,48 @@ template <class S, class T, class Op> struct chain {
     KILN_INLINE bool adds(int level) const { return lowest(level) < digit(level); }
 
     KILN_INLINE void post(const T &total) const {
+        const int level = (__ffs(~tile) - 1) / bits;
         const words_of<T> parts = to_words(total);
-        KILN_UNROLL for (int i = 0; i < words; i++) post_of(tile, slot)[i] = word(1) << 32 | parts.at[i];
+        KILN_UNROLL for (int i = 0; i < words; i++)
+            store_relaxed(post_of(level, digit(level)) + slot * words + i, word(1) << 32 | parts.at[i]);
     }
 
-    KILN_INLINE static bool try_read(const volatile word *from, words_of<T> &parts) {
-        unsigned marks = 1;
-        KILN_UNROLL for (int i = 0; i < words; i++) {
-            const word read = from[i];
-            parts.at[i] = unsigned(read);
-            marks &= unsigned(read >> 32);
+    // A reader's copy of a post.
+    struct Copy {
+        word at[words] = {};
+
+        KILN_INLINE bool missing() const {
+            unsigned marks = 1;
+            KILN_UNROLL for (int i = 0; i < words; i++) marks &= unsigned(at[i] >> 32);
+            return !marks;
         }
-        return marks;
-    }
+
+        // Hundreds of blocks wait for the same few posts, so one that has come is not read again.
+        KILN_INLINE void poll(const word *from) {
+            if (missing())
+                load_relaxed(at, from);
+        }
+
+        KILN_INLINE T value() const {
+            words_of<T> parts;
+            KILN_UNROLL for (int i = 0; i < words; i++) parts.at[i] = unsigned(at[i]);
+            return from_words(parts);
+        }
+    };
 
     // A warp takes a level, and each lane a sibling.
     KILN_INLINE void gather_by_warp(int level, Found &found) const {
         const int lane = threadIdx.x % warp_size;
         const int count = digit(level) - lowest(level);
-        const volatile word *from = post_of(sibling(level, lowest(level) + least(lane, count - 1)), 0);
-        words_of<T> parts;
-        while (!__all_sync(whole_warp, try_read(from, parts)))
-            __nanosleep(S::pause);
-        T total = from_words(parts);
+        const word *from = post_of(level, lowest(level) + lane);
+        Copy copy;
+        for (;; __nanosleep(S::pause)) {
+            if (lane < count)
+                copy.poll(from);
+            if (!__any_sync(whole_warp, lane < count && copy.missing()))
+                break;
+        }
+        T total = copy.value();
         KILN_ROLLED for (int distance = 1; distance < count; distance *= 2) {
             const T earlier = shuffle_up(total, distance);
             if (lane >= distance && lane < count)
@@ -88,25 +111,27 @@ template <class S, class T, class Op> struct chain {
 
     // A thread takes a level of one slot.
     KILN_INLINE void gather_by_thread(int level, Found &found) const {
-        constexpr int batch = words == 1 ? radix - 1 : words == 2 ? 4 : 1;
+        constexpr int batch = words == 1 ? radix - 1 : words == 2 ? 3 : 1;
         const int count = digit(level) - lowest(level);
-        const unsigned stride = unsigned(chains * width * words) << bits * level;
+        const unsigned stride = unsigned(chains * width * words) << (S::compact ? 0 : bits * level);
+        const word *from = post_of(level, lowest(level)) + slot * words;
         T total;
-        KILN_ROLLED for (int done = 0; done < count; done += batch) {
-            words_of<T> parts[batch];
-            for (bool ready = false; !ready;) {
-                const volatile word *from = post_of(sibling(level, lowest(level) + done), slot);
-                ready = true;
-                KILN_UNROLL for (int i = 0; i < batch; i++, from += stride) if (done + i < count) ready &=
-                    try_read(from, parts[i]);
-                if (!ready)
-                    __nanosleep(S::pause);
+        KILN_ROLLED for (int done = 0; done < count; done += batch, from += size_t(batch) * stride) {
+            Copy copies[batch];
+            for (;; __nanosleep(S::pause)) {
+                KILN_UNROLL for (int i = 0; i < batch; i++) if (done + i < count) copies[i].poll(
+                    from + size_t(i) * stride);
+                bool missing = false;
+                KILN_UNROLL for (int i = 0; i < batch; i++) missing |=
+                    done + i < count && copies[i].missing();
+                if (!missing)
+                    break;
             }
             KILN_UNROLL for (int i = 0; i < batch; i++) {
                 if (done + i == 0)
-                    total = from_words(parts[i]);
+                    total = copies[i].value();
                 else if (done + i < count)
-                    total = Op::combine(total, from_words(parts[i]));
+                    total = Op::combine(total, copies[i].value());
             }
         }
         found[level][slot] = total;
@@ -175,7 +200,7 @@ template <class S, class T, class Op> struct chain {
             const int lane = threadIdx.x, step = S::max_width == 1 ? warp_size : 1;
             KILN_ROLLED for (int place = lane % step; place < children(level) - 1; place += step) {
                 KILN_ROLLED for (int i = lane / step; i < width * words; i += warp_size / step)
-                    post_of(sibling(level, place), 0)[i] = 0;
+                    store_relaxed(post_of(level, place) + i, 0);
             }
             if (!has_level(++level))
                 break;

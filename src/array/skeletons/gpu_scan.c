@@ -38,10 +38,13 @@ static int64_t threads_for(const kiln__code *code, int64_t usual) {
 }
 
 static void add_chain(kiln__code *code, int64_t blocks, int64_t max_width, int64_t width, int64_t bytes) {
-    int64_t post_bytes = width * 2 * kiln__round_up(bytes, 4);
+    int64_t compact = max_width == 1 && kiln__tuned("scan_compact", 1);
+    kiln__code_constant(code, "compact", compact);
+    int64_t post_bytes = (1 + compact) * width * 2 * kiln__round_up(bytes, 4);
     kiln__code_zeroed(code, "posts", (size_t)(blocks * (post_bytes + (int64_t)sizeof(unsigned))));
     kiln__code_constant(code, "max_width", max_width);
-    kiln__code_constant(code, "radix_bits", max_width == 1 ? 5 : kiln__tuned("scan_radix", 3));
+    kiln__code_constant(code, "radix_bits",
+                        max_width == 1 ? kiln__tuned("scan_bits", 5) : kiln__tuned("scan_radix", 2));
     kiln__code_constant(code, "pause", kiln__tuned("scan_pause", 100));
     kiln__code_constant(code, "finish_unroll",
                         code->large && code->lanes * code->results->cost < 100 ? 4 : 1);
