@@ -83,7 +83,7 @@ static const kiln__type vectors[52];
             (count) == 3            ? (size)                                                                 \
             : (size) * (count) > 16 ? 16                                                                     \
                                     : (size) * (count),                                                      \
-            &arithmetic[of], count, vector_fields[of]                                                        \
+            &arithmetic[of], count, vector_fields[of], NULL                                                  \
     }
 #define VECTORS(family, name, of, size)                                                                      \
     VECTOR(name "1", name "1", 4 * (size_t)(family), of, size, 1),                                           \

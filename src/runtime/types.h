@@ -31,6 +31,7 @@ typedef struct kiln__type {
     const struct kiln__type *leaf; /* the one arithmetic type that it is made of, or NULL */
     size_t field_count;
     const kiln__field *fields;
+    const char *header; /* that declares a record of kiln's own, or NULL */
 } kiln__type;
 
 /* Any C spelling of a built-in type, or a defined name. The failure lists what is defined. */

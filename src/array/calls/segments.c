@@ -166,7 +166,7 @@ static kiln__node *scan_segments(kiln__call *call, const char *fn, const kiln_ar
     const kiln__field members[] = {{.name = "value", .type = s->data->form.type},
                                    {.name = "starts", .type = kiln__bool()}};
     const kiln__type *flagged =
-        heads && data ? kiln__record_type(functions, "kiln::flagged", 2, members) : NULL;
+        heads && data ? kiln__record_type(functions, "kiln::flagged", make_flagged.header, 2, members) : NULL;
     if (!flagged)
         return NULL;
     kiln__node *elements = kiln__apply(builder, &make_flagged, flagged,

@@ -73,7 +73,8 @@ static kiln__node *variance(kiln__builder *builder, kiln__node *a, int axis) {
                                    {.name = "pivot", .type = working},
                                    {.name = "offset", .type = working},
                                    {.name = "squares", .type = working}};
-    const kiln__type *state = kiln__record_type(&builder->graph->functions, "kiln::moments", 4, members);
+    const kiln__type *state =
+        kiln__record_type(&builder->graph->functions, "kiln::moments", make_moments.header, 4, members);
     kiln__node *each =
         kiln__apply(builder, &make_moments, state, KILN__NODES(kiln__cast(builder, a, working)));
     kiln__node *all = kiln__fold(builder, &join_moments, each, axis);
@@ -97,9 +98,10 @@ static kiln__node *place_of_best(kiln__builder *builder, const kiln__function *b
                                  int axis) {
     const kiln__type *value = working_type(a->form.type), *place = kiln__counter_type(a->form.dims[axis]);
     const kiln__field members[] = {{.name = "value", .type = value}, {.name = "place", .type = place}};
-    const kiln__type *state = has_elements(a, axis)
-                                  ? kiln__record_type(&builder->graph->functions, "kiln::ranked", 2, members)
-                                  : NULL;
+    const kiln__type *state =
+        has_elements(a, axis)
+            ? kiln__record_type(&builder->graph->functions, "kiln::ranked", make_ranked.header, 2, members)
+            : NULL;
     if (!state)
         return NULL;
     kiln__node *each = kiln__apply(

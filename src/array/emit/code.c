@@ -82,6 +82,14 @@ void kiln__code_constant(kiln__code *code, const char *name, int64_t value) {
 
 /* ---- Names ---- */
 
+static void need_header(kiln__code *code, const char *header) {
+    for (int i = 0; header && i < code->header_count; i++)
+        if (strcmp(code->headers[i], header) == 0)
+            return;
+    if (header)
+        KILN__PUSH(code->arena, code->headers, code->header_count, header);
+}
+
 const char *kiln__code_type(kiln__code *code, const kiln__type *type) {
     type = type->spelling && type->kind != KILN__SIGNED && type->kind != KILN__UNSIGNED ? type->same : type;
     int at = 0;
@@ -89,6 +97,7 @@ const char *kiln__code_type(kiln__code *code, const kiln__type *type) {
         at++;
     if (!type->spelling) {
         const char *spelling = type->name;
+        need_header(code, type->header);
         for (size_t i = 0; i < type->field_count; i++)
             spelling = kiln__arena_printf(code->arena, "%s%s%s", spelling, i ? ", " : "<",
                                           kiln__code_type(code, type->fields[i].type));
@@ -104,6 +113,7 @@ static int function_number(kiln__code *code, const kiln__function *fn) {
     for (int i = 0; i < code->function_count; i++)
         if (code->functions[i] == fn)
             return i;
+    need_header(code, fn->header);
     KILN__PUSH(code->arena, code->functions, code->function_count, fn);
     return code->function_count - 1;
 }
@@ -246,9 +256,8 @@ static void print_includes(kiln__code *code, const kiln__geometry *geometry, kil
     if (code->emitter->traits->skeletons == KILN__CPU_SKELETONS)
         kiln__text_add(out, "#define KILN_TASKS 1\n");
     kiln__text_printf(out, "#include <%s>\n", geometry->header);
-    for (int i = 0; i < code->function_count; i++)
-        if (code->functions[i]->header)
-            kiln__text_printf(out, "#include <%s>\n", code->functions[i]->header);
+    for (int i = 0; i < code->header_count; i++)
+        kiln__text_printf(out, "#include <%s>\n", code->headers[i]);
 }
 
 static const char *label_of(kiln__code *code) {

@@ -65,11 +65,12 @@ typedef struct kiln__code {
     int lanes;
     kiln__coordinate along;
 
-    int constant_count, member_count, type_count, function_count;
+    int constant_count, member_count, type_count, function_count, header_count;
     kiln__setting *constants;
     kiln__member *members;
     const kiln__type **types;
     const kiln__function **functions;
+    const char **headers; /* that its functions and types need */
 } kiln__code;
 
 /* `domain` is the stage's own or, for a map, a filter or a scatter, any that has as many elements. */

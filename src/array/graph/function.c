@@ -152,8 +152,8 @@ const kiln__function *kiln__function_wrap(kiln__functions *functions, const kiln
 
 static size_t round_up(size_t bytes, size_t align) { return (bytes + align - 1) / align * align; }
 
-const kiln__type *kiln__record_type(kiln__functions *functions, const char *template_name, size_t count,
-                                    const kiln__field *members) {
+const kiln__type *kiln__record_type(kiln__functions *functions, const char *template_name, const char *header,
+                                    size_t count, const kiln__field *members) {
     kiln__digest key = kiln__digest_add(kiln__digest_of(template_name, strlen(template_name)), members,
                                         count * sizeof *members);
     kiln__type *type = kiln__table_get(&functions->known, key);
@@ -163,8 +163,12 @@ const kiln__type *kiln__record_type(kiln__functions *functions, const char *temp
     kiln__field *fields = KILN__NEW(&functions->arena, kiln__field, count);
     if (!type || !fields)
         return NULL;
-    *type = (kiln__type){
-        .name = template_name, .same = type, .kind = KILN__RECORD, .field_count = count, .fields = fields};
+    *type = (kiln__type){.name = template_name,
+                         .same = type,
+                         .kind = KILN__RECORD,
+                         .field_count = count,
+                         .fields = fields,
+                         .header = header};
     for (size_t i = 0; i < count; i++) {
         const kiln__type *member = members[i].type;
         fields[i] = members[i];

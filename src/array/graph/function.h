@@ -62,7 +62,7 @@ const kiln__function *kiln__function_wrap(kiln__functions *functions, const kiln
 
 /* A struct template of kernels/kiln/array/ over the types of all its members, which come in order. It has no
  * spelling: the emitter makes one from its name and its members. */
-const kiln__type *kiln__record_type(kiln__functions *functions, const char *template_name, size_t count,
-                                    const kiln__field *members);
+const kiln__type *kiln__record_type(kiln__functions *functions, const char *template_name, const char *header,
+                                    size_t count, const kiln__field *members);
 
 #endif
