@@ -88,6 +88,7 @@ static void both_axes_of_large_matrices(void **state) {
                        first ? INIT_FOR_EACH_ROW : NO_INIT);
         }
     check_scan(*state, (shape){2, 30001, 5}, KILN_INCLUSIVE | KILN_REVERSE, INIT_FOR_EACH_ROW);
+    check_scan(*state, (shape){2, 7001, 19}, KILN_EXCLUSIVE | KILN_REVERSE, INIT_FOR_EACH_ROW);
     check_scan(*state, (shape){9000, 10, 3}, KILN_INCLUSIVE | KILN_REVERSE, INIT_FOR_EACH_ROW);
 }
 

@@ -1,8 +1,7 @@
 // A scan on the CPU. A tile is `width` rows by `span` columns. It is scanned by itself, and the total of the
-// tiles before it goes on the left of each result, which keeps a float sum's error small. Where there are
-// rows enough, a task takes all the tiles of a `batch` of such groups of rows. Otherwise the tasks are
-// chained: each takes one tile, and keeps it in the cache until it knows that total. Both ways have the same
-// brackets.
+// tiles before it goes on the left of each result, which keeps a float sum's error small. Here the tasks are
+// chained: each takes one tile, and keeps it in the cache until it knows that total. scan_rows.cuh has the
+// same brackets.
 //
 // An exclusive scan is an inclusive one of all columns but the last, whose results go one column further on.
 #pragma once
@@ -63,23 +62,36 @@ template <class S> struct scanner {
         return total;
     }
 
-    // Only the middle loop is serial, and the processor overlaps one run's with the next's.
-    template <class Sink> KILN_INLINE Item sweep_in_runs(index i, Sink sink) const {
-        index start = from + (to - from - 1) % run + 1;
-        Item total = sweep_plainly(i, start, sink);
-        for (; start < to; start += run) {
+    // Scans a run by itself, gives `sink` its results with `before` on their left, and returns its total. The
+    // processor overlaps the serial part of one run with the next's.
+    template <class Sink>
+    KILN_INLINE Item sweep_run(index i, index start, const Item &before, Sink sink) const {
+        Item sum;
+        if constexpr (S::vectors) {
             Item items[run];
             for (int k = 0; k < run; k++)
                 assign(items[k], get(i, start + k));
-            Item sum = items[0];
+            sum = items[0];
 #pragma GCC unroll 8
             for (int k = 1; k < run; k++)
                 items[k] = sum = join(sum, items[k]);
 #pragma GCC ivdep
             for (int k = 0; k < run; k++)
-                sink(i, start + k, join(total, items[k]));
-            total = join(total, sum);
+                sink(i, start + k, join(before, items[k]));
+        } else {
+            sum = get(i, start);
+            sink(i, start, join(before, sum));
+            for (int k = 1; k < run; k++)
+                sink(i, start + k, join(before, sum = join(sum, get(i, start + k))));
         }
+        return sum;
+    }
+
+    template <class Sink> KILN_INLINE Item sweep_in_runs(index i, Sink sink) const {
+        index start = from + (to - from - 1) % run + 1;
+        Item total = sweep_plainly(i, start, sink);
+        for (; start < to; start += run)
+            total = join(total, sweep_run(i, start, total, sink));
         return total;
     }
 
@@ -140,33 +152,20 @@ template <class S> __device__ __noinline__ void scan_tile(const typename S::Args
     memcpy((void *)totals, sums, s.count * sizeof *sums);
 }
 
-template <class S> KILN_INLINE void scan(const typename S::Args &a) {
+template <class S> KILN_INLINE void scan_chained(const typename S::Args &a) {
     using index = typename S::index;
     using Item = typename S::Item;
     const index task = blockIdx.x;
-    Item carries[S::max_width], totals[S::max_width];
-    if constexpr (S::chained) {
-        const chain<Item> links = {(unsigned *)a.states, (Item *)a.posts, a.width};
-        const scanner<S> s(a, task / a.tiles, task % a.tiles);
-        alignas(64) Item kept[S::capacity], unwanted[S::capacity];
-        scan_tile<S>(a, task, kept, links.totals(task));
-        s.start(carries);
-        links.look_back(task - task % a.tiles, s.count, carries, S::has_init, s.join, [&](index other) {
-            scan_tile<S>(a, other, unwanted, totals);
-            return totals;
-        });
-        s.finish(carries, [&](auto sink) { s.drain(kept, sink); });
-    } else {
-        for (index group = task * a.batch; group < least(task * a.batch + a.batch, a.all_groups); group++) {
-            scanner<S>(a, group, 0).start(carries);
-            for (index tile = 0; tile < a.tiles; tile++) {
-                const scanner<S> s(a, group, tile);
-                s.finish(carries, [&](auto sink) { s.sweep(totals, sink); });
-                for (index i = 0; i < s.count && tile + 1 < a.tiles; i++)
-                    carries[i] = S::has_init || tile > 0 ? s.join(carries[i], totals[i]) : totals[i];
-            }
-        }
-    }
+    const chain<Item> links = {(unsigned *)a.states, (Item *)a.posts, a.width};
+    const scanner<S> s(a, task / a.tiles, task % a.tiles);
+    alignas(64) Item kept[S::capacity], unwanted[S::capacity], carries[S::max_width], redone[S::max_width];
+    scan_tile<S>(a, task, kept, links.totals(task));
+    s.start(carries);
+    links.look_back(task - task % a.tiles, s.count, carries, S::has_init, s.join, [&](index other) {
+        scan_tile<S>(a, other, unwanted, redone);
+        return redone;
+    });
+    s.finish(carries, [&](auto sink) { s.drain(kept, sink); });
 }
 
 } // namespace kiln::host
