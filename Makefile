@@ -2,13 +2,16 @@
 #
 #   make demo      build, and run an example on the best device
 #   make test      build, and run the tests on each device
-#   make bench     build, and run the benchmarks
+#   make bench     build, and run the benchmarks, with the peers that PYTHON has;
+#                  COMPARE picks among the whole programs, as in COMPARE="full dot"
 #   make lint      check format and run the linters
 #   make install   install under PREFIX
 
 BUILD ?= build
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
+PYTHON ?= python3
+COMPARE ?=
 JOBS ?= $(shell nproc)
 
 PACKAGES = g++ cmake ninja-build pkg-config libxxhash-dev libcmocka-dev
@@ -34,8 +37,10 @@ test: all
 		sed 's/.*test(s) on/Skipped on/' | sort -u
 
 bench: all
+	@command -v $(PYTHON) >/dev/null || .ci/packages python3
 	cmake --build "$(BUILD)" --target bench_references
 	for benchmark in $(BENCHMARKS); do "$(BUILD)/$$benchmark" || exit; done
+	$(PYTHON) bench/programs/compare.py "$(BUILD)/bench/programs" --out "$(BUILD)/bench" $(COMPARE)
 
 lint: configure
 	@.ci/packages $(LINT_PACKAGES)

@@ -16,7 +16,7 @@ static const char usage[] = "usage: programs [OPTION...] [small] [odd] [full] [P
                             "  --serve        answer compare.py's requests\n";
 
 enum { MAX_PROGRAMS = 32, MIN_RUNS = 3, MAX_RUNS = 101 };
-static const double seconds_to_time = 0.08, seconds_at_most = 0.5;
+static const double seconds_to_time = 0.05, seconds_at_most = 0.4;
 static const char *const size_names[SIZES] = {"small", "odd", "full"};
 
 typedef struct trial {
