@@ -154,6 +154,11 @@ static double histogram_at(const bench_case *c, int64_t at) {
 }
 
 static kiln_array *sort(const bench_case *c) { return kiln_sort(matrix(c)); }
+static kiln_array *sort_by(const bench_case *c) { return kiln_sort_by(matrix(c), matrix(c)); }
+static kiln_array *sort_doubles(const bench_case *c) {
+    kiln_array *thirds = kiln_map("double (float v) { return v / 3.0; }", matrix(c));
+    return kiln_map("float (double v) { return v * 3; }", kiln_sort(thirds));
+}
 
 /* The values are multiples of 2^-24, so they can be counted. */
 static double sort_at(const bench_case *c, int64_t at) {
@@ -346,6 +351,10 @@ static void measure_all(void) {
     CASE("histogram skewed", histogram, histogram_at, "histogram", .fn = "+", .axis = 1);
     CASE("histogram user", histogram, histogram_at, "histogram", .fn = opaque_count);
     CASE("sort", sort, sort_at, "sort", FLAT);
+    CASE("sort by key", sort_by, sort_at, "sort", FLAT);
+    CASE("sort doubles", sort_doubles, sort_at, "sort", FLAT);
+    CASE("sort rows of 8", sort, sort_at, .floats_moved = 2, .rows = n / 8, .columns = 8);
+    CASE("sort rows of 4096", sort, sort_at, .floats_moved = 2, .rows = n / 4096, .columns = 4096);
     CASE("sort rows of 100", sort, sort_at, .floats_moved = 2, .rows = n / 100, .columns = 100);
     CASE("sort rows of 8192", sort, sort_at, .floats_moved = 2, .rows = n / 8192, .columns = 8192);
     measure_segments("segments of 32", "+", 32);

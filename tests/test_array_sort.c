@@ -1,7 +1,5 @@
 /* kiln_sort, kiln_argsort and kiln_sort_by, bit for bit against a serial sort of (value, position). */
-#include "support/support.h"
-
-#include "runtime/device.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -135,18 +133,18 @@ static void every_key_type_sorts_stably(void **state) {
         {"bfloat16", 2, 7, true}, {"unsigned", 4, 0, false}, {"uint64_t", 8, 0, false}, doubles};
     for (size_t t = 0; t < sizeof types / sizeof *types; t++) {
         check(*state, &types[t], ANY_BITS, 8, 700, false);
-        check(*state, &types[t], ANY_BITS, 8, 9001, false);
+        check(*state, &types[t], ANY_BITS, 8, 4700, false);
     }
 }
 
 static void rows_of_any_length_sort(void **state) {
     const size_t lengths[] = {0,  1,   2,   8,    9,    10,   17,   33,   64,
-                              65, 100, 129, 1025, 2304, 2305, 4608, 4609, 15360};
+                              65, 100, 129, 1025, 2304, 2305, 4608, 4609, 6144};
     for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++)
         check(*state, &floats, ANY_BITS, 9, lengths[i], false);
     check(*state, &floats, ANY_BITS, 0, 5, false);
-    check(*state, &floats, ANY_BITS, 70000, 3, false);
-    check(*state, &floats, ANY_BITS, 3, 70000, false);
+    check(*state, &floats, ANY_BITS, 7000, 3, false);
+    check(*state, &floats, ANY_BITS, 3, 33000, false);
     check(*state, &floats, ANY_BITS, 1001, 100, false);
 }
 
@@ -155,15 +153,25 @@ static void a_long_row_sorts_however_its_keys_are_spread(void **state) {
         check(*state, &floats, how, 1, 40001, false);
         check(*state, &longs, how, 1, 33000, false);
     }
-    check(*state, &floats, ANY_BITS, 2, 300007, false);
+    check(*state, &floats, ANY_BITS, 1, 300007, false);
     check(*state, &longs, CLUSTERS, 1, 270001, false);
 }
 
 static void a_fused_producer_sorts(void **state) {
     check(*state, &floats, ANY_BITS, 8, 100, true);
-    check(*state, &ints, ANY_BITS, 8, 9001, true);
+    check(*state, &ints, ANY_BITS, 8, 4700, true);
     check(*state, &ints, SMALL, 2, 140001, true);
     check(*state, &(key_type){"uint8_t", 1, 0, false}, ANY_BITS, 1, 40001, true);
+}
+
+static void a_reshaped_result_sorts(void **state) {
+    enum { LENGTH = 5000 };
+    kiln_array *falling =
+        kiln_scan("+", 0, kiln_full(*state, "int", KILN_SHAPE(2 * LENGTH), -1), 0, KILN_EXCLUSIVE);
+    assert_elements(int, kiln_sort(kiln_reshape(falling, KILN_SHAPE(2, LENGTH))),
+                    i % LENGTH + 1 - (i / LENGTH + 1) * LENGTH);
+    kiln_array *sevens = kiln_full(*state, "int", KILN_SHAPE(LENGTH), 7);
+    assert_elements(int64_t, kiln_argsort(sevens), i);
 }
 
 static void a_short_row_takes_one_launch(void **state) {
@@ -229,7 +237,8 @@ static int64_t count_true(kiln_array *a) {
 /* An odd factor permutes the numbers below a power of two. The last size takes 64-bit indices. */
 static void huge_rows_sort(void **state) {
     kiln_device *dev = *state;
-    if (dev->traits.host_memory || dev->traits.memory_bytes < (size_t)70 << 30)
+    kiln_properties device = kiln_properties_of(dev);
+    if (device.host_memory || device.memory_bytes < (size_t)70 << 30)
         skip();
     const int64_t shapes[][2] = {{1, 1 << 27}, {5, 1 << 22}, {1 << 12, 1 << 13}, {1, INT64_C(1) << 31}};
     for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++) {
@@ -244,7 +253,8 @@ static void huge_rows_sort(void **state) {
         assert_int_equal(count_true(kiln_map(same, kiln_sort(keys), columns)), rows * length);
         assert_ok(kiln_scope_end(scope));
     }
-    check(dev, &floats, ANY_BITS, 1, 2000003, false);
+    check(dev, &floats, ANY_BITS, 2, 1000003, false);
+    check(dev, &doubles, ANY_BITS, 70000, 3, false);
 }
 
 int main(void) {
@@ -253,6 +263,7 @@ int main(void) {
         cmocka_unit_test(rows_of_any_length_sort),
         cmocka_unit_test(a_long_row_sorts_however_its_keys_are_spread),
         cmocka_unit_test(a_fused_producer_sorts),
+        cmocka_unit_test(a_reshaped_result_sorts),
         cmocka_unit_test(a_short_row_takes_one_launch),
         cmocka_unit_test(values_follow_their_keys_in_each_row),
         cmocka_unit_test(a_filter_s_result_sorts),

@@ -177,6 +177,8 @@ template <class S> struct sweeper : radix<S> {
         index positions[S::positions ? tile_size : 1];
     };
 
+    static constexpr int window = 4; // of earlier tiles' posts, read at once
+
     // A tile posts a word for each digit: a number above a two-bit state. The number is first the tile's own
     // count, and then where the digit's next key goes. That state alternates, so no pass has to clear them.
     static constexpr Count own_count = 1;
@@ -219,12 +221,14 @@ template <class S> struct sweeper : radix<S> {
         return (Count *)a.posts + (row * a.tiles.value + tile) * R::digits + threadIdx.x;
     }
 
-    // The lanes of the warp that have the same digit.
+    // The lanes of the warp that have the same digit. Half of it is tested at a time: given all eight bits,
+    // the assembler loads every predicate register at once, and can then fail for want of one.
     KILN_INLINE static unsigned peers_of(unsigned digit) {
+        const unsigned halves[] = {digit, __byte_perm(digit * 16, 0, 0x4441)};
         unsigned peers = whole_warp;
-        KILN_UNROLL for (unsigned bit = 1; bit < R::digits; bit *= 4) {
-            const unsigned lower = lanes_agreeing(digit, bit);
-            peers = and_of_three(peers, lower, lanes_agreeing(digit, 2 * bit));
+        KILN_UNROLL for (int bit = 0; bit < 8; bit += 2) {
+            const unsigned lower = lanes_agreeing(halves[bit / 4], 1U << bit % 4);
+            peers = and_of_three(peers, lower, lanes_agreeing(halves[bit / 4], 2U << bit % 4));
         }
         return peers;
     }
@@ -249,11 +253,11 @@ template <class S> struct sweeper : radix<S> {
     KILN_INLINE Count look_back() const {
         Count start = 0;
         for (index back = 1;;) {
-            Count words[S::window];
-            KILN_UNROLL for (int i = 0; i < S::window; i++) {
+            Count words[window];
+            KILN_UNROLL for (int i = 0; i < window; i++) {
                 words[i] = post()[-least(back + i, tile) * R::digits];
             }
-            KILN_UNROLL for (int i = 0; i < S::window; i++) {
+            KILN_UNROLL for (int i = 0; i < window; i++) {
                 if (words[i] % 4 == settled())
                     return start + words[i] / 4;
                 if (words[i] % 4 != own_count)
@@ -317,8 +321,13 @@ template <class S> KILN_INLINE void sweep(const typename S::Args &a) {
     Sweeper s = {
         {}, a, shared, row, tile, pass, __popc(needed & ((1U << pass) - 1)), __popc(needed >> pass) - 1};
     s.size = int(least<index>(Sweeper::tile_size, a.columns - tile * Sweeper::tile_size));
+    // The vote tells the compiler that the warp does not diverge.
+    const bool has_keys = __any_sync(whole_warp, int(thread / warp_size) * warp_size * S::items < s.size);
     s.load();
-    KILN_UNROLL for (int i = 0; i < S::items; i++) atomicAdd(&warp_counts[s.digit_of(s.held[i], pass)], 1U);
+    if (has_keys) {
+        KILN_UNROLL for (int i = 0; i < S::items; i++)
+            atomicAdd(&warp_counts[s.digit_of(s.held[i], pass)], 1U);
+    }
     __syncthreads();
 
     const bool has_digit = thread < Sweeper::digits;
@@ -339,7 +348,8 @@ template <class S> KILN_INLINE void sweep(const typename S::Args &a) {
     }
     __syncthreads();
 
-    s.put_in_order();
+    if (has_keys)
+        s.put_in_order();
     if (has_digit) {
         const Count start = tile ? s.look_back() : summary.starts[pass][thread];
         *s.post() = (start + count) * 4 + s.settled();

@@ -8,7 +8,7 @@ enum {
     MERGE_THREADS = 256,
     MOST_MERGE_THREADS = 512,
     DIGITS = 256,
-    COUNT_THREADS = 512,
+    RADIX_THREADS = 512,
     CHEAP_PRODUCER = 30
 };
 
@@ -34,6 +34,8 @@ static int64_t index_bytes(const kiln__code *code) { return code->wide ? 8 : 4; 
 static void add_key_buffers(kiln__code *code) {
     const kiln__stage *stage = code->stage;
     const kiln__term *keys = kiln__elements_of(stage->operands[0]);
+    while (keys->form.op == KILN__RESHAPE && !keys->cut)
+        keys = keys->inputs[0];
     bool fused = !kiln__term_is_apart(keys);
     kiln__code_constant(code, "fused", fused);
     if (!fused)
@@ -48,9 +50,9 @@ static void add_key_buffers(kiln__code *code) {
 }
 
 static void count_digits(kiln__code *code) {
-    enum { UNROLL = 8, STEP = UNROLL * COUNT_THREADS };
+    enum { UNROLL = 8, STEP = UNROLL * RADIX_THREADS };
     int64_t rows = kiln__rows(code->stage->domain), length = code->stage->domain.length;
-    int64_t wanted = kiln__most(kiln__resident_threads(code->emitter) / COUNT_THREADS / rows, 1);
+    int64_t wanted = kiln__most(kiln__resident_threads(code->emitter) / RADIX_THREADS / rows, 1);
     int64_t span = kiln__least(kiln__round_up(kiln__ceil_divide(length, wanted), STEP), INT64_C(1) << 30);
     int64_t splits = kiln__ceil_divide(length, span);
     int64_t totals = splits > 1 ? rows * ((int64_t)code->item_bytes * DIGITS + 1) : 0;
@@ -59,17 +61,21 @@ static void count_digits(kiln__code *code) {
     kiln__code_divisor(code, "splits", splits);
     kiln__code_zeroed(code, "totals", (size_t)(totals * index_bytes(code)));
     kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/sort_long.cuh", "kiln::gpu::count_digits",
-                                              rows * splits, COUNT_THREADS, 0, 0});
+                                              rows * splits, RADIX_THREADS, 0, 0});
 }
 
 static void sort_long_rows(kiln__code *code) {
+    enum { SMALL_ITEMS = 6, MOST_ITEMS = 18, HELD_WORDS = 26, STATIC_SHARED = 64 };
     const kiln__stage *stage = code->stage;
     int64_t rows = kiln__rows(stage->domain), passes = (int64_t)code->item_bytes, word = index_bytes(code);
     int64_t position_bytes = gives_positions(stage) ? word : 0;
-    int64_t held_words = (kiln__most(passes, 4) + position_bytes) / 4;
-    int64_t threads = kiln__tuned("sort_threads", 384);
-    int64_t items = kiln__tuned("sort_items", !code->large ? 6 : held_words == 1 ? 20 : 30 / held_words);
-    int64_t tiles = kiln__ceil_divide(stage->domain.length, threads * items);
+    int64_t item_bytes = passes + position_bytes, held_words = (kiln__most(passes, 4) + position_bytes) / 4;
+    int64_t table_bytes = (RADIX_THREADS / WARP * 4 + word) * DIGITS + word;
+    int64_t room = (int64_t)code->emitter->traits->shared_per_block - STATIC_SHARED - table_bytes;
+    int64_t items = kiln__least(
+        code->large ? MOST_ITEMS : SMALL_ITEMS,
+        kiln__least(kiln__tuned("sort_words", HELD_WORDS) / held_words, room / (RADIX_THREADS * item_bytes)));
+    int64_t tiles = kiln__ceil_divide(stage->domain.length, RADIX_THREADS * items);
 
     add_key_buffers(code);
     kiln__code_divisor(code, "tiles", tiles);
@@ -78,15 +84,12 @@ static void sort_long_rows(kiln__code *code) {
                        (size_t)(rows * kiln__round_up(passes * (DIGITS * word + 4) + 4, word)));
     count_digits(code);
 
-    int64_t shared =
-        (threads / WARP * 4 + word) * DIGITS + threads * items * (passes + position_bytes) + word;
     kiln__code_constant(code, "items", items);
-    kiln__code_constant(code, "window", kiln__tuned("sort_window", 4));
     for (int pass = 0; pass < passes; pass++) {
         kiln__code_number(code, "pass", pass);
-        kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/sort_long.cuh", "kiln::gpu::sweep", rows * tiles,
-                                                  (int)threads, (int)kiln__tuned("sort_blocks", 2),
-                                                  (size_t)shared});
+        kiln__code_launch(
+            code, &(kiln__geometry){"kiln/gpu/sort_long.cuh", "kiln::gpu::sweep", rows * tiles, RADIX_THREADS,
+                                    2, (size_t)(table_bytes + RADIX_THREADS * items * item_bytes)});
     }
 }
 
