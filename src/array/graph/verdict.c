@@ -154,9 +154,15 @@ static kiln_status wait_and_settle(kiln_device *dev, kiln__verdicts *verdicts, k
         return kiln__fail_memory();
     kiln__unlock(lock);
     kiln_status status = kiln__device_wait(dev);
+    /* A queue orders the copy with the clearing of a record. Host memory has none, and needs no wait either.
+     */
+    bool queued = !dev->traits.host_memory;
+    if (!queued)
+        kiln__lock(lock);
     if (status == KILN_OK && faults)
         status = kiln__buffer_read(dev, verdicts->records, record_offset(0), faults, bytes);
-    kiln__lock(lock);
+    if (queued)
+        kiln__lock(lock);
     if (status == KILN_OK)
         settle(dev, verdicts, faults, horizon);
     free(faults);
