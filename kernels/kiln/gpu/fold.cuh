@@ -166,9 +166,9 @@ template <class S> struct folder {
 template <class S> KILN_INLINE void fold(const typename S::Args &a) {
     using index = typename S::index;
     using Folder = folder<S>;
-    const index group = index(blockIdx.x) % a.groups;
+    const index group = S::may_split ? index(blockIdx.x) % a.groups : index(blockIdx.x);
     const Folder f(a, group);
-    index split = index(blockIdx.x) / a.groups;
+    index split = S::may_split ? index(blockIdx.x) / a.groups : 0;
     const index in_runs = a.columns - a.columns % Folder::run;
     const index start = (split * f.part_of(f.strands) + f.part_of(f.strand)) * a.span;
     await_inputs();
@@ -182,7 +182,7 @@ template <class S> KILN_INLINE void fold(const typename S::Args &a) {
     const int fan_in = f.strands * Folder::partials_per_strand, fan_bits = __ffs(fan_in) - 1;
     KILN_ROLLED for (index splits = a.splits;; splits = (splits + fan_in - 1) >> fan_bits) {
         f.fold_block(total);
-        if (splits == 1)
+        if (!S::may_split || splits == 1)
             break;
         const index first = split & -index(fan_in), place = group * splits + first;
         const int count = int(least<index>(splits - first, fan_in));

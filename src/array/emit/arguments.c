@@ -164,11 +164,7 @@ void *kiln__code_lay_out(kiln__code *code, kiln__member *members, size_t *size) 
                 members[placed++].offset = offset;
                 offset += code->members[i].size;
             }
-    widest = members[0].align;
-    *size = (offset + widest - 1) / widest * widest;
-    if (*size > KILN__MAX_PARAM_BYTES)
-        kiln__code_fail(code, "one operation has more than 4,096 bytes of inputs and values");
-
+    *size = kiln__align(offset, members[0].align);
     char *bytes = KILN__NEW(code->arena, char, *size);
     for (const kiln__member *member = members; member < members + placed; member++)
         for (size_t at = 0; at < member->size && member->patch == KILN__PATCH_NONE; at += member->align) {

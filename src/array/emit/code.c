@@ -1,11 +1,9 @@
-/* Puts a kernel's text together: the skeleton's header, the user's definitions and functions, the stage's
- * struct and the entry point. The user's names are only ever mentioned at file scope, where kiln's own cannot
- * hide them. */
+/* Lowers a stage and prints its struct. The user's names are only ever mentioned at file scope, where kiln's
+ * own cannot hide them. */
 #include "array/emit/code.h"
 
 #include "array/emit/pass.h"
 #include "runtime/definitions.h"
-#include "runtime/program.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -18,20 +16,18 @@ void kiln__code_fail(kiln__code *code, const char *message) {
     longjmp(*code->arena->escape, 1);
 }
 
-static size_t round_up(size_t bytes, size_t align) { return (bytes + align - 1) / align * align; }
-
 static void describe_operands(kiln__code *code) {
     code->item_align = 1;
     code->commutative = true;
     for (int i = 0; i < code->stage->operand_count; i++) {
         const kiln__form *form = &code->stage->operands[i]->form;
         const kiln__type *type = kiln__elements_of(code->stage->operands[i])->form.type;
-        code->item_bytes = round_up(code->item_bytes, type->align) + type->size;
+        code->item_bytes = kiln__align(code->item_bytes, type->align) + type->size;
         code->item_align = type->align > code->item_align ? type->align : code->item_align;
         code->commutative &= form->fn && (form->fn->commutative || form->fn->unordered);
         code->combine_cost += form->fn ? form->fn->cost : 0;
     }
-    code->item_bytes = round_up(code->item_bytes, code->item_align);
+    code->item_bytes = kiln__align(code->item_bytes, code->item_align);
 }
 
 static void lower_other_sides(kiln__code *code, kiln__domain domain) {
@@ -56,6 +52,14 @@ kiln__code *kiln__code_new(kiln__emitter *emitter, const kiln__stage *stage, kil
     kiln__code *code = KILN__NEW(arena, kiln__code, 1);
     *code = (kiln__code){
         emitter, arena, stage, .large = stage->size >= LARGE_STAGE, .lanes = 1, .along = KILN__COLUMN};
+    if (emitter->part_count) {
+        /* The parts of one kernel number their types and functions together. */
+        const kiln__code *before = emitter->parts[emitter->part_count - 1].code;
+        code->types = before->types;
+        code->type_count = before->type_count;
+        code->functions = before->functions;
+        code->function_count = before->function_count;
+    }
     code->elements = kiln__side_lower(arena, stage, KILN__ELEMENTS, domain);
     lower_other_sides(code, domain);
     describe_operands(code);
@@ -184,7 +188,8 @@ static void print_operands(kiln__code *code, kiln__text *out) {
         print_each_operand(code, out);
 }
 
-static void print_body(kiln__code *code, kiln__text *out) {
+const char *kiln__print_stage(kiln__code *code) {
+    kiln__text *out = &code->emitter->body;
     for (int i = 0; i < code->constant_count; i++)
         kiln__text_printf(out, "    static constexpr int %s = %" PRId64 ";\n", code->constants[i].name,
                           code->constants[i].value);
@@ -196,6 +201,7 @@ static void print_body(kiln__code *code, kiln__text *out) {
             kiln__print_side(code, sides[i], out);
     if (code->stage->pass)
         kiln__print_pass(code, out);
+    return kiln__code_take(code, out);
 }
 
 /* ---- The user's part ---- */
@@ -205,7 +211,7 @@ static int by_epoch(const void *first, const void *second) {
     return a->epoch != b->epoch ? a->epoch - b->epoch : strcmp(a->text, b->text);
 }
 
-static const char *take_text(kiln__code *code, kiln__text *text) {
+const char *kiln__code_take(kiln__code *code, kiln__text *text) {
     if (kiln__text_status(text) != KILN_OK)
         longjmp(*code->arena->escape, 1);
     const char *copy = kiln__arena_copy(code->arena, (kiln__span){kiln__text_string(text), text->length});
@@ -214,7 +220,7 @@ static const char *take_text(kiln__code *code, kiln__text *text) {
 }
 
 /* Each piece begins with its number, which orders those of one epoch. */
-static const char *print_users_part(kiln__code *code) {
+const char *kiln__print_users_part(kiln__code *code) {
     kiln_device *dev = code->emitter->planner->dev;
     kiln__text *text = &code->emitter->source;
     kiln__dated_code *pieces =
@@ -226,7 +232,7 @@ static const char *print_users_part(kiln__code *code) {
             continue;
         kiln__text_printf(text, "/* %04zu */\n", count);
         kiln__head_emit(fn->text, &fn->head, kiln__arena_printf(code->arena, "kiln_function%d", i), text);
-        pieces[count++] = (kiln__dated_code){take_text(code, text), fn->epoch};
+        pieces[count++] = (kiln__dated_code){kiln__code_take(code, text), fn->epoch};
     }
     for (int i = 0; i < code->type_count; i++, count++) {
         pieces[count].text = kiln__arena_printf(code->arena, "/* %04zu */ typedef %s kiln_type%d;\n", count,
@@ -235,74 +241,5 @@ static const char *print_users_part(kiln__code *code) {
     }
     qsort(pieces, count, sizeof *pieces, by_epoch);
     kiln__definitions_emit(dev, count, pieces, text);
-    return take_text(code, text);
-}
-
-/* ---- The whole kernel ---- */
-
-/* A stencil must give the same bits whether or not a pass takes it, and a compiler's choice of products to
- * fuse with sums depends on the code around them. */
-static bool has_stencil(const kiln__code *code) {
-    for (int i = 0; i < code->function_count; i++)
-        for (int k = 0; k < code->functions[i]->head.param_count; k++)
-            if (code->functions[i]->head.params[k].passing == KILN__BY_WINDOW)
-                return true;
-    return false;
-}
-
-static void print_includes(kiln__code *code, const kiln__geometry *geometry, kiln__text *out) {
-    if (has_stencil(code))
-        kiln__text_add(out, KILN__UNCONTRACTED);
-    if (code->emitter->traits->skeletons == KILN__CPU_SKELETONS)
-        kiln__text_add(out, "#define KILN_TASKS 1\n");
-    kiln__text_printf(out, "#include <%s>\n", geometry->header);
-    for (int i = 0; i < code->header_count; i++)
-        kiln__text_printf(out, "#include <%s>\n", code->headers[i]);
-}
-
-static const char *label_of(kiln__code *code) {
-    const char *name = kiln__stage_name(code->stage);
-    for (int i = code->function_count - 1; i >= 0; i--)
-        if (!code->functions[i]->functor)
-            return kiln__arena_printf(code->arena, "%s with %s", name, code->functions[i]->label);
-    return name;
-}
-
-void kiln__code_launch(kiln__code *code, const kiln__geometry *geometry) {
-    kiln__emitter *emitter = code->emitter;
-    if (geometry->blocks > INT32_MAX)
-        kiln__code_fail(code, "the operation has too many elements for one launch");
-    kiln__code_constant(code, "threads", geometry->threads);
-    kiln__code_constant(code, "lanes", code->lanes);
-    kiln__code_number(code, "rows", kiln__rows(code->elements->domain));
-    kiln__code_number(code, "columns", code->elements->domain.length);
-    print_body(code, &emitter->body);
-    const char *body = take_text(code, &emitter->body), *users_part = print_users_part(code);
-
-    kiln__member *members = KILN__NEW(code->arena, kiln__member, (size_t)code->member_count);
-    size_t arg_bytes;
-    void *args = kiln__code_lay_out(code, members, &arg_bytes);
-
-    kiln__text *out = &emitter->source;
-    print_includes(code, geometry, out);
-    kiln__text_printf(
-        out, "%s\n#line 1 \"fused kernel\"\nstruct kiln_stage {\n    typedef %s index;\n    struct Args {\n",
-        users_part, code->wide ? "long long" : "int");
-    for (int i = 0; i < code->member_count; i++)
-        kiln__text_printf(out, "        %s %s;\n", members[i].type, members[i].name);
-    kiln__text_printf(
-        out, "    };\n    static_assert(sizeof(Args) == %zu, \"the host lays Args out alike\");\n%s};\n",
-        arg_bytes, body);
-    kiln__text_printf(out, "extern \"C\" __global__ void __launch_bounds__(%d", geometry->threads);
-    if (geometry->min_blocks)
-        kiln__text_printf(out, ", %d", geometry->min_blocks);
-    kiln__text_printf(out, ") kiln_main(const kiln_stage::Args a) { %s<kiln_stage>(a); }\n",
-                      geometry->skeleton);
-
-    kiln__kernel kernel = {take_text(code, out),
-                           {NULL, label_of(code), (uint32_t)geometry->blocks, (uint32_t)geometry->threads,
-                            (uint32_t)geometry->shared, (uint32_t)arg_bytes, args},
-                           code->member_count,
-                           members};
-    KILN__PUSH(code->arena, emitter->kernels, emitter->kernel_count, kernel);
+    return kiln__code_take(code, text);
 }

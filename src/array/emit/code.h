@@ -37,12 +37,23 @@ typedef struct kiln__kernel {
     const kiln__member *members;
 } kiln__kernel;
 
+/* One stage of the kernel that is being put together. */
+typedef struct kiln__part {
+    const struct kiln__code *code;
+    const char *header, *skeleton, *text;
+    kiln__member *members;
+    void *args;
+    size_t arg_bytes;
+} kiln__part;
+
 typedef struct kiln__emitter {
     kiln__planner *planner;
     const kiln__traits *traits;
     int kernel_count;
     kiln__kernel *kernels;
     size_t zeroed_bytes;
+    int part_count;
+    kiln__part *parts;
     kiln__text body, source; /* kept here so that a jump out of the arena does not lose them */
 } kiln__emitter;
 
@@ -104,7 +115,7 @@ typedef struct kiln__geometry {
     size_t shared;
 } kiln__geometry;
 
-/* Adds a launch to the plan. */
+/* Adds a launch to the plan. Stages that share one give the same geometry, and meet at a block's barrier. */
 void kiln__code_launch(kiln__code *code, const kiln__geometry *geometry);
 
 /* ---- Between the emitter's own files ---- */
@@ -126,6 +137,13 @@ const char *kiln__use_whole(kiln__code *code, const kiln__term *term, const kiln
 
 /* Orders the members, gives them their offsets, and returns the bytes of the Args that they make. */
 void *kiln__code_lay_out(kiln__code *code, kiln__member *members, size_t *size);
+
+/* The stage's struct without its Args; and the user's definitions, functions and types. */
+const char *kiln__print_stage(kiln__code *code);
+const char *kiln__print_users_part(kiln__code *code);
+
+/* Moves the text to the arena. */
+const char *kiln__code_take(kiln__code *code, kiln__text *text);
 
 void kiln__print_side(kiln__code *code, kiln__side *side, kiln__text *out);
 

@@ -150,8 +150,6 @@ const kiln__function *kiln__function_wrap(kiln__functions *functions, const kiln
     return kiln__table_put(&functions->known, key, wrapped) == KILN_OK ? wrapped : NULL;
 }
 
-static size_t round_up(size_t bytes, size_t align) { return (bytes + align - 1) / align * align; }
-
 const kiln__type *kiln__record_type(kiln__functions *functions, const char *template_name, const char *header,
                                     size_t count, const kiln__field *members) {
     kiln__digest key = kiln__digest_add(kiln__digest_of(template_name, strlen(template_name)), members,
@@ -172,10 +170,10 @@ const kiln__type *kiln__record_type(kiln__functions *functions, const char *temp
     for (size_t i = 0; i < count; i++) {
         const kiln__type *member = members[i].type;
         fields[i] = members[i];
-        fields[i].offset = round_up(type->size, member->align);
+        fields[i].offset = kiln__align(type->size, member->align);
         type->size = fields[i].offset + member->size;
         type->align = member->align > type->align ? member->align : type->align;
     }
-    type->size = round_up(type->size, type->align);
+    type->size = kiln__align(type->size, type->align);
     return kiln__table_put(&functions->known, key, type) == KILN_OK ? type : NULL;
 }

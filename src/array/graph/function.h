@@ -46,6 +46,8 @@ typedef struct kiln__functions {
     kiln__table known;
 } kiln__functions;
 
+static inline size_t kiln__align(size_t bytes, size_t align) { return (bytes + align - 1) / align * align; }
+
 void kiln__functions_free(kiln__functions *functions);
 
 /* A built-in such as "+", or a definition. The caller holds `lock`, and a new function's types are found

@@ -160,8 +160,7 @@ static void add_outer_reads(kiln__planner *planner, kiln__stage *joined, const k
     for (int i = 0; i < stage->read_count; i++) {
         kiln__term *term = stage->reads[i].term;
         if (term->stage != joined && term->mark != planner->mark)
-            KILN__PUSH(&planner->arena, joined->reads, joined->read_count,
-                       ((kiln__read){term, false, false}));
+            KILN__PUSH(&planner->arena, joined->reads, joined->read_count, ((kiln__read){.term = term}));
         term->mark = planner->mark;
     }
 }

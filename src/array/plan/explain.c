@@ -44,8 +44,9 @@ static void describe_stage(kiln__planner *planner, const kiln__stage *stage, kil
         read += kiln__term_bytes(stage->reads[i].term);
     for (int i = 0; i < products; i++)
         written += product_of(stage, i)->store ? kiln__term_bytes(product_of(stage, i)) : 0;
-    kiln__text_printf(out, "kernel %d: %s over %" PRId64 " elements, reads %zu bytes, writes %zu bytes\n",
-                      stage->index + 1, kiln__stage_name(stage), stage->size, read, written);
+    kiln__text_printf(out, "kernel %d%s: %s over %" PRId64 " elements, reads %zu bytes, writes %zu bytes\n",
+                      stage->index + 1, stage->shares_launch ? ", row by row" : "", kiln__stage_name(stage),
+                      stage->size, read, written);
 
     for (int i = 0; i < stage->read_count; i++) {
         const kiln__term *term = stage->reads[i].term;
@@ -71,16 +72,22 @@ static void add_quoted(kiln__text *out, const char *text) {
     }
 }
 
-static void draw_stage(kiln__planner *planner, const kiln__stage *stage, kiln__text *out) {
+/* Draws the launch that begins with stage `first`, and returns the stage after it. */
+static int draw_launch(kiln__planner *planner, int first, kiln__text *out) {
+    int index = planner->stages[first]->index, s = first;
     kiln__text description = {0};
-    describe_stage(planner, stage, &description);
+    for (; s < planner->stage_count && planner->stages[s]->index == index; s++) {
+        const kiln__stage *stage = planner->stages[s];
+        describe_stage(planner, stage, &description);
+        for (int i = 0; i < stage->read_count; i++)
+            kiln__text_printf(out, "  a%d -> k%d;\n", stage->reads[i].term->id, index + 1);
+    }
     out->failed |= description.failed;
-    kiln__text_printf(out, "  k%d [shape=box, label=\"", stage->index + 1);
+    kiln__text_printf(out, "  k%d [shape=box, label=\"", index + 1);
     add_quoted(out, kiln__text_string(&description));
     kiln__text_add(out, "\"];\n");
     kiln__text_free(&description);
-    for (int i = 0; i < stage->read_count; i++)
-        kiln__text_printf(out, "  a%d -> k%d;\n", stage->reads[i].term->id, stage->index + 1);
+    return s;
 }
 
 static void draw_array(const kiln__term *term, kiln__text *out) {
@@ -100,8 +107,8 @@ void kiln__plan_explain(kiln__planner *planner, kiln_format format, kiln__text *
         return;
     }
     kiln__text_add(out, "digraph plan {\n  node [fontname=monospace];\n");
-    for (int s = 0; s < planner->stage_count; s++)
-        draw_stage(planner, planner->stages[s], out);
+    for (int s = 0; s < planner->stage_count;)
+        s = draw_launch(planner, s, out);
     for (int i = 0; i < planner->term_count; i++)
         if (planner->terms[i]->store || planner->terms[i]->form.op == KILN__STORED)
             draw_array(planner->terms[i], out);

@@ -2,8 +2,8 @@
  *
  * Every node becomes a term. fusion.c cuts the terms whose values must exist apart from their consumers; all
  * others are computed inside each consumer. stages.c puts each cut term in a stage, chains.c joins stages of
- * stencil steps, and slots.c gives memory to those that a later stage reads. All of it lives in one arena,
- * which jumps out when memory runs short. */
+ * stencil steps, rows.c those that work row by row, and slots.c gives memory to those that a later stage
+ * reads. All of it lives in one arena, which jumps out when memory runs short. */
 #ifndef KILN_ARRAY_PLAN_H
 #define KILN_ARRAY_PLAN_H
 
@@ -54,8 +54,9 @@ static inline int64_t kiln__rows(kiln__domain domain) { return domain.outer * do
 
 typedef struct kiln__read {
     kiln__term *term;
-    bool in_step; /* only at each element's own position */
-    bool after;   /* by the results' side, or for an init */
+    bool in_step;  /* only at each element's own position */
+    bool after;    /* by the results' side, or for an init */
+    bool in_order; /* each of its elements by one run of neighbours, as in a broadcast along the last axes */
 } kiln__read;
 
 typedef struct kiln__stage {
@@ -76,6 +77,7 @@ typedef struct kiln__stage {
     kiln__read *reads;
     int weight;
 
+    bool shares_launch; /* with its neighbours of the same index: a block takes its rows through them all */
     const struct kiln__pass *pass; /* of stencil steps */
 } kiln__stage;
 
@@ -130,6 +132,7 @@ void kiln__plan_terms(kiln__planner *planner, const kiln__walk *walk);
 void kiln__plan_cuts(kiln__planner *planner);
 void kiln__plan_stages(kiln__planner *planner);
 void kiln__plan_chains(kiln__planner *planner);
+void kiln__plan_rows(kiln__planner *planner);
 void kiln__plan_stores(kiln__planner *planner);
 
 /* Scratch memory for one stage. Then, once every stage has asked for its own, the slots. */

@@ -56,12 +56,13 @@ void kiln__plan_stores(kiln__planner *planner) {
         const kiln__stage *stage = planner->stages[s];
         for (int r = 0; r < stage->read_count; r++)
             if (stage->reads[r].term->stage || stage->reads[r].term->donated)
-                store_of(planner, stage->reads[r].term)->last = s;
+                store_of(planner, stage->reads[r].term)->last = stage->index;
         for (int i = 0; i < stage->operand_count; i++)
             store_operand(planner, stage->operands[i]);
     }
     for (int s = 0; s < planner->stage_count; s++)
-        reuse_in_place(planner, planner->stages[s]);
+        if (!planner->stages[s]->shares_launch)
+            reuse_in_place(planner, planner->stages[s]);
 }
 
 typedef struct store_list {

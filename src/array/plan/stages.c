@@ -5,42 +5,61 @@
 
 #include <stdlib.h>
 
-enum { LOOK_BACK = 16, MAX_TUPLE_BYTES = 64 };
+enum { LOOK_BACK = 16, MAX_TUPLE_BYTES = 64, SMALL_STAGE = 1 << 18, LIGHT = 24, SMALL_WINDOW = 9 };
 
 /* What a cut term's kernel code would read. */
 typedef struct needs {
     int count;
     kiln__read *reads;
     int weight;
-    int earliest; /* the last stage that makes any of it */
+    int64_t window; /* the most elements in any */
+    int earliest;   /* the last stage that makes any of it */
 } needs;
 
 static void add_read(kiln__planner *planner, kiln__read **reads, int *count, kiln__read added) {
     for (int i = 0; i < *count; i++)
         if ((*reads)[i].term == added.term) {
             (*reads)[i].in_step &= added.in_step;
+            (*reads)[i].in_order &= added.in_order;
             (*reads)[i].after |= added.after;
             return;
         }
     KILN__PUSH(&planner->arena, *reads, *count, added);
 }
 
-/* A fused term is entered at most twice: in step, which leaves `mark`, and moved, which leaves one more. */
-static void collect(kiln__planner *planner, const kiln__term *term, bool in_step, needs *found) {
+/* How far a path through the terms strays from each element's own position. */
+typedef enum drift { IN_STEP, IN_ORDER, ANYWHERE } drift;
+
+static drift drift_of(const kiln__term *term, int input) {
+    kiln__access access = kiln__access_of(term, input);
+    if (access != KILN__MOVED || (term->form.op != KILN__APPLY && term->form.op != KILN__BROADCAST))
+        return access == KILN__IN_STEP ? IN_STEP : ANYWHERE;
+    const kiln__form *from = &term->inputs[input]->form;
+    int axis = from->rank;
+    while (axis > 0 && from->dims[axis - 1] == 1)
+        axis--;
+    int64_t leading = kiln__extent(&term->form, 0, term->form.rank - from->rank + axis);
+    return axis == 0 || leading == term->inputs[input]->size ? IN_ORDER : ANYWHERE;
+}
+
+/* A term's mark is the planner's plus the most drift that it was reached with. */
+static void collect(kiln__planner *planner, const kiln__term *term, drift so_far, needs *found) {
+    if (term->form.op == KILN__WINDOW && kiln__window_size(&term->form) > found->window)
+        found->window = kiln__window_size(&term->form);
     for (int i = 0; i < term->input_count; i++) {
         kiln__term *input = term->inputs[i];
-        bool still_in_step = in_step && kiln__access_of(term, i) == KILN__IN_STEP;
-        int mark = planner->mark + !still_in_step;
-        if (input->mark >= mark)
+        drift step = drift_of(term, i), total = step > so_far ? step : so_far;
+        if (input->mark >= planner->mark + (int)total)
             continue;
         if (input->mark < planner->mark)
             found->weight += kiln__term_is_apart(input) ? 1 : kiln__own_weight(input);
-        input->mark = mark;
+        input->mark = planner->mark + (int)total;
         if (!kiln__term_is_apart(input)) {
-            collect(planner, input, still_in_step, found);
+            collect(planner, input, total, found);
             continue;
         }
-        add_read(planner, &found->reads, &found->count, (kiln__read){input, still_in_step, false});
+        add_read(planner, &found->reads, &found->count,
+                 (kiln__read){input, .in_step = total == IN_STEP, .in_order = total <= IN_ORDER});
         if (input->stage && input->stage->index > found->earliest)
             found->earliest = input->stage->index;
     }
@@ -48,8 +67,9 @@ static void collect(kiln__planner *planner, const kiln__term *term, bool in_step
 
 static needs needs_of(kiln__planner *planner, const kiln__term *term) {
     needs found = {.weight = 1 + kiln__own_weight(term)};
-    planner->mark += 2;
-    collect(planner, term, true, &found);
+    planner->mark++;
+    collect(planner, term, IN_STEP, &found);
+    planner->mark += ANYWHERE;
     return found;
 }
 

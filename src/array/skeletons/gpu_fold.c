@@ -3,6 +3,9 @@
 
 enum {
     WARP = 32,
+    THREADS = 256,
+    WAVES = 4, /* of blocks, where the input has that many */
+    ROW_SHARE = 16,
     MAX_STEPS = 32,          /* of one running total, which bounds a float sum's error */
     PARTIALS_PER_STRAND = 8, /* as in the skeleton */
     MAX_SHARED_ITEM = 128,
@@ -70,7 +73,7 @@ static shape shape_across(kiln__code *code, int64_t threads, int64_t wanted_thre
 
     int64_t groups = rows / s.lanes, steps = length / s.unroll;
     s.slots = kiln__least(kiln__power_above(groups), threads);
-    while (s.slots > kiln__tuned("fold_slots", WARP) && steps >= 2 * threads / s.slots &&
+    while (s.slots > (s.lanes == 1 && code->large ? 2 * WARP : WARP) && steps >= 2 * threads / s.slots &&
            (groups * threads / s.slots < wanted_threads || steps > threads / s.slots * MAX_STEPS))
         s.slots /= 2;
     s.in_warp = kiln__most(WARP / s.slots, 1);
@@ -85,34 +88,71 @@ static int64_t count_partials(int64_t splits, int64_t fan_in) {
     return total;
 }
 
-void kiln__gpu_fold(kiln__emitter *emitter, const kiln__stage *stage) {
-    kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
-    int64_t threads = code->item_bytes > MAX_SHARED_ITEM ? WARP : kiln__tuned("fold_threads", 256);
-    int64_t wanted_threads = kiln__resident_threads(emitter) * kiln__tuned("fold_waves", 2);
-    shape s = runs_across(code) ? shape_across(code, threads, wanted_threads)
-                                : shape_along(code, threads, wanted_threads);
+static int64_t groups_of(const kiln__code *code, shape s) {
+    return kiln__ceil_divide(kiln__rows(code->elements->domain), s.slots * (s.across ? s.lanes : 1));
+}
 
-    int64_t rows_in_slot = s.across ? s.lanes : 1, strands = threads / s.slots, parts = strands / s.in_warp;
-    int64_t groups = kiln__ceil_divide(kiln__rows(stage->domain), s.slots * rows_in_slot);
-    int64_t step = s.in_warp * s.unroll * (s.across ? 1 : s.lanes);
-    int64_t steps = kiln__ceil_divide(stage->domain.length, step * parts);
-    int64_t to_fill = kiln__ceil_divide(wanted_threads, groups * threads);
-    int64_t each =
-        kiln__clamp(kiln__ceil_divide(steps, to_fill), kiln__least(steps, code->large ? 4 : 1), MAX_STEPS);
-    int64_t splits = kiln__ceil_divide(stage->domain.length - (s.across ? 0 : stage->domain.length % s.lanes),
-                                       each * step * parts);
+/* The columns that a part takes in one step, and the steps that a block would need for a whole row. */
+static int64_t step_of(shape s) { return s.in_warp * s.unroll * (s.across ? 1 : s.lanes); }
+static int64_t steps_of(const kiln__code *code, shape s) {
+    return kiln__ceil_divide(code->elements->domain.length, step_of(s) * (s.threads / s.slots / s.in_warp));
+}
 
+static void launch_fold(kiln__code *code, shape s, int64_t each) {
+    const kiln__domain *domain = &code->stage->domain;
+    int64_t rows_in_slot = s.across ? s.lanes : 1, strands = s.threads / s.slots, span = each * step_of(s);
+    int64_t in_runs = domain->length - (s.across ? 0 : domain->length % s.lanes);
+    int64_t splits = kiln__ceil_divide(in_runs, span * (strands / s.in_warp)), groups = groups_of(code, s);
     int64_t partials = count_partials(splits, strands * PARTIALS_PER_STRAND) * groups;
     int64_t partial_bytes = kiln__round_up(rows_in_slot * (int64_t)code->item_bytes, 4);
     kiln__code_constant(code, "across", s.across);
     kiln__code_constant(code, "unroll", s.unroll);
     kiln__code_constant(code, "commutative", code->commutative);
     kiln__code_number(code, "slot_bits", __builtin_ctzll((uint64_t)s.slots));
-    kiln__code_number(code, "span", each * step);
+    kiln__code_number(code, "span", span);
     kiln__code_number(code, "splits", splits);
+    /* Small inputs share one kernel, whatever their size. */
+    kiln__code_constant(code, "may_split", splits > 1 || !(code->large || code->stage->shares_launch));
     kiln__code_divisor(code, "groups", groups);
     kiln__code_scratch(code, "partials", (size_t)(partials * s.slots * partial_bytes));
     kiln__code_zeroed(code, "arrivals", (size_t)partials * sizeof(unsigned));
     kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/fold.cuh", "kiln::gpu::fold", groups * splits,
-                                              (int)threads, (int)kiln__tuned("fold_blocks", 0), 0});
+                                              (int)s.threads, (int)kiln__tuned("fold_blocks", 0), 0});
+}
+
+void kiln__gpu_fold(kiln__emitter *emitter, const kiln__stage *stage) {
+    kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
+    int64_t threads = code->item_bytes > MAX_SHARED_ITEM ? WARP : kiln__tuned("fold_threads", THREADS);
+    int64_t wanted_threads = kiln__resident_threads(emitter) * kiln__tuned("fold_waves", WAVES);
+    shape s = runs_across(code) ? shape_across(code, threads, wanted_threads)
+                                : shape_along(code, threads, wanted_threads);
+    int64_t steps = steps_of(code, s),
+            to_fill = kiln__ceil_divide(wanted_threads, groups_of(code, s) * threads);
+    launch_fold(
+        code, s,
+        kiln__clamp(kiln__ceil_divide(steps, to_fill), kiln__least(steps, code->large ? 4 : 1), MAX_STEPS));
+}
+
+/* Each thread has a few elements of its row, so that the rows in flight stay in the multiprocessor's cache.
+ */
+void kiln__gpu_rows(kiln__emitter *emitter, const kiln__stage *stage) {
+    kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
+    int64_t length = stage->domain.length;
+    int64_t strands = kiln__clamp(kiln__power_below(length / kiln__tuned("row_share", ROW_SHARE)), 2,
+                                  kiln__tuned("row_threads", 1024));
+    shape s = {.threads = kiln__most(strands, THREADS),
+               .lanes = kiln__least(kiln__gpu_lanes(code), kiln__power_below(length / 2))};
+    s.lanes = length % s.lanes && (code->commutative || stage->kind != KILN__FOLD) ? 1 : s.lanes;
+    s.slots = s.threads / strands;
+    s.in_warp = kiln__least(strands, WARP);
+    kiln__code_lanes(code, KILN__COLUMN, (int)s.lanes);
+    s.unroll = unroll_for(code, s.lanes, kiln__tuned("row_unroll", s.lanes > 1 ? 2 : 4));
+    if (stage->kind == KILN__FOLD) {
+        launch_fold(code, s, steps_of(code, s));
+        return;
+    }
+    kiln__code_constant(code, "unroll", s.unroll);
+    kiln__code_number(code, "strand_bits", __builtin_ctzll((uint64_t)strands));
+    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/map.cuh", "kiln::gpu::map_rows", groups_of(code, s),
+                                              (int)s.threads, (int)kiln__tuned("row_blocks", 0), 0});
 }

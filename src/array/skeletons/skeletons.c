@@ -17,9 +17,9 @@ static kiln__skeleton *const skeletons[][2] = {
 };
 
 void kiln__emit_stage(kiln__emitter *emitter, const kiln__stage *stage) {
-    kiln__skeleton *skeleton = skeletons[stage->kind][emitter->traits->skeletons];
-    if (!skeleton)
-        kiln__code_fail(kiln__code_new(emitter, stage, stage->domain), "this device has no skeleton for it");
+    kiln__skeleton *skeleton =
+        stage->shares_launch ? kiln__gpu_rows : skeletons[stage->kind][emitter->traits->skeletons];
+
     skeleton(emitter, stage);
 }
 

@@ -10,8 +10,8 @@ typedef void kiln__skeleton(kiln__emitter *emitter, const kiln__stage *stage);
 /* Emits the stage with the skeleton that the device has for it. */
 kiln__skeleton kiln__emit_stage;
 
-kiln__skeleton kiln__gpu_map, kiln__gpu_fold, kiln__gpu_scan, kiln__gpu_segments, kiln__gpu_scatter,
-    kiln__gpu_filter, kiln__gpu_sort, kiln__gpu_stencil;
+kiln__skeleton kiln__gpu_map, kiln__gpu_fold, kiln__gpu_rows, kiln__gpu_scan, kiln__gpu_segments,
+    kiln__gpu_scatter, kiln__gpu_filter, kiln__gpu_sort, kiln__gpu_stencil;
 kiln__skeleton kiln__host_map, kiln__host_fold, kiln__host_scan, kiln__host_segments, kiln__host_scatter,
     kiln__host_filter, kiln__host_sort, kiln__host_stencil;
 
