@@ -129,7 +129,25 @@ const char *kiln__use_term(kiln__code *code, const kiln__term *term) {
     return expression_for(code, name);
 }
 
+static const char *use_deferred(kiln__code *code, const kiln__term *fold) {
+    const char *name = find_term(code, 't', NULL, fold->visit);
+    if (name)
+        return expression_for(code, name);
+    const kiln__type *type = fold->form.type;
+    set_member(code, (kiln__member){name = next_name(code, 't'), kiln__code_type(code, type), type->size,
+                                    type->align, .patch = KILN__PATCH_LOCAL, .visit = fold->visit});
+    const char *partials = kiln__use_term(code, fold),
+               *count = use_word(code, 'n', fold->partial_count, kiln__code_number);
+    code->prologue =
+        kiln__arena_printf(code->arena, "%s        a.%s = kiln::gpu::fold_partials(%s, int(%s), %s());\n",
+                           code->prologue ? code->prologue : "", name, partials, count,
+                           kiln__code_functor(code, fold->form.fn, type));
+    return expression_for(code, name);
+}
+
 const char *kiln__use_scalar(kiln__code *code, const kiln__term *scalar) {
+    if (scalar->deferred)
+        return use_deferred(code, scalar);
     const char *name = find_term(code, 's', NULL, scalar->visit);
     const kiln__type *type = scalar->form.type;
     if (!name)

@@ -37,7 +37,7 @@ static void lower_other_sides(kiln__code *code, kiln__domain domain) {
         return;
     kiln__domain results = domain, inits = {domain.outer, 1, domain.inner, false};
     if (stage->kind == KILN__FOLD)
-        results = inits;
+        results = stage->operands[0]->deferred ? (kiln__domain){KILN__MAX_PARTIALS, 1, 1, false} : inits;
     if (stage->kind == KILN__SEGMENTS)
         results = inits = (kiln__domain){domain.outer, stage->result_size / domain.outer, 1, false};
     if (stage->kind == KILN__COMPACT)
@@ -57,6 +57,8 @@ kiln__code *kiln__code_new(kiln__emitter *emitter, const kiln__stage *stage, kil
         const kiln__code *before = emitter->parts[emitter->part_count - 1].code;
         code->types = before->types;
         code->type_count = before->type_count;
+        code->headers = before->headers;
+        code->header_count = before->header_count;
         code->functions = before->functions;
         code->function_count = before->function_count;
     }
@@ -201,6 +203,11 @@ const char *kiln__print_stage(kiln__code *code) {
             kiln__print_side(code, sides[i], out);
     if (code->stage->pass)
         kiln__print_pass(code, out);
+    if (code->prologue)
+        kiln__text_printf(out,
+                          "    KILN_INLINE static Args prepare(Args a) {\n        kiln::await_inputs();\n%s  "
+                          "      return a;\n    }\n",
+                          code->prologue);
     return kiln__code_take(code, out);
 }
 

@@ -13,6 +13,7 @@
 /* An argument that is known only when the plan runs. */
 typedef enum kiln__patch_kind {
     KILN__PATCH_NONE,
+    KILN__PATCH_LOCAL,  /* the kernel fills it in as it starts */
     KILN__PATCH_READY,  /* the address of a visit's value */
     KILN__PATCH_SCALAR, /* a visit's bytes */
     KILN__PATCH_STORE,
@@ -75,6 +76,8 @@ typedef struct kiln__code {
     bool wide;  /* indices take 64 bits; a skeleton may set it, before it adds numbers */
     int lanes;
     kiln__coordinate along;
+
+    const char *prologue; /* statements on Args `a`, or NULL */
 
     int constant_count, member_count, type_count, function_count, header_count;
     kiln__setting *constants;

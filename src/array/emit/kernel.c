@@ -23,10 +23,10 @@ static void print_includes(const kiln__code *code, kiln__text *out) {
     if (emitter->traits->skeletons == KILN__CPU_SKELETONS)
         kiln__text_add(out, "#define KILN_TASKS 1\n");
     for (int i = 0; i < emitter->part_count; i++)
-        kiln__text_printf(out, "#include <%s>\n", emitter->parts[i].header);
-    for (int i = 0; i < code->function_count; i++)
-        if (code->functions[i]->header)
-            kiln__text_printf(out, "#include <%s>\n", code->functions[i]->header);
+        kiln__text_printf(out, "#include <%s>\n%s", emitter->parts[i].header,
+                          emitter->parts[i].code->prologue ? "#include <kiln/gpu/partials.cuh>\n" : "");
+    for (int i = 0; i < code->header_count; i++)
+        kiln__text_printf(out, "#include <%s>\n", code->headers[i]);
 }
 
 static const char *label_of(kiln__code *code) {
@@ -67,9 +67,13 @@ static void print_entry(const kiln__emitter *emitter, const kiln__geometry *geom
         kiln__text_printf(out, ", %d", geometry->min_blocks);
     kiln__text_add(out, ") kiln_main(const kiln_arguments a) {\n");
     bool barriers = emitter->traits->skeletons == KILN__GPU_SKELETONS;
-    for (int i = 0; i < emitter->part_count; i++)
-        kiln__text_printf(out, "%s    %s<kiln_stage%d>(a.stage%d);\n",
-                          i && barriers ? "    __syncthreads();\n" : "", emitter->parts[i].skeleton, i, i);
+    for (int i = 0; i < emitter->part_count; i++) {
+        kiln__text_printf(out, "%s    %s<kiln_stage%d>(", i && barriers ? "    __syncthreads();\n" : "",
+                          emitter->parts[i].skeleton, i);
+        if (emitter->parts[i].code->prologue)
+            kiln__text_printf(out, "kiln_stage%d::prepare", i);
+        kiln__text_printf(out, "(a.stage%d));\n", i);
+    }
     kiln__text_add(out, "}\n");
 }
 

@@ -275,6 +275,8 @@ static bool implies(const kiln__value *guard, const kiln__value *other) {
 
 static kiln__value *fetch(kiln__side *side, const kiln__term *term, kiln__value *at, guards where) {
     const kiln__stage *stage = side->stage;
+    if (term->deferred && term->stage != stage)
+        return VALUE(side, .kind = KILN__V_SCALAR, .type = term->form.type, .term = term);
     if (kiln__term_is_apart(term) && term->stage != stage)
         return VALUE(side, .kind = KILN__V_LOAD, .type = term->form.type, .term = term,
                      .guard = at->late ? where.wanted : where.in_range, KILN__VALUES(at));

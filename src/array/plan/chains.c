@@ -126,6 +126,13 @@ static bool reads_from(const kiln__stage *stage, int first) {
     return false;
 }
 
+static bool reads_partials(const kiln__stage *stage) {
+    for (int i = 0; i < stage->read_count; i++)
+        if (stage->reads[i].term->deferred)
+            return true;
+    return false;
+}
+
 /* The end of the maps of one size, each of which reads from those before it. */
 static int chain_end(const kiln__planner *planner, int first) {
     int end = first + 1;
@@ -143,7 +150,7 @@ static int choose_pass(kiln__planner *planner, kiln__stage *const *stages, int l
     for (int steps = 1; steps <= length && steps <= kiln__tuned("stencil_steps", MAX_STEPS); steps++) {
         kiln__pass *pass = kiln__pass_new(planner, steps, stages);
         weight += stages[steps - 1]->weight;
-        if (!pass || weight > 4 * KILN__MAX_WEIGHT)
+        if (!pass || reads_partials(stages[steps - 1]) || weight > 4 * KILN__MAX_WEIGHT)
             break;
         if (kiln__pass_fits(pass, &planner->dev->traits, steps))
             passes[most = steps] = pass;

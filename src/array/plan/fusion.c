@@ -32,6 +32,7 @@ typedef struct context {
 typedef struct estimate {
     double cost, bytes; /* of one element, with all its producers fused */
     bool windowed;      /* it holds a stencil */
+    bool deferred;      /* it takes a deferred fold */
     bool in_window, crowded;
     int context_count;
     context *contexts;
@@ -92,9 +93,10 @@ static void estimate_costs(kiln__term *term, estimate *estimates) {
         own->bytes = fmin(
             own->bytes + from->bytes * fmin((double)input->size / (double)term->size, fan_in(term, i)), 1e6);
         own->windowed |= from->windowed;
+        own->deferred |= from->deferred;
     }
     if (term->collective || term->form.op == KILN__STORED)
-        *own = (estimate){.cost = 1, .bytes = (double)term->form.type->size};
+        *own = (estimate){.cost = 1, .bytes = (double)term->form.type->size, .deferred = term->deferred};
 }
 
 static void add_context(kiln__planner *planner, estimate *to, context added) {
@@ -126,7 +128,8 @@ static const char *apply_cost_rule(const kiln__term *term, const estimate *own, 
     if (own->crowded ||
         (copies > 1 && copies * own->cost > MAX_COPIED_COST && evaluations <= 1.5 * (double)term->size))
         return "it is used in too many ways to copy its code";
-    if (kiln__term_bytes(term) > affordable)
+    if (kiln__term_bytes(term) > affordable ||
+        (term->size == 1 && own->deferred && own->cost <= MAX_LAUNCH_COST))
         return NULL;
     double repeats = evaluations / (double)term->size - 1;
     double again = repeats * own->cost + fmin(passes - 1, repeats) * BYTE_COST * own->bytes;
@@ -180,7 +183,8 @@ static void pass_contexts_on(kiln__planner *planner, kiln__term *term, estimate 
 
 static bool has_results_side(const kiln__term *term) {
     int op = term->form.op;
-    return term->cut && (!term->collective || op == KILN__FOLD || op == KILN__SCAN || op == KILN__SEGMENTS);
+    return term->cut && !term->deferred &&
+           (!term->collective || op == KILN__FOLD || op == KILN__SCAN || op == KILN__SEGMENTS);
 }
 
 /* Computing it beside the terms that it takes must not make more to store. */
@@ -224,7 +228,7 @@ static void weigh_exactly(kiln__planner *planner, const kiln__term *term, estima
             weigh_exactly(planner, input, total);
             continue;
         }
-        total->weight++;
+        total->weight += kiln__read_weight(input);
         total->temporaries += is_large_temporary(input);
     }
 }
@@ -252,7 +256,7 @@ static void limit_weight(kiln__planner *planner, kiln__term *term, estimate *est
     own->weight = kiln__own_weight(term);
     for (int i = 0; i < term->input_count; i++) {
         const kiln__term *input = term->inputs[i];
-        own->weight += kiln__term_is_apart(input) ? 1 : estimates[input->id].weight;
+        own->weight += kiln__term_is_apart(input) ? kiln__read_weight(input) : estimates[input->id].weight;
         own->temporaries +=
             kiln__term_is_apart(input) ? is_large_temporary(input) : estimates[input->id].temporaries;
     }

@@ -34,11 +34,16 @@ typedef struct kiln__term {
     bool kept, donated;
 
     bool collective; /* a short fold is not: it is unrolled into its consumer */
-    int level;       /* how many collectives must run one after another before it */
-    const char *cut; /* why, or NULL where it is fused */
+    /* A small fold to one value may stop at its blocks' partials, which each consumer folds for itself as it
+     * starts. That spares the wait for the last block. */
+    bool deferred;
+    int partial_count; /* once its stage is emitted */
+    int level;         /* how many collectives must run one after another before it */
+    const char *cut;   /* why, or NULL where it is fused */
 
     struct kiln__stage *stage;
     bool after; /* it is computed from its stage's results */
+    bool light; /* it is cheap to compute there */
     kiln__store *store, *length;
     int mark;
 } kiln__term;
@@ -57,6 +62,7 @@ typedef struct kiln__read {
     bool in_step;  /* only at each element's own position */
     bool after;    /* by the results' side, or for an init */
     bool in_order; /* each of its elements by one run of neighbours, as in a broadcast along the last axes */
+    bool whole;
 } kiln__read;
 
 typedef struct kiln__stage {
@@ -128,7 +134,14 @@ int64_t kiln__window_size(const kiln__form *window);
 int kiln__own_weight(const kiln__term *term);
 enum { KILN__MAX_WEIGHT = 128 };
 
+/* Stages up to this size are bound by latency. A deferred fold has room for so many partials. */
+enum { KILN__SMALL_STAGE = 1 << 19, KILN__MAX_PARTIALS = 128 };
+
+/* What reading a term that is apart adds to a kernel. */
+static inline int kiln__read_weight(const kiln__term *term) { return term->deferred ? 6 : 1; }
+
 void kiln__plan_terms(kiln__planner *planner, const kiln__walk *walk);
+void kiln__plan_deferrals(kiln__planner *planner);
 void kiln__plan_cuts(kiln__planner *planner);
 void kiln__plan_stages(kiln__planner *planner);
 void kiln__plan_chains(kiln__planner *planner);

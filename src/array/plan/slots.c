@@ -11,7 +11,9 @@ kiln__store *kiln__store_new(kiln__planner *planner, size_t bytes, int stage) {
 
 static kiln__store *store_of(kiln__planner *planner, kiln__term *term) {
     if (!term->store) {
-        term->store = kiln__store_new(planner, kiln__term_bytes(term), term->stage ? term->stage->index : -1);
+        term->store =
+            kiln__store_new(planner, kiln__term_bytes(term) * (term->deferred ? KILN__MAX_PARTIALS : 1),
+                            term->stage ? term->stage->index : -1);
         term->store->kept = term->kept;
         term->store->donor = term->donated ? term->visit : -1;
     }

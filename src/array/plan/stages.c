@@ -3,15 +3,18 @@
  * element's own position. So results that read the same input share a pass, and maps follow their fold. */
 #include "array/plan/plan.h"
 
+#include "array/skeletons/skeletons.h"
+
 #include <stdlib.h>
 
-enum { LOOK_BACK = 16, MAX_TUPLE_BYTES = 64, SMALL_STAGE = 1 << 18, LIGHT = 24, SMALL_WINDOW = 9 };
+enum { LOOK_BACK = 16, MAX_TUPLE_BYTES = 64, LIGHT = 32, SMALL_WINDOW = 9 };
 
 /* What a cut term's kernel code would read. */
 typedef struct needs {
     int count;
     kiln__read *reads;
     int weight;
+    int cost;       /* of its functions */
     int64_t window; /* the most elements in any */
     int earliest;   /* the last stage that makes any of it */
 } needs;
@@ -22,18 +25,19 @@ static void add_read(kiln__planner *planner, kiln__read **reads, int *count, kil
             (*reads)[i].in_step &= added.in_step;
             (*reads)[i].in_order &= added.in_order;
             (*reads)[i].after |= added.after;
+            (*reads)[i].whole |= added.whole;
             return;
         }
     KILN__PUSH(&planner->arena, *reads, *count, added);
 }
 
 /* How far a path through the terms strays from each element's own position. */
-typedef enum drift { IN_STEP, IN_ORDER, ANYWHERE } drift;
+typedef enum drift { IN_STEP, IN_ORDER, ANYWHERE, WHOLE } drift;
 
 static drift drift_of(const kiln__term *term, int input) {
     kiln__access access = kiln__access_of(term, input);
     if (access != KILN__MOVED || (term->form.op != KILN__APPLY && term->form.op != KILN__BROADCAST))
-        return access == KILN__IN_STEP ? IN_STEP : ANYWHERE;
+        return access == KILN__IN_STEP ? IN_STEP : access == KILN__WHOLE ? WHOLE : ANYWHERE;
     const kiln__form *from = &term->inputs[input]->form;
     int axis = from->rank;
     while (axis > 0 && from->dims[axis - 1] == 1)
@@ -44,6 +48,7 @@ static drift drift_of(const kiln__term *term, int input) {
 
 /* A term's mark is the planner's plus the most drift that it was reached with. */
 static void collect(kiln__planner *planner, const kiln__term *term, drift so_far, needs *found) {
+    found->cost += term->form.fn ? term->form.fn->cost * (term->form.op == KILN__FOLD ? LIGHT : 1) : 0;
     if (term->form.op == KILN__WINDOW && kiln__window_size(&term->form) > found->window)
         found->window = kiln__window_size(&term->form);
     for (int i = 0; i < term->input_count; i++) {
@@ -52,14 +57,15 @@ static void collect(kiln__planner *planner, const kiln__term *term, drift so_far
         if (input->mark >= planner->mark + (int)total)
             continue;
         if (input->mark < planner->mark)
-            found->weight += kiln__term_is_apart(input) ? 1 : kiln__own_weight(input);
+            found->weight += kiln__term_is_apart(input) ? kiln__read_weight(input) : kiln__own_weight(input);
         input->mark = planner->mark + (int)total;
         if (!kiln__term_is_apart(input)) {
             collect(planner, input, total, found);
             continue;
         }
         add_read(planner, &found->reads, &found->count,
-                 (kiln__read){input, .in_step = total == IN_STEP, .in_order = total <= IN_ORDER});
+                 (kiln__read){input, .in_step = total == IN_STEP, .in_order = total <= IN_ORDER,
+                              .whole = total == WHOLE});
         if (input->stage && input->stage->index > found->earliest)
             found->earliest = input->stage->index;
     }
@@ -69,7 +75,7 @@ static needs needs_of(kiln__planner *planner, const kiln__term *term) {
     needs found = {.weight = 1 + kiln__own_weight(term)};
     planner->mark++;
     collect(planner, term, IN_STEP, &found);
-    planner->mark += ANYWHERE;
+    planner->mark += WHOLE;
     return found;
 }
 
@@ -86,10 +92,25 @@ static kiln__domain domain_of(const kiln__term *term) {
 static bool can_supply(const kiln__stage *stage, const needs *wanted, bool after) {
     for (int i = 0; i < wanted->count; i++) {
         const kiln__read *read = &wanted->reads[i];
-        if (read->term->stage == stage && (!read->in_step || read->term->after != after))
+        if (read->term->stage == stage &&
+            (!read->in_step || read->term->after != after || read->term->deferred))
             return false;
     }
     return true;
+}
+
+/* Where a launch costs more than the work, a light map is computed again for each neighbour that reads it. */
+static bool can_repeat(const kiln__planner *planner, const kiln__stage *stage, const needs *wanted) {
+    bool light = planner->dev->traits.skeletons == KILN__GPU_SKELETONS && kiln__tuned("repeat", 1) &&
+                 stage->kind == KILN__APPLY && stage->size <= KILN__SMALL_STAGE / 2 &&
+                 stage->weight <= LIGHT && wanted->weight <= LIGHT && wanted->window <= SMALL_WINDOW;
+    for (int i = 0; i < stage->read_count; i++)
+        light &= stage->reads[i].in_step || stage->reads[i].term->size == 1;
+    for (int i = 0; i < stage->member_count; i++)
+        light &= stage->members[i]->light;
+    for (int i = 0; i < wanted->count; i++)
+        light &= !wanted->reads[i].whole;
+    return light;
 }
 
 static bool takes_from(const kiln__stage *stage, const needs *wanted) {
@@ -112,9 +133,9 @@ static bool runs_as_one(const kiln__stage *stage, const kiln__term *term) {
     for (int i = 0; i < stage->operand_count; i++)
         bytes += stage->operands[i]->form.type->size;
     if (term->form.op != other->form.op || term->form.mode != other->form.mode ||
-        term->input_count != other->input_count || term->size != other->size || bytes > MAX_TUPLE_BYTES ||
-        domain.outer != stage->domain.outer || domain.length != stage->domain.length ||
-        domain.inner != stage->domain.inner)
+        term->deferred != other->deferred || term->input_count != other->input_count ||
+        term->size != other->size || bytes > MAX_TUPLE_BYTES || domain.outer != stage->domain.outer ||
+        domain.length != stage->domain.length || domain.inner != stage->domain.inner)
         return false;
     switch (term->form.op) {
     case KILN__SEGMENTS:
@@ -125,7 +146,8 @@ static bool runs_as_one(const kiln__stage *stage, const kiln__term *term) {
 }
 
 /* Sets `term->after` to the side on which it fits. */
-static bool fits(const kiln__stage *stage, kiln__term *term, const needs *wanted) {
+static bool fits(const kiln__planner *planner, const kiln__stage *stage, kiln__term *term,
+                 const needs *wanted) {
     /* A term that takes this stage's results saves a whole pass, which is worth a heavier kernel. */
     bool follows = takes_from(stage, wanted);
     if (stage->weight + wanted->weight >
@@ -135,7 +157,8 @@ static bool fits(const kiln__stage *stage, kiln__term *term, const needs *wanted
     if (term->collective)
         return runs_as_one(stage, term) && can_supply(stage, wanted, false);
     bool fold = stage->kind == KILN__FOLD;
-    if ((fold || stage->kind == KILN__APPLY) && term->size == stage->size && can_supply(stage, wanted, false))
+    if ((fold || stage->kind == KILN__APPLY) && term->size == stage->size &&
+        (can_supply(stage, wanted, false) || can_repeat(planner, stage, wanted)))
         return true;
     term->after = true;
     return (fold || stage->kind == KILN__SCAN || stage->kind == KILN__SEGMENTS) && follows &&
@@ -145,7 +168,7 @@ static bool fits(const kiln__stage *stage, kiln__term *term, const needs *wanted
 static kiln__stage *find_stage(kiln__planner *planner, kiln__term *term, const needs *wanted) {
     int first = planner->stage_count - LOOK_BACK;
     for (int i = first > wanted->earliest ? first : wanted->earliest; i < planner->stage_count; i++)
-        if (fits(planner->stages[i], term, wanted))
+        if (fits(planner, planner->stages[i], term, wanted))
             return planner->stages[i];
     kiln__stage *stage = KILN__NEW(&planner->arena, kiln__stage, 1);
     *stage = (kiln__stage){.index = planner->stage_count, .kind = KILN__APPLY, .size = term->size};
@@ -159,6 +182,10 @@ static void place(kiln__planner *planner, kiln__term *term) {
     needs wanted = needs_of(planner, term);
     kiln__stage *stage = term->stage = find_stage(planner, term, &wanted);
     stage->weight += wanted.weight;
+    term->light = wanted.cost <= LIGHT;
+    bool repeats = !term->after && !can_supply(stage, &wanted, false);
+    for (int i = 0; i < stage->read_count && repeats; i++)
+        stage->reads[i].in_step = stage->reads[i].in_order = false;
     for (int i = 0; i < wanted.count; i++) {
         kiln__read read = wanted.reads[i];
         read.after = term->after && !term->collective;

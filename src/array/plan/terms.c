@@ -2,6 +2,7 @@
 #include "array/plan/plan.h"
 
 #include "array/graph/build.h"
+#include "array/skeletons/skeletons.h"
 
 kiln__access kiln__access_of(const kiln__term *term, int input) {
     const kiln__term *from = term->inputs[input];
@@ -89,5 +90,24 @@ void kiln__plan_terms(kiln__planner *planner, const kiln__walk *walk) {
         term->uses = visit->uses;
         term->kept = visit->keeping != KILN__DROP;
         term->donated = visit->donated;
+    }
+}
+
+/* A fold is deferred only if no launch must be added for it: all that follows from it is small arrays. */
+void kiln__plan_deferrals(kiln__planner *planner) {
+    enum { ONE_BLOCK = 1 << 13, MAX_BYTES = 32 };
+    if (planner->dev->traits.skeletons != KILN__GPU_SKELETONS || !kiln__tuned("defer", 1))
+        return;
+    bool *wanted_alone = KILN__NEW(&planner->arena, bool, (size_t)planner->term_count);
+    for (int i = planner->term_count - 1; i >= 0; i--) {
+        kiln__term *term = planner->terms[i];
+        int64_t size = kiln__is_collective(term->form.op) ? kiln__elements_of(term)->size : term->size;
+        wanted_alone[i] |= term->kept;
+        term->deferred = term->form.op == KILN__FOLD && term->size == 1 && !wanted_alone[i] &&
+                         size > ONE_BLOCK && size <= KILN__SMALL_STAGE && term->form.type->size <= MAX_BYTES;
+        for (int k = 0; k < term->input_count; k++)
+            wanted_alone[term->inputs[k]->id] |=
+                size == 1 ? wanted_alone[i] || kiln__access_of(term, k) == KILN__WHOLE
+                          : size > KILN__SMALL_STAGE || kiln__access_of(term, k) == KILN__WHOLE;
     }
 }

@@ -38,6 +38,7 @@ static void workshop_free(workshop *shop) {
 
 static void plan(kiln__planner *planner, const kiln__walk *walk) {
     kiln__plan_terms(planner, walk);
+    kiln__plan_deferrals(planner);
     kiln__plan_cuts(planner);
     kiln__plan_stages(planner);
     kiln__plan_chains(planner);
@@ -68,7 +69,7 @@ static void add_step(kiln_device *dev, kiln__schedule *schedule, const kiln__ker
         const kiln__member *member = &kernel->members[i];
         kiln__patch patch = {args + member->offset, member->patch,
                              member->store ? member->store->slot : member->visit, member->size};
-        if (member->patch != KILN__PATCH_NONE)
+        if (member->patch > KILN__PATCH_LOCAL)
             KILN__PUSH(arena, schedule->patches, schedule->patch_count, patch);
     }
     kiln__step *step = &schedule->steps[schedule->step_count];

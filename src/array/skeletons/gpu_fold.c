@@ -103,7 +103,10 @@ static void launch_fold(kiln__code *code, shape s, int64_t each) {
     int64_t rows_in_slot = s.across ? s.lanes : 1, strands = s.threads / s.slots, span = each * step_of(s);
     int64_t in_runs = domain->length - (s.across ? 0 : domain->length % s.lanes);
     int64_t splits = kiln__ceil_divide(in_runs, span * (strands / s.in_warp)), groups = groups_of(code, s);
-    int64_t partials = count_partials(splits, strands * PARTIALS_PER_STRAND) * groups;
+    bool deferred = code->stage->operands[0]->deferred;
+    for (int i = 0; i < code->stage->operand_count; i++)
+        code->stage->operands[i]->partial_count = (int)splits;
+    int64_t partials = deferred ? 0 : count_partials(splits, strands * PARTIALS_PER_STRAND) * groups;
     int64_t partial_bytes = kiln__round_up(rows_in_slot * (int64_t)code->item_bytes, 4);
     kiln__code_constant(code, "across", s.across);
     kiln__code_constant(code, "unroll", s.unroll);
@@ -113,6 +116,7 @@ static void launch_fold(kiln__code *code, shape s, int64_t each) {
     kiln__code_number(code, "splits", splits);
     /* Small inputs share one kernel, whatever their size. */
     kiln__code_constant(code, "may_split", splits > 1 || !(code->large || code->stage->shares_launch));
+    kiln__code_constant(code, "deferred", deferred);
     kiln__code_divisor(code, "groups", groups);
     kiln__code_scratch(code, "partials", (size_t)(partials * s.slots * partial_bytes));
     kiln__code_zeroed(code, "arrivals", (size_t)partials * sizeof(unsigned));
@@ -120,8 +124,25 @@ static void launch_fold(kiln__code *code, shape s, int64_t each) {
                                               (int)s.threads, (int)kiln__tuned("fold_blocks", 0), 0});
 }
 
+/* Latency is all that counts, so each thread takes as few steps as the room for partials allows. */
+static void launch_deferred(kiln__code *code) {
+    code->large = true;
+    shape s = {.threads = kiln__tuned("defer_threads", THREADS),
+               .lanes = kiln__least(kiln__gpu_lanes(code), kiln__tuned("defer_lanes", 2)),
+               .unroll = 1,
+               .slots = 1,
+               .in_warp = WARP};
+    code->large = false;
+    kiln__code_lanes(code, KILN__COLUMN, (int)s.lanes);
+    launch_fold(code, s, kiln__ceil_divide(steps_of(code, s), KILN__MAX_PARTIALS));
+}
+
 void kiln__gpu_fold(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
+    if (stage->operands[0]->deferred) {
+        launch_deferred(code);
+        return;
+    }
     int64_t threads = code->item_bytes > MAX_SHARED_ITEM ? WARP : kiln__tuned("fold_threads", THREADS);
     int64_t wanted_threads = kiln__resident_threads(emitter) * kiln__tuned("fold_waves", WAVES);
     shape s = runs_across(code) ? shape_across(code, threads, wanted_threads)
