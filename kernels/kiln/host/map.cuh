@@ -1,7 +1,7 @@
 // A map on the CPU. A task takes a rectangle of rows and columns, in vector loops that hold no division and
 // no test for an edge.
 #pragma once
-#include <kiln/host/lanes.cuh>
+#include <kiln/host/streaming.cuh>
 
 #define KILN_ANY_ORDER 1 // no task waits for another
 
@@ -40,7 +40,11 @@ template <class S, class I> KILN_INLINE void map_row(typename S::Args &a, I row,
 template <class S> KILN_INLINE void map(const typename S::Args &shared_args) {
     typename S::Args a = shared_args; // a copy that no store can reach
     const rectangle<S> task(a);
-    KILN_SERIAL for (auto row = task.top; row < task.bottom; row++) map_row<S>(a, row, task.left, task.right);
+    KILN_SERIAL for (auto row = task.top; row < task.bottom; row++) {
+        make_columns<S>(a, row, task.left, task.right,
+                        [&](auto from, auto to) { map_row<S>(a, row, from, to); });
+    }
+    end_streaming<S>();
 }
 
 // Rows of S::width columns are unrolled, and the lanes take one row each.

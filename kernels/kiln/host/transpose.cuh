@@ -20,7 +20,7 @@ template <class S> KILN_INLINE void transpose(const typename S::Args &shared_arg
     constexpr int height = S::tile_rows, width = 64, bytes = sizeof(Across);
     constexpr bool shuffles = bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8;
     using Word = pick<shuffles, unsigned_of<bytes>, Across>;
-    const typename S::Args a = shared_args;
+    typename S::Args a = shared_args;
     const rectangle<S> task(a);
     alignas(64) Word loaded[height * width], turned[shuffles ? height * width : 1];
 
@@ -43,16 +43,19 @@ template <class S> KILN_INLINE void transpose(const typename S::Args &shared_arg
                 interleave(turned, loaded);
             }
             KILN_SERIAL for (index y = 0; y < rows; y++) {
-                each_lane(0, columns, [&](index x) {
-                    typename S::template Loaded<1> in;
-                    const Word word = shuffles ? turned[y * width + x] : loaded[x * height + y];
-                    __builtin_memcpy((void *)&in.across, &word, bytes);
-                    S::load(a, in, top + y, left + x);
-                    S::compute(a, in, top + y, left + x);
+                make_columns<S>(a, top + y, left, left + columns, [&](index from, index to) {
+                    each_lane(from - left, to - left, [&](index x) {
+                        typename S::template Loaded<1> in;
+                        const Word word = shuffles ? turned[y * width + x] : loaded[x * height + y];
+                        __builtin_memcpy((void *)&in.across, &word, bytes);
+                        S::load(a, in, top + y, left + x);
+                        S::compute(a, in, top + y, left + x);
+                    });
                 });
             }
         }
     }
+    end_streaming<S>();
 }
 
 } // namespace kiln::host

@@ -59,7 +59,9 @@ kiln_array *kiln_iota_v(kiln_device *dev, const char *type, const kiln_shape *sh
 static kiln__node *draw(kiln__builder *builder, const kiln__function *distribution, const kiln__form *form,
                         uint64_t seed) {
     kiln__node *wide = kiln__position(builder, kiln__int64(), form);
-    kiln__node *position = wide ? kiln__position(builder, kiln__counter_type(wide->size), form) : NULL;
+    /* A CPU's indices are wide, and narrowing them would hide that neighbours share a block. */
+    bool narrows = wide && builder->graph->dev->traits.skeletons == KILN__GPU_SKELETONS;
+    kiln__node *position = narrows ? kiln__position(builder, kiln__counter_type(wide->size), form) : wide;
     kiln__node *key = kiln__scalar(builder, kiln__type_arithmetic(KILN__UNSIGNED, 8), KILN__ARG(seed));
     return kiln__apply(builder, distribution, form->type, KILN__NODES(position, key));
 }

@@ -9,7 +9,10 @@ enum {
     MAX_UNROLLED_COST = 256,
     SHORTEST_TILED = 8,
     TILE_COLUMNS = 64, /* as in the skeleton */
-    MAX_ACROSS_BYTES = 32
+    MAX_ACROSS_BYTES = 32,
+    LEAST_STREAMED = 32 << 20,
+    MAX_STREAMED_ELEMENT = 64,
+    SHORTEST_STREAMED_ROW = 512
 };
 
 static kiln__code *in_rows_of(const kiln__code *flat, int64_t columns) {
@@ -32,6 +35,21 @@ static void launch(kiln__code *code, const char *header, const char *skeleton, i
         code, &(kiln__geometry){header, skeleton, kiln__ceil_divide(rows, height) * tasks_across, 1, 0, 0});
 }
 
+/* The emitter finds an array under any name that begins as its own do, so the stores go through `p_out`. */
+static void choose_streaming(kiln__code *code, bool pays) {
+    const kiln__side *side = code->elements;
+    const kiln__traits *traits = code->emitter->traits;
+    const kiln__term *output = side->output_count == 1 ? side->outputs[0].term : NULL;
+    int64_t cached = kiln__most(kiln__tuned("stream_mb", LEAST_STREAMED >> 20) << 20,
+                                traits->processors * (int64_t)traits->cache_bytes);
+    bool streams = pays && output && !output->store->overwrites &&
+                   output->form.type->size <= MAX_STREAMED_ELEMENT &&
+                   (int64_t)kiln__term_bytes(output) >= cached;
+    kiln__code_constant(code, "streams", streams);
+    if (streams)
+        kiln__code_array(code, "p_out", output);
+}
+
 static bool try_transpose(const kiln__code *flat, int64_t columns) {
     if (columns < SHORTEST_TILED || flat->stage->size / columns < SHORTEST_TILED)
         return false;
@@ -41,6 +59,7 @@ static bool try_transpose(const kiln__code *flat, int64_t columns) {
         return false;
     int64_t tile_rows = kiln__clamp(kiln__power_below(kiln__tuned("tile", 128) / bytes), 8, 64);
     kiln__code_constant(code, "tile_rows", tile_rows);
+    choose_streaming(code, columns % TILE_COLUMNS == 0);
     launch(code, "kiln/host/transpose.cuh", "kiln::host::transpose", kiln__tuned("tall", 4) * tile_rows);
     return true;
 }
@@ -68,6 +87,7 @@ void kiln__host_map(kiln__emitter *emitter, const kiln__stage *stage) {
         launch(code, "kiln/host/map.cuh", "kiln::host::map_fours", 1);
         return;
     }
+    choose_streaming(code, side->domain.length >= SHORTEST_STREAMED_ROW);
     int64_t distance = kiln__side_mark_turn(side);
     kiln__code_constant(code, "has_margins", side->margins[0] || side->margins[1]);
     kiln__code_constant(code, "turns", distance != 0);
