@@ -143,6 +143,9 @@ static const char *const gcc_lane_flags[] = {"-fno-tree-pre",
                                              "-fno-version-loops-for-strides",
                                              "-fsimd-cost-model=dynamic",
                                              NULL};
+/* clang has no attribute that inlines all that a kernel calls, and checks few pointers for overlap. */
+static const char *const clang_lane_flags[] = {"-mllvm", "-inline-threshold=3000", "-mllvm",
+                                               "-runtime-memory-check-threshold=64", NULL};
 static const char *const clang_flags[] = {"-ffunction-sections",
                                           "-Wl,--gc-sections",
                                           "-fno-caret-diagnostics",
@@ -232,8 +235,8 @@ static kiln_status prepare(kiln__arena *arena, void *context) {
     KILN__APPEND(arena, a->argv, a->count, a->compiler->path);
     add_flags(arena, a, common_flags);
     add_flags(arena, a, a->is_clang ? clang_flags : gcc_flags);
-    if (a->source.has_lanes && !a->is_clang)
-        add_flags(arena, a, gcc_lane_flags);
+    if (a->source.has_lanes)
+        add_flags(arena, a, a->is_clang ? clang_lane_flags : gcc_lane_flags);
     if (!a->is_clang && a->source.has_loops)
         add_flags(arena, a, gcc_loop_flags);
     KILN__APPEND(arena, a->argv, a->count, kiln__arena_printf(arena, "-DKILN__LIBMVEC=%d", libmvec));
