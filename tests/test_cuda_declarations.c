@@ -50,6 +50,13 @@ static void structs_match(void **state) {
     assert_int_equal(sizeof(kiln__cu_edge), sizeof(CUgraphEdgeData));
     SAME_PLACE(kiln__cu_edge, from_port, CUgraphEdgeData, from_port);
     SAME_PLACE(kiln__cu_edge, type, CUgraphEdgeData, type);
+    assert_int_equal(sizeof(kiln__cu_conditional_params), sizeof(CUgraphNodeParams));
+    SAME_PLACE(kiln__cu_conditional_params, node_type, CUgraphNodeParams, type);
+    SAME_PLACE(kiln__cu_conditional_params, condition, CUgraphNodeParams, conditional.handle);
+    SAME_PLACE(kiln__cu_conditional_params, kind, CUgraphNodeParams, conditional.type);
+    SAME_PLACE(kiln__cu_conditional_params, body_count, CUgraphNodeParams, conditional.size);
+    SAME_PLACE(kiln__cu_conditional_params, bodies, CUgraphNodeParams, conditional.phGraph_out);
+    SAME_PLACE(kiln__cu_conditional_params, context, CUgraphNodeParams, conditional.ctx);
     assert_int_equal(sizeof(kiln__cu_pool_properties), sizeof(CUmemPoolProps));
     SAME_PLACE(kiln__cu_pool_properties, location_type, CUmemPoolProps, location.type);
     SAME_PLACE(kiln__cu_pool_properties, location, CUmemPoolProps, location.id);
@@ -60,6 +67,7 @@ static void structs_match(void **state) {
 #define kiln__cu_node_params CUDA_KERNEL_NODE_PARAMS_v2
 #define kiln__cu_allocation_properties CUmemAllocationProp
 #define kiln__cu_access CUmemAccessDesc
+#define kiln__cu_conditional_params CUgraphNodeParams
 #define kiln__cu_edge CUgraphEdgeData
 #define kiln__cu_pool_properties CUmemPoolProps
 

@@ -35,6 +35,7 @@ typedef struct kiln__traits {
     kiln__digest compiler; /* changes with anything on this side that shapes a binary */
     const char *const *toolkit_dirs;
     const char *embedded_dir, *prelude;
+    const char *steering; /* the generated source of a guard's kernel; NULL where scripts have no guards */
 } kiln__traits;
 
 /* More source to link with, or else the bytes of a compiled file. */
@@ -93,6 +94,25 @@ static inline kiln__launch kiln__launch_of_step(const kiln__step *step, void **a
 
 /* What a back end remembers of a list of steps that keeps coming back with only its arguments changed. */
 typedef struct kiln__replay kiln__replay;
+
+/* One launch of a script. Without blocks it is skipped. */
+typedef struct kiln__command {
+    kiln__launch launch;
+    kiln__digest arguments; /* of their bytes */
+    bool awaits;            /* it may start early, as a step may */
+} kiln__command;
+
+/* Makes a script depend on bools in the device's memory. It runs once if the first condition holds. If it
+ * `loops`, its halves run in turn instead, each only while its own condition holds. */
+typedef struct kiln__guard {
+    kiln__entry *kernel;
+    bool loops, negated;
+    const void *conditions[2];
+    const void *fault; /* NULL, or a word that stops the loop once it is not zero */
+    void *odd;         /* NULL, or a bool that gets whether a loop took an odd number of halves */
+} kiln__guard;
+
+typedef struct kiln__script kiln__script;
 
 typedef struct kiln__backend {
     const char *name;
@@ -166,6 +186,14 @@ typedef struct kiln__backend {
     kiln_status (*run_steps)(kiln__context *context, kiln__queue *queue, size_t count,
                              const kiln__step *steps, kiln__replay **replay);
     void (*replay_free)(kiln__context *context, kiln__replay *replay);
+
+    /* Makes `*script`, or brings it up to date with commands that differ only in their arguments, or returns
+     * false if the device cannot run them as one. `guard` may be NULL. One thread at a time uses a script,
+     * and keeps the commands until it has run it. */
+    bool (*script_prepare)(kiln__context *context, size_t count, const kiln__command *commands,
+                           const kiln__guard *guard, kiln__script **script);
+    kiln_status (*script_run)(kiln__context *context, kiln__queue *queue, kiln__script *script);
+    void (*script_free)(kiln__context *context, kiln__script *script);
 
     kiln_status (*queue_wrap)(kiln__context *context, void *native, kiln__queue **queue);
     void *(*queue_native)(kiln__queue *queue);

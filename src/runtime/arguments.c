@@ -195,6 +195,10 @@ static kiln_status pack(const kiln_kernel *kernel, size_t position, const kiln_a
     return KILN_OK;
 }
 
+size_t kiln__argument_size(const kiln_kernel *kernel, size_t position) {
+    return size_of(&kernel->params[position]);
+}
+
 kiln_status kiln__arguments_pack(const kiln_kernel *kernel, size_t count, const kiln_arg *args,
                                  kiln__packed *packed) {
     kiln_status status = kiln__kernel_check_count(kernel, count);

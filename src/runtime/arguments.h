@@ -12,5 +12,11 @@ typedef struct kiln__packed {
 /* The addresses lead into `packed`, `args` and the caller's structs. */
 kiln_status kiln__arguments_pack(const kiln_kernel *kernel, size_t count, const kiln_arg *args,
                                  kiln__packed *packed);
+size_t kiln__argument_size(const kiln_kernel *kernel, size_t position);
+
+/* In launch.c: all of a launch but the launching. It gives the grid's stream, or NULL after a failure. */
+kiln_stream *kiln__kernel_prepare(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
+                                  const kiln_arg *args, kiln__packed *packed, kiln__launch *launch);
+void kiln__launch_log(const kiln__launch *launch);
 
 #endif

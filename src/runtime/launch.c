@@ -165,32 +165,43 @@ static kiln_status lay_out(kiln_kernel *kernel, const kiln_grid *grid, kiln__lau
     return KILN_OK;
 }
 
-static void log_launch(const kiln__launch *l) {
+void kiln__launch_log(const kiln__launch *l) {
     kiln__log(KILN__LOG_LAUNCH, "%s: (%u, %u, %u) blocks of (%u, %u, %u), %u shared bytes", l->label,
               l->blocks[0], l->blocks[1], l->blocks[2], l->block[0], l->block[1], l->block[2], l->shared);
 }
 
-kiln_status kiln__kernel_launch(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
-                                const kiln_arg *args) {
-    if (!grid)
-        return kiln__fail(KILN_ERROR_ARGUMENT, "%s: the grid is NULL", kernel->name);
+kiln_stream *kiln__kernel_prepare(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
+                                  const kiln_arg *args, kiln__packed *packed, kiln__launch *launch) {
+    if (!grid) {
+        kiln__fail(KILN_ERROR_ARGUMENT, "%s: the grid is NULL", kernel->name);
+        return NULL;
+    }
     kiln_grid widened;
     if (grid->size && grid->size < sizeof *grid) {
         widened = (kiln_grid){0};
         grid = memcpy(&widened, grid, grid->size);
     }
+    kiln_stream *stream = kiln__stream_resolve(kernel->dev, grid->stream, "kiln_launch");
+    *launch = (kiln__launch){.entry = kernel->entry, .args = packed->addresses, .label = kernel->name};
+    if (!stream || kiln__arguments_pack(kernel, count, args, packed) || lay_out(kernel, grid, launch))
+        return NULL;
+    return stream;
+}
+
+kiln_status kiln__kernel_launch(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
+                                const kiln_arg *args) {
     kiln_device *dev = kernel->dev;
-    kiln_stream *stream = kiln__stream_resolve(dev, grid->stream, "kiln_launch");
     kiln__packed packed;
-    kiln__launch launch = {.entry = kernel->entry, .args = packed.addresses, .label = kernel->name};
-    if (!stream || kiln__arguments_pack(kernel, count, args, &packed) || lay_out(kernel, grid, &launch))
+    kiln__launch launch;
+    kiln_stream *stream = kiln__kernel_prepare(kernel, grid, count, args, &packed, &launch);
+    if (!stream)
         return kiln__last_status();
     if (!launch.blocks[0])
         return KILN_OK;
     if (kernel->part->variable_count && kiln__part_take_variables(kernel->part))
         return kiln__last_status();
     if (kiln__logging(KILN__LOG_LAUNCH))
-        log_launch(&launch);
+        kiln__launch_log(&launch);
     atomic_fetch_add_explicit(&dev->launches, 1, memory_order_relaxed);
     return dev->backend->launch(dev->context, stream->queue, &launch);
 }
@@ -209,7 +220,7 @@ kiln_status kiln__steps_run(kiln_device *dev, size_t count, const kiln__step *st
         kiln__launch launch = kiln__launch_of_step(step, &args);
         launches++;
         if (logging)
-            log_launch(&launch);
+            kiln__launch_log(&launch);
         if (!backend->run_steps)
             status = backend->launch(dev->context, dev->stream->queue, &launch);
     }

@@ -41,6 +41,13 @@ kiln_status kiln__buffer_copy(kiln_device *dev, kiln__buffer *to, kiln__buffer *
                               size_t bytes);
 kiln_status kiln__buffer_zero(kiln_device *dev, kiln__buffer *buffer, size_t offset, size_t bytes);
 
+/* A write and a read of one byte or more on `stream`, which is not NULL. With kiln's own pinned memory they
+ * only join the stream; they are done with any other when they return. */
+kiln_status kiln__buffer_send(kiln_device *dev, kiln__buffer *to, size_t offset, const void *from,
+                              size_t bytes, kiln_stream *stream);
+kiln_status kiln__buffer_fetch(kiln_device *dev, kiln__buffer *from, size_t offset, void *to, size_t bytes,
+                               kiln_stream *stream);
+
 kiln_status kiln__memory_open(kiln_device *dev);
 void kiln__memory_close(kiln_device *dev);
 void kiln__memory_measure(kiln_device *dev, uint64_t *live_bytes, uint64_t *peak_bytes);

@@ -59,6 +59,9 @@ struct kiln_program {
 kiln_status kiln__programs_open(kiln_device *dev);
 void kiln__programs_close(kiln_device *dev);
 
+/* kiln_program_release ends each use. */
+void kiln__program_retain(kiln_program *program);
+
 /* Waits for the compile, and raises its failure. */
 kiln_status kiln__part_await(kiln__part *part);
 

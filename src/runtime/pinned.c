@@ -1,4 +1,5 @@
 /* Pinned host memory, and copies that do not wait. */
+#include "runtime/memory.h"
 #include "runtime/streams.h"
 
 #include <stdlib.h>
@@ -6,6 +7,7 @@
 typedef struct pinned {
     kiln__link link;
     void *address;
+    size_t bytes;
 } pinned;
 
 static void free_pinned(kiln_device *dev, pinned *block) {
@@ -26,6 +28,7 @@ void *kiln_pinned_new(kiln_device *dev, size_t bytes) {
         kiln__device_report(dev, kiln__fail_memory());
         return NULL;
     }
+    block->bytes = bytes;
     void *address = block->address = dev->backend->allocate_pinned(dev->context, bytes ? bytes : 1);
     if (!address) {
         free(block);
@@ -66,4 +69,34 @@ kiln_status kiln_copy_async(kiln_device *dev, void *to, const void *from, size_t
     if (!to || !from)
         return kiln__device_report(dev, kiln__fail_null(__func__));
     return kiln__device_report(dev, dev->backend->copy(dev->context, stream->queue, to, from, bytes));
+}
+
+static bool is_pinned(kiln_device *dev, const void *memory, size_t bytes) {
+    bool found = false;
+    kiln__lock(&dev->streams->lock);
+    for (const kiln__link *link = dev->streams->pinned.newest; link && !found; link = link->older) {
+        const pinned *block = (const pinned *)link;
+        uintptr_t offset = (uintptr_t)memory - (uintptr_t)block->address;
+        found = offset < block->bytes && bytes <= block->bytes - offset;
+    }
+    kiln__unlock(&dev->streams->lock);
+    return found;
+}
+
+kiln_status kiln__buffer_send(kiln_device *dev, kiln__buffer *to, size_t offset, const void *from,
+                              size_t bytes, kiln_stream *stream) {
+    if (kiln__buffer_use(dev, to, stream, true))
+        return kiln__last_status();
+    const kiln__backend *backend = dev->backend;
+    return (is_pinned(dev, from, bytes) ? backend->copy : backend->copy_in)(
+        dev->context, stream->queue, to->address + offset, from, bytes);
+}
+
+kiln_status kiln__buffer_fetch(kiln_device *dev, kiln__buffer *from, size_t offset, void *to, size_t bytes,
+                               kiln_stream *stream) {
+    if (kiln__buffer_use(dev, from, stream, false))
+        return kiln__last_status();
+    const kiln__backend *backend = dev->backend;
+    return (is_pinned(dev, to, bytes) ? backend->copy : backend->copy_out)(dev->context, stream->queue, to,
+                                                                           from->address + offset, bytes);
 }

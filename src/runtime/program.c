@@ -84,6 +84,12 @@ static bool drop_reference(kiln_program *program) {
     return false;
 }
 
+void kiln__program_retain(kiln_program *program) {
+    kiln__lock(&program->dev->programs->lock);
+    program->references++;
+    kiln__unlock(&program->dev->programs->lock);
+}
+
 void kiln_program_release(kiln_program *program) {
     if (!program || kiln__device_inherited(program->dev))
         return;

@@ -3,6 +3,8 @@
 #include "fakes/fake_cuda.h"
 #include "backend/cuda/driver.h"
 
+#include <elf.h>
+#include <kiln/cuda/steering.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -18,7 +20,7 @@ fake_controls fake_cuda;
 
 typedef struct work {
     struct work *next;
-    enum { COPY, CLEAR, KERNEL, FOLLOW } kind;
+    enum { COPY, CLEAR, KERNEL, FOLLOW, GRAPH } kind;
     void *to, *owned;
     const void *from;
     size_t bytes;
@@ -40,6 +42,7 @@ static struct block {
 } blocks[MOST];
 struct CUfunc_st {
     int shared_limit;
+    bool steers; /* it is the one kernel that does what its source says */
 };
 struct CUmod_st {
     struct CUfunc_st function;
@@ -48,8 +51,15 @@ struct CUgraph_st {
     size_t count;
     struct CUgraphNode_st {
         size_t index, inputs;
-        fake_args args;
+        enum { PLAIN, DECISION, IF, WHILE } kind;
+        union {
+            fake_args args;
+            kiln_steering steering;
+            kiln__cu_condition condition; /* the rest of the nodes are its body */
+        };
     } nodes[256];
+    kiln__cu_graph self; /* bodies are added to the same list */
+    size_t condition_count;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -78,6 +88,32 @@ static result end(result code) {
         code = (__VA_ARGS__);                                                                                \
     return end(code)
 
+static void run_kernel(fake_args args) {
+    if (args.cell)
+        *args.cell = *args.cell * 3 + (uint32_t)args.add;
+    else
+        fake_cuda.fault = ILLEGAL_ADDRESS;
+}
+
+static void run_nodes(const struct CUgraph_st *graph, size_t first, bool *conditions) {
+    for (const struct CUgraphNode_st *node = graph->nodes + first; node < graph->nodes + graph->count;
+         node++) {
+        const kiln_steering *s = &node->steering;
+        if (node->kind == PLAIN) {
+            run_kernel(node->args);
+        } else if (node->kind == DECISION) {
+            for (int i = 0; i < s->handle_count; i++)
+                conditions[s->handles[i]] = (*s->condition != 0) != s->negated && !(s->fault && *s->fault);
+            if (s->odd)
+                *s->odd = s->turn_is_odd;
+        } else {
+            for (bool again = true; again && conditions[node->condition]; again = node->kind == WHILE)
+                run_nodes(graph, node->index + 1, conditions);
+            return;
+        }
+    }
+}
+
 static result run_until(kiln__cu_stream stream, long position) {
     for (; stream && stream->done < position; stream->done++) {
         work *w = stream->first;
@@ -88,10 +124,10 @@ static result run_until(kiln__cu_stream stream, long position) {
             memcpy(w->to, w->from, w->bytes);
         else if (w->kind == CLEAR)
             memset(w->to, 0, w->bytes);
-        else if (w->args.cell)
-            *w->args.cell = *w->args.cell * 3 + (uint32_t)w->args.add;
+        else if (w->kind == GRAPH)
+            run_nodes(w->owned, 0, (bool[3]){0});
         else
-            fake_cuda.fault = ILLEGAL_ADDRESS;
+            run_kernel(w->args);
         free(w->owned);
         free(w);
     }
@@ -169,6 +205,10 @@ static result load(kiln__cu_module *module, const char *image) {
         return misuse(INVALID);
     *module = make(sizeof **module);
     (*module)->function.shared_limit = SHARED_BY_DEFAULT;
+    Elf64_Ehdr header;
+    memcpy(&header, image, sizeof header);
+    for (size_t at = 0; image[0] == '\177' && at + 24 <= header.e_shoff; at++)
+        (*module)->function.steers |= memcmp(image + at, "cudaGraphSetConditional", 24) == 0;
     return fake_cuda.modules++, 0;
 }
 
@@ -346,25 +386,44 @@ static result cuEventElapsedTime(float *ms, kiln__cu_event from, kiln__cu_event 
 
 /* ---- Graphs ---- */
 
+static void set_arguments(kiln__cu_node node, const kiln__cu_node_params *params) {
+    node->kind = params->function->steers ? DECISION : PLAIN;
+    memcpy(&node->args, params->args[0], node->kind == PLAIN ? sizeof node->args : sizeof node->steering);
+}
+
 static result add_node(kiln__cu_node *node, kiln__cu_graph graph, size_t inputs,
                        const kiln__cu_node_params *params) {
     if (!params->blocks[0] || (int)params->shared > params->function->shared_limit)
         return misuse(INVALID);
     *node = &graph->nodes[graph->count];
-    **node = (struct CUgraphNode_st){graph->count++, inputs, *(fake_args *)params->args[0]};
+    **node = (struct CUgraphNode_st){.index = graph->count++, .inputs = inputs};
+    return set_arguments(*node, params), 0;
+}
+
+static result add_conditional(kiln__cu_node *node, kiln__cu_graph graph, size_t inputs,
+                              kiln__cu_conditional_params *params) {
+    if (params->node_type != KILN__CU_GRAPH_NODE_TYPE_CONDITIONAL || params->body_count != 1 ||
+        params->condition != graph->condition_count || params->context != &primary)
+        return misuse(INVALID);
+    *node = &graph->nodes[graph->count];
+    **node = (struct CUgraphNode_st){.index = graph->count++,
+                                     .inputs = inputs,
+                                     .kind = params->kind == KILN__CU_GRAPH_COND_TYPE_IF ? IF : WHILE,
+                                     .condition = params->condition};
+    graph->self = graph;
+    params->bodies = &graph->self;
     return 0;
 }
 
 static result instantiate(kiln__cu_executable *executable, kiln__cu_graph graph) {
     for (size_t i = 1; i < graph->count; i++)
-        if (graph->nodes[i].inputs != 1)
+        if (graph->nodes[i].inputs != (graph->nodes[i - 1].kind < IF))
             return misuse(INVALID);
     return *executable = memcpy(make(sizeof *graph), graph, sizeof *graph), 0;
 }
 
 static result launch_graph(kiln__cu_graph graph, kiln__cu_stream stream) {
-    for (size_t i = 0; i < graph->count; i++)
-        enqueue(stream, (work){.kind = KERNEL, .args = graph->nodes[i].args});
+    enqueue(stream, (work){.kind = GRAPH, .owned = memcpy(malloc(sizeof *graph), graph, sizeof *graph)});
     return fake_cuda.graph_launches++, 0;
 }
 
@@ -378,14 +437,22 @@ static result cuGraphAddDependencies(kiln__cu_graph graph, const kiln__cu_node *
                                      const kiln__cu_edge *edge, size_t count) {
     CALL((*to)->inputs += *from + 1 == *to, fake_cuda.early_edges += edge->type, 0);
 }
+static result cuGraphAddNode(kiln__cu_node *node, kiln__cu_graph graph, const kiln__cu_node *inputs,
+                             const kiln__cu_edge *edges, size_t count, kiln__cu_conditional_params *params) {
+    CALL(add_conditional(node, graph, count && *inputs == &graph->nodes[graph->count - 1], params));
+}
+static result cuGraphConditionalHandleCreate(kiln__cu_condition *condition, kiln__cu_graph graph,
+                                             kiln__cu_context context, unsigned initial, unsigned flags) {
+    CALL(*condition = ++graph->condition_count, 0);
+}
 static result cuGraphInstantiateWithFlags(kiln__cu_executable *executable, kiln__cu_graph graph,
                                           unsigned long long flags) {
     CALL(fake_cuda.graph_result ? fake_cuda.graph_result : instantiate(executable, graph));
 }
 static result cuGraphExecKernelNodeSetParams(kiln__cu_executable executable, kiln__cu_node node,
                                              const kiln__cu_node_params *params) {
-    CALL(((kiln__cu_graph)executable)->nodes[node->index].args = *(fake_args *)params->args[0],
-         fake_cuda.node_updates++, 0);
+    CALL(set_arguments(&((kiln__cu_graph)executable)->nodes[node->index], params), fake_cuda.node_updates++,
+         0);
 }
 static result cuGraphExecDestroy(kiln__cu_executable executable) { CALL(destroy(executable)); }
 static result cuGraphLaunch(kiln__cu_executable executable, kiln__cu_stream stream) {

@@ -72,4 +72,11 @@ kiln_status kiln__cpu_launch(const kiln__launch *launch);
 /* Runs the blocks from `first` up to `end` on this thread, in order. False once the job has failed. */
 bool kiln__cpu_run_blocks(kiln__cpu_job *job, uint64_t first, uint64_t end);
 
+/* scripts.c */
+extern const char kiln__cpu_steering[];
+bool kiln__cpu_script_prepare(kiln__context *context, size_t count, const kiln__command *commands,
+                              const kiln__guard *guard, kiln__script **script);
+kiln_status kiln__cpu_script_run(kiln__context *context, kiln__queue *queue, kiln__script *script);
+void kiln__cpu_script_free(kiln__context *context, kiln__script *script);
+
 #endif

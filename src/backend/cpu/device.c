@@ -56,6 +56,7 @@ static kiln__context *open_device(int ordinal, kiln__traits *traits) {
     const char *skeletons = kiln__environment("KILN_SKELETONS");
     if (skeletons && strcmp(skeletons, "gpu") == 0) {
         traits->skeletons = KILN__GPU_SKELETONS;
+        traits->steering = kiln__cpu_steering;
         traits->processors = SMALL_GPU_PROCESSORS;
         traits->threads_per_processor = 2048;
         traits->shared_per_block = (size_t)227 << 10;
@@ -301,6 +302,9 @@ const kiln__backend kiln__cpu_backend = {
     .best_block = best_block,
     .resident_blocks = resident_blocks,
     .launch = launch,
+    .script_prepare = kiln__cpu_script_prepare,
+    .script_run = kiln__cpu_script_run,
+    .script_free = kiln__cpu_script_free,
     .allocate = allocate,
     .deallocate = deallocate,
     .trim = trim,

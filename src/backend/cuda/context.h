@@ -134,6 +134,13 @@ kiln_status kiln__cuda_run_steps(kiln__context *context, kiln__queue *queue, siz
                                  const kiln__step *steps, kiln__replay **replay);
 void kiln__cuda_replay_free(kiln__context *context, kiln__replay *replay);
 
+/* scripts.c */
+extern const char kiln__cuda_steering[];
+bool kiln__cuda_script_prepare(kiln__context *context, size_t count, const kiln__command *commands,
+                               const kiln__guard *guard, kiln__script **place);
+kiln_status kiln__cuda_script_run(kiln__context *context, kiln__queue *queue, kiln__script *script);
+void kiln__cuda_script_free(kiln__context *context, kiln__script *script);
+
 /* memory.c. The first two are for use between entering and leaving; the type is 0 for ordinary memory. */
 kiln__cu_result kiln__cuda_make_pool(kiln__context *context, size_t memory_bytes);
 unsigned kiln__cuda_memory_type(kiln__context *context, const void *address);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { FIRST_WITH_DEPENDENT_LAUNCH = 90, FIRST_IN_TOOLKIT_13 = 75, OLDEST_ARCH = 50 };
+enum { FIRST_DRIVER_WITH_CONDITIONS = 12040 };
 
 static int count(void) {
     kiln__cu_driver driver;
@@ -83,6 +84,9 @@ static kiln_status examine(kiln__context *context, int ordinal, int *device, kil
                           arch, OLDEST_ARCH);
     snprintf(traits->target, sizeof traits->target, "sm_%d", arch);
     context->ordinal = ordinal;
+    if (cu->version >= FIRST_DRIVER_WITH_CONDITIONS && cu->cuGraphAddNode &&
+        cu->cuGraphConditionalHandleCreate)
+        traits->steering = kiln__cuda_steering;
     context->dependent_launch = arch >= FIRST_WITH_DEPENDENT_LAUNCH;
     if (kiln__cuda_compiler_open(&context->compiler, arch, newest_toolkit(arch, cu->version / 1000), traits))
         return kiln__fail(kiln__last_status(), "found %s, but %s", traits->model, kiln_error());
@@ -191,6 +195,9 @@ const kiln__backend kiln__cuda_backend = {
     .launch = kiln__cuda_launch,
     .run_steps = kiln__cuda_run_steps,
     .replay_free = kiln__cuda_replay_free,
+    .script_prepare = kiln__cuda_script_prepare,
+    .script_run = kiln__cuda_script_run,
+    .script_free = kiln__cuda_script_free,
     .allocate = kiln__cuda_allocate,
     .deallocate = kiln__cuda_deallocate,
     .trim = kiln__cuda_trim,

@@ -16,6 +16,7 @@ typedef struct CUmemPoolHandle_st *kiln__cu_pool;
 typedef struct CUgraph_st *kiln__cu_graph;
 typedef struct CUgraphNode_st *kiln__cu_node;
 typedef struct CUgraphExec_st *kiln__cu_executable;
+typedef uint64_t kiln__cu_condition;
 
 /* Each is cuda.h's name, which kiln spells with KILN__ in front. */
 #define KILN__CU_CONSTANTS(X)                                                                                \
@@ -50,6 +51,9 @@ typedef struct CUgraphExec_st *kiln__cu_executable;
     X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)                                              \
     X(CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, 1)                                                             \
     X(CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, 1)                                                              \
+    X(CU_GRAPH_NODE_TYPE_CONDITIONAL, 13)                                                                    \
+    X(CU_GRAPH_COND_TYPE_IF, 0)                                                                              \
+    X(CU_GRAPH_COND_TYPE_WHILE, 1)                                                                           \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                                                      \
     X(CU_MEM_ALLOC_GRANULARITY_MINIMUM, 0)                                                                   \
     X(CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3)                                                                 \
@@ -94,6 +98,16 @@ typedef struct kiln__cu_node_params {
 typedef struct kiln__cu_edge {
     unsigned char from_port, to_port, type, reserved[5];
 } kiln__cu_edge;
+
+/* The driver's parameters of any node, as they are for a conditional one. It fills in `bodies`. */
+typedef struct kiln__cu_conditional_params {
+    unsigned node_type, reserved[3];
+    kiln__cu_condition condition;
+    unsigned kind, body_count;
+    kiln__cu_graph *bodies;
+    kiln__cu_context context;
+    uint64_t room[26];
+} kiln__cu_conditional_params;
 
 typedef struct kiln__cu_pool_properties {
     unsigned allocation_type, handle_types, location_type;
@@ -179,6 +193,10 @@ typedef struct kiln__cu_access {
                                     const kiln__cu_node_params *))                                           \
     X(cuGraphAddDependencies, 12030, (kiln__cu_graph, const kiln__cu_node *, const kiln__cu_node *,          \
                                       const kiln__cu_edge *, size_t))                                        \
+    X(cuGraphAddNode, 12030, (kiln__cu_node *, kiln__cu_graph, const kiln__cu_node *, const kiln__cu_edge *, \
+                              size_t, kiln__cu_conditional_params *))                                        \
+    X(cuGraphConditionalHandleCreate, 12030, (kiln__cu_condition *, kiln__cu_graph, kiln__cu_context,        \
+                                              unsigned, unsigned))                                           \
     X(cuGraphInstantiateWithFlags, 11040, (kiln__cu_executable *, kiln__cu_graph, unsigned long long))       \
     X(cuGraphExecKernelNodeSetParams, 12000, (kiln__cu_executable, kiln__cu_node,                            \
                                               const kiln__cu_node_params *))                                 \
