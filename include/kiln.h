@@ -278,5 +278,6 @@ KILN_API void kiln_binary_free(kiln_binary *binary);
 #endif
 
 #include "kiln/arrays.h"
+#include "kiln/control.h"
 
 #endif

@@ -5,6 +5,7 @@
 kiln_status kiln__bindings_evaluate(kiln__call *call, const kiln__bindings *bindings) {
     kiln__graph *graph = &call->evaluator->graph;
     kiln__builder *builder = &call->builder;
+    kiln__watch_disturb();
     kiln_status status = kiln__verdicts_make_room(graph->dev, &graph->verdicts, &graph->lock);
     for (size_t i = 0; i < bindings->count && status == KILN_OK; i++) {
         kiln_array *a = bindings->items[i].array;

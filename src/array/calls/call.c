@@ -66,6 +66,11 @@ static bool is_usable(kiln__call *call, const kiln_array *a) {
         objection = a->dev ? "the arrays are on different devices" : "an array's device has been closed";
     else if (a && a->borrowed_for_writing)
         objection = "an array is borrowed for writing; call kiln_return first";
+    else if (a && a->open_recordings)
+        objection =
+            "an array is in use by an open recording, which takes only launches; call kiln_record_end first";
+    else if (a && kiln__is_traced(call->builder.graph))
+        kiln__watch_see(a->node);
     if (objection)
         kiln__call_end(call, kiln__fail(KILN_ERROR_ARGUMENT, "%s", objection));
     return !objection;
@@ -119,15 +124,16 @@ bool kiln__call_on_arrays(kiln__call *call, const char *name, size_t count, kiln
 /* ---- Arrays ---- */
 
 static kiln_status read_unlocked(kiln__call *call, kiln__buffer *buffer, size_t offset, void *out,
-                                 size_t bytes) {
+                                 size_t bytes, kiln_stream *stream) {
     kiln__mutex *lock = &call->evaluator->graph.lock;
     kiln__unlock(lock);
-    kiln_status status = kiln__buffer_read(call->dev, buffer, offset, out, bytes);
+    kiln_status status = stream ? kiln__buffer_fetch(call->dev, buffer, offset, out, bytes, stream)
+                                : kiln__buffer_read(call->dev, buffer, offset, out, bytes);
     kiln__lock(lock);
     return status;
 }
 
-kiln_status kiln__call_read(kiln__call *call, kiln__node *node, void *out) {
+kiln_status kiln__call_read_on(kiln__call *call, kiln__node *node, void *out, kiln_stream *stream) {
     kiln__graph *graph = &call->evaluator->graph;
     if (!node)
         return kiln__last_status();
@@ -136,7 +142,7 @@ kiln_status kiln__call_read(kiln__call *call, kiln__node *node, void *out) {
     if (status == KILN_OK)
         status = kiln__verdict_hear(call->dev, &graph->verdicts, &graph->lock, node->verdict);
     if (status == KILN_OK && node->size)
-        status = read_unlocked(call, node->buffer, node->offset, out, kiln__node_bytes(node));
+        status = read_unlocked(call, node->buffer, node->offset, out, kiln__node_bytes(node), stream);
     node->pins--;
     return status;
 }
@@ -161,7 +167,7 @@ static kiln_status learn_length(kiln__call *call, kiln__node *node) {
         return status;
     int64_t length;
     kiln__buffer *buffer = kiln__buffer_retain(node->length);
-    status = read_unlocked(call, buffer, 0, &length, sizeof length);
+    status = read_unlocked(call, buffer, 0, &length, sizeof length, NULL);
     kiln__buffer_release(call->dev, buffer);
     if (status != KILN_OK || !node->length)
         return status;
@@ -211,6 +217,8 @@ static kiln_status give_own_buffer(kiln__call *call, kiln_array *a, kiln__node *
 kiln_status kiln__call_make_writable(kiln__call *call, kiln_array *a, bool kept) {
     if (a->borrows && !a->borrowed_for_writing)
         return kiln__fail(KILN_ERROR_ARGUMENT, "the array is borrowed for reading; call kiln_return first");
+    kiln__watch_disturb();
+    a->node->rewrites++;
     kiln__builder_end(&call->builder); /* the call's own references are not sharing */
     if (shares_nothing(a->node))
         return KILN_OK;

@@ -61,8 +61,11 @@ bool kiln__axis_read(const kiln__node *a, int rank, int *axis);
 /* The same, but KILN_ALL flattens. */
 kiln__node *kiln__call_along(kiln__call *call, kiln_array *a, int *axis);
 
-/* Evaluates, waits and copies out. */
-kiln_status kiln__call_read(kiln__call *call, kiln__node *node, void *out);
+/* Evaluates, waits and copies out. Given a stream, the copy is kiln__buffer_fetch's. */
+kiln_status kiln__call_read_on(kiln__call *call, kiln__node *node, void *out, kiln_stream *stream);
+static inline kiln_status kiln__call_read(kiln__call *call, kiln__node *node, void *out) {
+    return kiln__call_read_on(call, node, out, NULL);
+}
 
 /* Makes the handle's node a stored one that shares nothing, with its contents if they are `kept`. */
 kiln_status kiln__call_make_writable(kiln__call *call, kiln_array *a, bool kept);

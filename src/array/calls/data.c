@@ -1,6 +1,8 @@
 /* Values in and out: uploads, reads, writes, evaluation and borrowing. */
 #include "array/calls/call.h"
 
+#include "runtime/streams.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,27 +16,43 @@ static bool pointee_fits(const kiln__type *type, const kiln__type *pointee, cons
     return leaf->kind == pointee->kind || plain_char || bits_of_short_float;
 }
 
-static bool check_host_memory(kiln__call *call, const kiln__node *node, const void *data, size_t bytes,
-                              const char *pointee) {
-    if (!node)
-        return false;
-    if (pointee && !pointee_fits(node->form.type, kiln__type_find(call->dev, pointee), pointee))
-        return kiln__reject("the array is %s, but the pointer is to %s; cast it to void * if that is meant",
-                            kiln__form_label(&node->form).text, pointee);
-    if (bytes != kiln__node_bytes(node))
-        return kiln__reject("%s takes %zu bytes, not %zu", kiln__form_label(&node->form).text,
-                            kiln__node_bytes(node), bytes);
-    return data || bytes == 0 || kiln__reject("the pointer is NULL");
+/* The host's side of a copy. */
+typedef struct transfer {
+    const void *memory;
+    size_t bytes;
+    const char *pointee;
+    bool asynchronous;
+    kiln_stream *stream;
+} transfer;
+
+/* NULL for one that is not asynchronous. */
+static kiln_stream *stream_of(const kiln__call *call, const transfer *t) {
+    return t->asynchronous && !t->stream ? call->dev->stream : t->stream;
 }
 
-static kiln_status fill(kiln__call *call, kiln__node *node, const void *data) {
+static bool check_transfer(kiln__call *call, const kiln__node *node, const transfer *t) {
+    if (!node || !kiln__stream_resolve(call->dev, t->stream, call->name))
+        return false;
+    if (t->pointee && !pointee_fits(node->form.type, kiln__type_find(call->dev, t->pointee), t->pointee))
+        return kiln__reject("the array is %s, but the pointer is to %s; cast it to void * if that is meant",
+                            kiln__form_label(&node->form).text, t->pointee);
+    if (t->bytes != kiln__node_bytes(node))
+        return kiln__reject("%s takes %zu bytes, not %zu", kiln__form_label(&node->form).text,
+                            kiln__node_bytes(node), t->bytes);
+    return t->memory || t->bytes == 0 || kiln__reject("the pointer is NULL");
+}
+
+static kiln_status fill(kiln__call *call, kiln__node *node, const transfer *t) {
+    kiln__watch_disturb();
     if (node->size == 0)
         return KILN_OK;
     kiln__graph *graph = &call->evaluator->graph;
+    kiln_stream *stream = stream_of(call, t);
     kiln__node_retain(node)->pins++;
     kiln__unlock(&graph->lock);
     kiln_status status =
-        kiln__buffer_write(call->dev, node->buffer, node->offset, data, kiln__node_bytes(node));
+        stream ? kiln__buffer_send(call->dev, node->buffer, node->offset, t->memory, t->bytes, stream)
+               : kiln__buffer_write(call->dev, node->buffer, node->offset, t->memory, t->bytes);
     kiln__lock(&graph->lock);
     kiln__verdict_release(node->verdict);
     node->verdict = status == KILN_OK ? NULL : kiln__verdict_failed(&graph->verdicts, true);
@@ -43,39 +61,66 @@ static kiln_status fill(kiln__call *call, kiln__node *node, const void *data) {
     return status;
 }
 
-kiln_array *kiln_upload_v(kiln_device *dev, const char *type, const kiln_shape *shape, const void *data,
-                          size_t bytes, const char *pointee) {
+static kiln_array *upload(const char *name, kiln_device *dev, const char *type, const kiln_shape *shape,
+                          const transfer *t) {
     kiln__call call;
     kiln__form form;
-    if (!kiln__call_on_device(&call, "kiln_upload", dev, 0, NULL))
+    if (!kiln__call_on_device(&call, name, dev, 0, NULL))
         return NULL;
     kiln__node *node = NULL;
     if (kiln__shape_read(shape, &form) && (form.type = kiln__call_type(&call, type)))
         node = kiln__make(&call.builder, &form, 0, NULL);
-    bool filled = node && check_host_memory(&call, node, data, bytes, pointee) &&
-                  (node->buffer = kiln__allocate(call.evaluator, bytes)) &&
-                  fill(&call, node, data) == KILN_OK;
+    bool filled = node && check_transfer(&call, node, t) &&
+                  (node->buffer = kiln__allocate(call.evaluator, t->bytes)) &&
+                  fill(&call, node, t) == KILN_OK;
     return kiln__call_give(&call, filled ? node : NULL);
 }
 
-kiln_status kiln_read_v(kiln_array *a, void *out, size_t bytes, const char *pointee) {
+kiln_array *kiln_upload_v(kiln_device *dev, const char *type, const kiln_shape *shape, const void *data,
+                          size_t bytes, const char *pointee) {
+    return upload("kiln_upload", dev, type, shape, &(transfer){data, bytes, pointee, false, NULL});
+}
+
+kiln_array *kiln_upload_async_v(kiln_device *dev, const char *type, const kiln_shape *shape, const void *data,
+                                size_t bytes, const char *pointee, kiln_stream *stream) {
+    return upload("kiln_upload_async", dev, type, shape, &(transfer){data, bytes, pointee, true, stream});
+}
+
+static kiln_status read_array(const char *name, kiln_array *a, void *out, const transfer *t) {
     kiln__call call;
-    if (!KILN__CALL_ON(&call, "kiln_read", a))
+    if (!KILN__CALL_ON(&call, name, a))
         return kiln__last_status();
     kiln__node *node = kiln__call_array(&call, a);
-    return kiln__call_end(
-        &call,
-        kiln__call_read(&call, check_host_memory(&call, node, out, bytes, pointee) ? node : NULL, out));
+    return kiln__call_end(&call, kiln__call_read_on(&call, check_transfer(&call, node, t) ? node : NULL, out,
+                                                    stream_of(&call, t)));
+}
+
+kiln_status kiln_read_v(kiln_array *a, void *out, size_t bytes, const char *pointee) {
+    return read_array("kiln_read", a, out, &(transfer){out, bytes, pointee, false, NULL});
+}
+
+kiln_status kiln_read_async_v(kiln_array *a, void *out, size_t bytes, const char *pointee,
+                              kiln_stream *stream) {
+    return read_array("kiln_read_async", a, out, &(transfer){out, bytes, pointee, true, stream});
+}
+
+static kiln_status write_array(const char *name, kiln_array *a, const transfer *t) {
+    kiln__call call;
+    if (!KILN__CALL_ON(&call, name, a))
+        return kiln__last_status();
+    if (!check_transfer(&call, kiln__call_array(&call, a), t))
+        return kiln__call_end(&call, kiln__last_status());
+    kiln_status status = kiln__call_make_writable(&call, a, false);
+    return kiln__call_end(&call, status == KILN_OK ? fill(&call, a->node, t) : status);
 }
 
 kiln_status kiln_write_v(kiln_array *a, const void *data, size_t bytes, const char *pointee) {
-    kiln__call call;
-    if (!KILN__CALL_ON(&call, "kiln_write", a))
-        return kiln__last_status();
-    if (!check_host_memory(&call, kiln__call_array(&call, a), data, bytes, pointee))
-        return kiln__call_end(&call, kiln__last_status());
-    kiln_status status = kiln__call_make_writable(&call, a, false);
-    return kiln__call_end(&call, status == KILN_OK ? fill(&call, a->node, data) : status);
+    return write_array("kiln_write", a, &(transfer){data, bytes, pointee, false, NULL});
+}
+
+kiln_status kiln_write_async_v(kiln_array *a, const void *data, size_t bytes, const char *pointee,
+                               kiln_stream *stream) {
+    return write_array("kiln_write_async", a, &(transfer){data, bytes, pointee, true, stream});
 }
 
 /* They become the builder's first held nodes. */

@@ -8,6 +8,9 @@
  * work while the host goes on. Stencil steps divide it evenly into passes. */
 enum { MAX_PENDING_DEPTH = 120 };
 
+/* A body that is being traced may go further, since an evaluation ends its trace. */
+enum { MAX_TRACED_DEPTH = 4096 };
+
 /* It outlives its device for as long as a detached handle does. */
 typedef struct kiln__mailbox {
     _Atomic(kiln_array *) posted;
@@ -70,9 +73,16 @@ static void move_to(kiln_array *a, kiln_scope *scope) {
 }
 
 static void handle_end(kiln_array *a) {
-    kiln__handle_point(a, NULL);
     move_to(a, NULL);
+    if (a->recordings)
+        return;
+    kiln__handle_point(a, NULL);
     handle_free(a);
+}
+
+void kiln__handle_unrecord(kiln_array *a) {
+    if (--a->recordings == 0 && !a->scope)
+        handle_end(a);
 }
 
 static kiln_scope *innermost_scope(kiln__arrays *arrays) {
@@ -213,11 +223,12 @@ kiln_status kiln_set(kiln_array **a, kiln_array *next) {
     }
     bool beside = old && old != next && old->dev == next->dev;
     if (beside) {
+        old->node->rewrites++;
         adopt(call.dev->arrays, next, old->scope);
         handle_end(old);
     }
     note_state(call.evaluator, next);
-    if (next->node->depth >= MAX_PENDING_DEPTH) {
+    if (next->node->depth >= (kiln__is_traced(call.builder.graph) ? MAX_TRACED_DEPTH : MAX_PENDING_DEPTH)) {
         /* A failure here is the final read's to report. */
         kiln__node *node = kiln__call_node(&call, next);
         if (node && kiln__compute(call.evaluator, 1, &node) != KILN_OK)

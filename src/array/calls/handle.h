@@ -23,6 +23,7 @@ struct kiln_array {
     int forebears; /* how many handles in a row were released in favour of the next, up to this one */
     int borrows;
     bool borrowed_for_writing;
+    int recordings, open_recordings; /* that use it; while any does, it outlives its release, in no scope */
 
     struct kiln__mailbox *mailbox; /* of a detached handle: where its release is posted */
     kiln_array *next_posted;
@@ -35,6 +36,8 @@ typedef struct kiln__arrays {
     kiln__chain scopes;
     struct kiln__mailbox *mailbox;
     kiln__table explanations; /* each thread's last */
+    kiln__chain functions, recordings, open_recordings;
+    kiln_program *steering; /* the kernel of a guard, once it is needed */
 } kiln__arrays;
 
 kiln_status kiln__handles_open(kiln__arrays *arrays);
@@ -48,5 +51,8 @@ kiln_array *kiln__handle_new(kiln_device *dev, kiln__node *node);
 
 /* Makes the handle name `node`, or nothing. */
 void kiln__handle_point(kiln_array *a, kiln__node *node);
+
+/* One recording fewer uses it. */
+void kiln__handle_unrecord(kiln_array *a);
 
 #endif

@@ -51,6 +51,7 @@ typedef struct kiln__node {
     kiln__digest signature; /* of the form */
     kiln__digest identity;  /* of the form and the inputs, while `shareable` */
     uint64_t serial;
+    uint64_t rewrites; /* how often one of its handles has been written or set */
     int references;
     int handles, states; /* of the references, those from handles, and those that kiln_set put in place */
     int pins;            /* and those of a launch or a read in progress, which share nothing */

@@ -27,7 +27,7 @@ void kiln__evaluator_free(kiln__evaluator *evaluator) {
     kiln__mutex_destroy(&evaluator->order);
 }
 
-static void take_order(kiln__evaluator *evaluator) {
+void kiln__take_order(kiln__evaluator *evaluator) {
     if (kiln__try_lock(&evaluator->order))
         return;
     kiln__unlock(&evaluator->graph.lock);
@@ -201,7 +201,8 @@ static void note_broken_run(kiln__evaluator *evaluator) {
 
 /* On the CPU the kernels run inside this call, so other threads get the graph meanwhile. Every node of the
  * walk lies below a kept one, and holding those keeps all alive. */
-static kiln_status launch(kiln__evaluator *evaluator, kiln__schedule *schedule, kiln__verdict *verdict) {
+static kiln_status launch(kiln__evaluator *evaluator, kiln__schedule *schedule, kiln__verdict *verdict,
+                          const kiln__launcher *launcher) {
     kiln__graph *graph = &evaluator->graph;
     const kiln__visit *visits = evaluator->walk.visits;
     if (schedule->explanation)
@@ -209,8 +210,9 @@ static kiln_status launch(kiln__evaluator *evaluator, kiln__schedule *schedule, 
     for (int i = 0; i < schedule->result_count; i++)
         kiln__node_retain(visits[schedule->results[i].visit].node);
     kiln__unlock(&graph->lock);
-    kiln_status status =
-        kiln__steps_run(graph->dev, (size_t)schedule->step_count, schedule->steps, &schedule->replay);
+    kiln_status status = launcher ? launcher->launch(launcher->context, schedule)
+                                  : kiln__steps_run(graph->dev, (size_t)schedule->step_count, schedule->steps,
+                                                    &schedule->replay);
     kiln__lock(&graph->lock);
     if (status == KILN_OK)
         store_results(evaluator, schedule, verdict);
@@ -221,7 +223,7 @@ static kiln_status launch(kiln__evaluator *evaluator, kiln__schedule *schedule, 
     return status;
 }
 
-static kiln_status run(kiln__evaluator *evaluator, kiln__schedule *schedule) {
+kiln_status kiln__run(kiln__evaluator *evaluator, kiln__schedule *schedule, const kiln__launcher *launcher) {
     kiln__graph *graph = &evaluator->graph;
     kiln__verdict *verdict = NULL, *checks = NULL;
     kiln_status status = fill_slots(evaluator, schedule);
@@ -233,7 +235,7 @@ static kiln_status run(kiln__evaluator *evaluator, kiln__schedule *schedule) {
     }
     if (status == KILN_OK) {
         patch_arguments(evaluator, schedule, checks);
-        status = launch(evaluator, schedule, verdict);
+        status = launch(evaluator, schedule, verdict, launcher);
     }
     kiln__verdict_launched(&graph->verdicts, checks);
     kiln__verdict_release(checks);
@@ -259,8 +261,7 @@ static kiln_status walk_from(kiln__evaluator *evaluator, size_t count, kiln__nod
     return status;
 }
 
-/* Makes the walk's schedule. The locks are let go for the compiles, so the walk is stale afterwards. */
-static kiln_status prepare(kiln__evaluator *evaluator) {
+kiln_status kiln__prepare(kiln__evaluator *evaluator) {
     kiln_device *dev = evaluator->graph.dev;
     kiln__schedule *schedule = kiln__schedule_new(dev, &evaluator->walk);
     if (!schedule)
@@ -282,8 +283,8 @@ static kiln_status compute(kiln__evaluator *evaluator, size_t count, kiln__node 
             return status;
         kiln__schedule *schedule = kiln__schedules_find(&evaluator->schedules, evaluator->walk.key);
         if (schedule)
-            return run(evaluator, schedule);
-        status = prepare(evaluator);
+            return kiln__run(evaluator, schedule, NULL);
+        status = kiln__prepare(evaluator);
         if (status != KILN_OK)
             return status;
     }
@@ -291,6 +292,7 @@ static kiln_status compute(kiln__evaluator *evaluator, size_t count, kiln__node 
 
 kiln_status kiln__compute(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots) {
     kiln__graph *graph = &evaluator->graph;
+    kiln__watch_disturb();
     size_t stored = 0;
     while (stored < count && roots[stored]->form.op == KILN__STORED)
         stored++;
@@ -300,7 +302,7 @@ kiln_status kiln__compute(kiln__evaluator *evaluator, size_t count, kiln__node *
     if (status != KILN_OK)
         return status;
 
-    take_order(evaluator);
+    kiln__take_order(evaluator);
     status = compute(evaluator, count, roots, false);
     /* What was added by choice, a loop's other states say, must not be why these roots fail. */
     if (status == KILN_ERROR_MEMORY)
@@ -315,7 +317,7 @@ kiln_status kiln__compute(kiln__evaluator *evaluator, size_t count, kiln__node *
 
 kiln_status kiln__explain(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots,
                           kiln_format format, kiln__text *out) {
-    take_order(evaluator);
+    kiln__take_order(evaluator);
     kiln_status status = walk_from(evaluator, count, roots, false);
     if (status == KILN_OK)
         status = kiln__walk_explain(evaluator->graph.dev, &evaluator->walk, format, out);
@@ -328,7 +330,7 @@ kiln__buffer *kiln__allocate(kiln__evaluator *evaluator, size_t bytes) {
     kiln__buffer *buffer = kiln__buffer_new(graph->dev, bytes);
     if (buffer || kiln__last_status() != KILN_ERROR_MEMORY)
         return buffer;
-    take_order(evaluator);
+    kiln__take_order(evaluator);
     kiln__graph_drop_spares(graph, UINT64_MAX);
     kiln__unlock(&evaluator->order);
     for (size_t i = 0; i < evaluator->state_count; i++) {

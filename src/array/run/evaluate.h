@@ -6,6 +6,7 @@
 #define KILN_ARRAY_EVALUATE_H
 
 #include "array/run/schedule.h"
+#include "array/run/watch.h"
 
 enum { KILN__RECENT_STATES = 16 };
 
@@ -30,5 +31,22 @@ kiln_status kiln__explain(kiln__evaluator *evaluator, size_t count, kiln__node *
 
 /* A buffer. When memory is short it first gets rid of what only laziness keeps alive. */
 kiln__buffer *kiln__allocate(kiln__evaluator *evaluator, size_t bytes);
+
+/* ---- The steps of an evaluation, for those who make the evaluator's walk themselves ---- */
+
+/* Takes `order`, which the next two need. */
+void kiln__take_order(kiln__evaluator *evaluator);
+
+/* Makes the walk's schedule. The locks are let go for the compiles, so the walk is stale afterwards. */
+kiln_status kiln__prepare(kiln__evaluator *evaluator);
+
+/* Launches a schedule's steps in some other way than once each. It is called without the graph's lock. */
+typedef struct kiln__launcher {
+    kiln_status (*launch)(void *context, kiln__schedule *schedule);
+    void *context;
+} kiln__launcher;
+
+/* Allocates, patches and launches, and gives the walk's kept nodes their values. `launcher` may be NULL. */
+kiln_status kiln__run(kiln__evaluator *evaluator, kiln__schedule *schedule, const kiln__launcher *launcher);
 
 #endif

@@ -3,6 +3,7 @@
 #include "array/skeletons/skeletons.h"
 #include "base/log.h"
 #include "runtime/program.h"
+#include "runtime/scripts.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -141,6 +142,7 @@ kiln__schedule *kiln__schedule_new(kiln_device *dev, const kiln__walk *walk) {
 
 void kiln__schedule_free(kiln_device *dev, kiln__schedule *schedule) {
     kiln__replay_free(dev, schedule->replay);
+    kiln__script_free(dev, schedule->script);
     for (int i = 0; i < schedule->step_count; i++)
         kiln_program_release(schedule->programs[i]);
     kiln__arena_free(&schedule->arena);

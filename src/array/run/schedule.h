@@ -32,6 +32,7 @@ typedef struct kiln__schedule {
     size_t zeroed_bytes;
     const char *explanation; /* where plans are logged */
     kiln__replay *replay;
+    kiln__script *script; /* of its runs under a condition */
 } kiln__schedule;
 
 /* Plans the walk and starts its compiles. */
