@@ -1,5 +1,5 @@
 /* The calls on a device that concern its arrays too. */
-#include "array/calls/call.h"
+#include "array/control/control.h"
 
 #include <stdlib.h>
 
@@ -22,6 +22,8 @@ void kiln_close(kiln_device *dev) {
     if (!dev || kiln__device_inherited(dev))
         return;
     kiln__arrays *arrays = dev->arrays;
+    kiln__recordings_close(arrays);
+    kiln__functions_close(arrays);
     kiln__handles_close(arrays);
     kiln__evaluator_free(&arrays->evaluator);
     for (size_t i = 0; i < arrays->explanations.capacity; i++)

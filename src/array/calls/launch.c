@@ -1,10 +1,11 @@
 /* kiln_launch: turns arrays into addresses and views, and leaves the rest to the runtime. */
-#include "array/calls/bindings.h"
+#include "array/control/control.h"
 
 /* It lives on the stack, and only its first entries are ever touched. */
 typedef struct launch {
     kiln__call call;
     kiln_kernel *kernel;
+    kiln_recording *recording; /* that takes it instead */
     kiln__bindings bindings;
     kiln__binding items[KILN__MAX_PARAMS];
     kiln_arg args[KILN__MAX_PARAMS];
@@ -59,6 +60,8 @@ static kiln_status run(launch *l, const kiln_grid *grid, size_t count, const kil
                               : kiln__fail(KILN_ERROR_ARGUMENT, "the grid is NULL");
     for (size_t i = 0; i < count && status == KILN_OK; i++)
         status = check_argument(l, i, &args[i]);
+    if (status == KILN_OK && l->recording)
+        return kiln__recording_add(&l->call, l->recording, l->kernel, grid, count, l->args, &l->bindings);
     if (status == KILN_OK)
         status = kiln__bindings_evaluate(&l->call, &l->bindings);
     if (status == KILN_OK)
@@ -106,8 +109,11 @@ kiln_status kiln_launch_v(kiln_kernel *kernel, const kiln_grid *grid, size_t cou
     if (!kiln__call_on_device(&l.call, "kiln_launch", dev, 0, NULL))
         return kiln__last_status();
     l.kernel = kernel;
+    l.recording = dev->arrays->open_recordings.count ? kiln__recording_open(dev->arrays) : NULL;
     l.bindings = (kiln__bindings){0, l.items, NULL};
     kiln_status status = passes_failure_on ? kiln__fail_null("kiln_launch") : run(&l, grid, count, args);
+    if (status != KILN_OK && l.recording)
+        kiln__recording_fail(l.recording);
     if (status != KILN_OK)
         remember_refusal(&l.call, kernel, count, args);
     /* The runtime's messages name the kernel already. */

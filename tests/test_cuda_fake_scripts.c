@@ -1,0 +1,191 @@
+/* Graphs for recordings and conditions, and transfers that do not wait, on the fake driver. */
+#include "support/kernels.h"
+
+#include "base/system.h"
+#include "fakes/fake_cuda.h"
+#include "runtime/program.h"
+#include "runtime/scripts.h"
+
+#include <string.h>
+
+static fake_controls *fake;
+static kiln_device *dev;
+
+static int plug_in(void **state) {
+    (void)state;
+    *fake =
+        (fake_controls){.version = 13000, .devices = 1, .arch = 90, .has_pools = 1, .memory_bytes = 1 << 28};
+    return 0;
+}
+
+static int check_nothing_is_left(void **state) {
+    (void)state;
+    kiln_close(dev);
+    dev = NULL;
+    return fake->misuses || fake->objects;
+}
+
+static void open_fake(void) {
+    if (!(dev = kiln_open("cuda")) && strstr(kiln_error(), "NVRTC"))
+        skip();
+    assert_made(dev);
+}
+
+static int value_of(kiln_array *cell) {
+    int value = 0;
+    assert_ok(kiln_read(cell, &value, sizeof value));
+    return value;
+}
+
+/* A tape lays these two arguments out as the fake's struct. */
+static void replay_three_times(void) {
+    kiln_kernel *k = kernel_from(dev, "__global__ void k(int *cell, long long add) {}");
+    kiln_array *a = zero_ints(dev, 1), *b = zero_ints(dev, 1);
+    kiln_recording *recording = kiln_record_begin(dev);
+    assert_ok(kiln_launch(k, ONE_THREAD, a, 1));
+    assert_ok(kiln_launch(k, ONE_THREAD, b, 2));
+    assert_ok(kiln_launch(k, ONE_THREAD, a, 2));
+    assert_ok(kiln_record_end(recording));
+    assert_ok(kiln_replay(recording, NULL));
+    assert_ok(kiln_replay(recording, kiln_stream_new(dev)));
+    kiln_array *earlier = kiln_copy(b);
+    assert_ok(kiln_replay(recording, NULL));
+    assert_int_equal(value_of(a), 455);
+    assert_int_equal(value_of(b), 26);
+    assert_int_equal(value_of(earlier), 8);
+}
+
+static void a_recording_is_one_graph_whose_kernels_never_start_early(void **state) {
+    (void)state;
+    open_fake();
+    replay_three_times();
+    assert_int_equal(fake->graph_launches, 3);
+    assert_int_equal(fake->node_updates, 1);
+    assert_int_equal(fake->launches + fake->early_edges, 0);
+}
+
+static void a_refused_graph_leaves_a_list(void **state) {
+    (void)state;
+    fake->graph_result = 2;
+    open_fake();
+    replay_three_times();
+    assert_int_equal(fake->launches, 9);
+}
+
+/* ---- Guards ---- */
+
+typedef struct machine {
+    uint32_t cell, fault;
+    bool odd;
+} machine;
+
+/* Each half triples the cell and adds its own number. The condition is the cell's lowest byte. */
+static bool run_guarded(machine *m, kiln__guard guard, const int64_t adds[2], kiln__script **script) {
+    kiln__entry *entry =
+        kiln__program_main(kiln__program_generate(dev, "__global__ void kiln_main() {}", "k"));
+    guard.kernel = kiln__program_main(kiln__program_generate(dev, dev->traits.steering, "a condition"));
+    assert_true(entry && guard.kernel);
+    guard.conditions[0] = guard.conditions[1] = &m->cell;
+    kiln__tape tape = {0};
+    for (int half = 0; half < 1 + guard.loops; half++) {
+        fake_args args = {&m->cell, adds[half]};
+        const kiln__step steps[] = {{entry, "none", 0, 1, 0, sizeof args, &args},
+                                    {entry, "k", 1, 1, 0, sizeof args, &args}};
+        assert_ok(kiln__tape_add_steps(&tape, 2, steps));
+    }
+    bool launched;
+    assert_ok(kiln__tape_run_guarded(dev, &tape, &guard, script, &launched));
+    kiln__tape_free(&tape);
+    assert_ok(kiln_wait(dev));
+    return launched;
+}
+
+static void guards_loop_and_branch(void **state) {
+    (void)state;
+    open_fake();
+    kiln__script *script = NULL;
+    const int64_t adds[] = {1, 6};
+    for (uint32_t start = 0; start < 256; start++) {
+        uint32_t cell = start, turns = 0;
+        while (cell % 256 && turns < 12)
+            cell = cell * 3 + (uint32_t)adds[turns++ % 2];
+        machine m = {start, 0, turns % 2 == 0};
+        if (cell % 256)
+            continue;
+        assert_true(run_guarded(&m, (kiln__guard){.loops = true, .odd = &m.odd}, adds, &script));
+        assert_int_equal(m.cell, cell);
+        assert_int_equal(m.odd, turns % 2);
+    }
+    assert_in_range(fake->graph_launches, 10, 256);
+    assert_int_equal(fake->early_edges, 2); /* one graph served them all */
+
+    machine faulty = {1, 1, false};
+    assert_true(run_guarded(&faulty, (kiln__guard){.loops = true, .fault = &faulty.fault}, adds, &script));
+    assert_int_equal(faulty.cell, 1);
+    for (uint32_t k = 0; k < 4; k++) {
+        machine m = {k % 2, 0, false};
+        assert_true(run_guarded(&m, (kiln__guard){.negated = k / 2}, adds, &script));
+        assert_int_equal(m.cell, ((uint32_t[]){0, 4, 1, 1})[k]);
+    }
+    kiln__script_free(dev, script);
+}
+
+static void the_host_steers_where_the_driver_cannot(void **state) {
+    (void)state;
+    fake->graph_result = 2;
+    open_fake();
+    kiln__script *script = NULL;
+    machine m = {1, 0, false};
+    assert_false(run_guarded(&m, (kiln__guard){.loops = true}, (int64_t[]){1, 6}, &script));
+    assert_int_equal(m.cell, 1);
+    kiln__script_free(dev, script);
+    kiln_close(dev);
+
+    fake->missing_function = "cuGraphAddNode";
+    open_fake();
+    assert_null(dev->traits.steering);
+}
+
+/* ---- Transfers ---- */
+
+static void pinned_memory_is_copied_without_a_wait(void **state) {
+    (void)state;
+    enum { COUNT = 1 << 20, BYTES = COUNT * sizeof(int) };
+    open_fake();
+    int *in = kiln_pinned_new(dev, 2 * BYTES), *out = in + COUNT;
+    assert_made(in);
+    memset(in, 0, 2 * BYTES);
+    in[COUNT - 1] = 7;
+    kiln_stream *up = kiln_stream_new(dev), *down = kiln_stream_new(dev);
+    int waits = fake->waits;
+    kiln_array *x = kiln_upload_async(dev, "int", KILN_SHAPE(COUNT), in, BYTES, up);
+    assert_ok(kiln_read_async(x, out, BYTES, down));
+    assert_ok(kiln_write_async(x, out, BYTES, up));
+    kiln_release(x);
+    assert_int_equal(fake->waits, waits);
+    assert_int_equal(out[COUNT - 1], 0);
+    assert_ok(kiln_event_wait(kiln_event_record(dev, down)));
+    assert_int_equal(out[COUNT - 1], 7);
+}
+
+int main(void) {
+    char *self = kiln__path_real("/proc/self/exe");
+    *strrchr(self, '/') = '\0';
+    const char *path = support_path(self, "libfake_cuda.so");
+    free(self);
+    kiln__library *library = kiln__library_open(path);
+    if (!library || setenv("KILN_CUDA_DRIVER", path, 1) != 0) {
+        print_message("skipped: %s\n", kiln_error());
+        return 77;
+    }
+    fake = kiln__library_symbol(library, "fake_cuda");
+#define ON_FAKE(test) cmocka_unit_test_setup_teardown(test, plug_in, check_nothing_is_left)
+    const struct CMUnitTest tests[] = {
+        ON_FAKE(a_recording_is_one_graph_whose_kernels_never_start_early),
+        ON_FAKE(a_refused_graph_leaves_a_list),
+        ON_FAKE(guards_loop_and_branch),
+        ON_FAKE(the_host_steers_where_the_driver_cannot),
+        ON_FAKE(pinned_memory_is_copied_without_a_wait),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
