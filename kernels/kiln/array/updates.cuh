@@ -123,9 +123,6 @@ template <class S> KILN_INLINE void update_own_bin(const typename S::Args &a, ty
                     [&](auto member, auto op, auto *bins) { bins[target] = op(bins[target], item.*member); });
 }
 
-// A bad index has become 0 and has failed the result already, so only a mask is worth a test.
-template <class S> KILN_INLINE bool is_kept(const typename S::Element &e) { return !S::masked || e.keep; }
-
 // Where every element has the same value, a scatter only counts them. This is the fold of `count` of them, at
 // least one, by doubling.
 template <class S> KILN_INLINE typename S::Item repeated(const typename S::Args &a, typename S::index count) {

@@ -84,11 +84,14 @@ template <class S> struct scatterer {
         e.keep &= __ffs(peers) - 1 == lane;
     }
 
+    // A bad index has become 0 and has failed the result already, so only a mask is worth a test.
+    KILN_INLINE static bool is_kept(const Element &e) { return !S::masked || e.keep; }
+
     KILN_INLINE Element element_or_none(index column, index end) const {
         Element e = {};
         if (column < end) {
             e = element<S>(a, 0, column);
-            e.keep = is_kept<S>(e);
+            e.keep = is_kept(e);
         }
         return e;
     }
@@ -99,7 +102,7 @@ template <class S> struct scatterer {
         index start = index(blockIdx.x) * a.span;
         const index end = least(start + a.span, a.columns), mine = index(threadIdx.x) * S::lanes;
         const auto take = [&](Element e, bool whole_tile = true) {
-            e.keep = whole_tile ? is_kept<S>(e) : e.keep;
+            e.keep = whole_tile ? is_kept(e) : e.keep;
             if constexpr (S::merges)
                 merge_if_crowded(e);
             if (e.keep)

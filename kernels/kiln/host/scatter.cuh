@@ -6,6 +6,9 @@
 // not grow by one small value at a time.
 #pragma once
 #include <kiln/array/updates.cuh>
+#include <kiln/host/lanes.cuh>
+
+#define KILN_ANY_ORDER 1 // no task waits for a particular other
 
 namespace kiln::host {
 
@@ -22,25 +25,57 @@ template <class S> struct scatterer {
 
     const typename S::Args a; // a copy that no store can reach
 
+    struct Batch {
+        alignas(64) index targets[S::width]; // -1 for an element that is dropped
+        items<S, S::width> values;
+    };
+
+    // Vector code cannot report a fault. So where only the scatter's own index can be bad, a batch is made
+    // with nowhere to report to, and this says whether it was sound.
+    KILN_INLINE bool make_batch(index from, Batch &batch) const {
+        each_lane(
+            0, S::width, [&](index i) __attribute__((flatten)) {
+                typename S::Args muted = a;
+                if constexpr (S::muted)
+                    muted.fault = nullptr;
+                typename S::template Loaded<1> in;
+                Element made[1]; // not through kiln::element, whose copy would keep `keep` in memory
+                S::load(muted, in, 0, from + i);
+                S::compute(muted, in, 0, from + i, made);
+                const Element &e = made[0];
+                batch.targets[i] = e.keep ? e.target : -1;
+                if constexpr (!S::counts)
+                    batch.values.set(i, e);
+            });
+        index all = 0;
+        for (int i = 0; i < S::width && !S::masked; i++)
+            all |= batch.targets[i];
+        return all >= 0;
+    }
+
     template <class Place> KILN_INLINE void each_element(index from, index to, Place place) const {
         if constexpr (S::width > 1) {
-            for (; from + S::width <= to; from += S::width) {
-                typename S::template Loaded<S::width> in;
-                Element made[S::width];
-                S::load(a, in, 0, from);
-                S::compute(a, in, 0, from, made);
+            Batch batch;
+            KILN_SERIAL for (; from + S::width <= to && make_batch(from, batch); from += S::width) {
                 if constexpr (S::prefetches)
-                    for (const Element &e : made)
+                    for (const index target : batch.targets)
                         S::each_operand(
-                            a, [&](auto, auto, auto *bins) { __builtin_prefetch(bins + e.target, 1); });
-                for (const Element &e : made)
-                    if (is_kept<S>(e))
-                        place(e);
+                            a, [&](auto, auto, auto *bins) { __builtin_prefetch(bins + target, 1); });
+                int kept[S::width], count = S::masked ? 0 : S::width;
+                for (int i = 0; i < S::width && S::masked;
+                     i++) { // packed without a branch, as masks are hard to predict
+                    kept[count] = i;
+                    count += batch.targets[i] >= 0;
+                }
+#pragma GCC unroll 4
+                for (int k = 0; k < count; k++) {
+                    const int i = S::masked ? kept[k] : k;
+                    place(batch.targets[i], batch.values.get(i));
+                }
             }
         }
-        for (; from < to; from++)
-            if (const Element e = element<S>(a, 0, from); is_kept<S>(e))
-                place(e);
+        KILN_SERIAL for (; from < to; from++) if (const Element e = element<S>(a, 0, from); e.keep)
+            place(e.target, e);
     }
 
     KILN_INLINE static void add(Filled &bin, const Item &item) {
@@ -54,11 +89,11 @@ template <class S> struct scatterer {
 
     KILN_INLINE void fill_table(Bin *bins, index from, index to) const {
         memset((void *)bins, 0, a.table_bytes);
-        each_element(from, to, [&](const Element &e) {
+        each_element(from, to, [&](index target, const Item &item) {
             if constexpr (S::counts)
-                bins[e.target]++;
+                bins[target]++;
             else
-                add(bins[e.target], e);
+                add(bins[target], item);
         });
     }
 
@@ -92,19 +127,19 @@ template <class S> struct scatterer {
 
     KILN_INLINE void update_result(index from, index to) const {
         if constexpr (S::slot_bits == 0) {
-            each_element(from, to, [&](const Element &e) { update(e.target, e); });
+            each_element(from, to, [&](index target, const Item &item) { update(target, item); });
         } else {
             index targets[1 << S::slot_bits];
             Item totals[1 << S::slot_bits];
             memset(targets, -1, sizeof targets);
-            each_element(from, to, [&](const Element &e) {
-                const unsigned slot = slot_of(e.target, S::slot_bits);
-                if (targets[slot] == e.target)
-                    totals[slot] = S::combine(totals[slot], e);
+            each_element(from, to, [&](index target, const Item &item) {
+                const unsigned slot = slot_of(target, S::slot_bits);
+                if (targets[slot] == target)
+                    totals[slot] = S::combine(totals[slot], item);
                 else if (targets[slot] >= 0)
-                    update(e.target, e);
+                    update(target, item);
                 else
-                    targets[slot] = e.target, totals[slot] = e;
+                    targets[slot] = target, totals[slot] = item;
             });
             for (int slot = 0; slot < 1 << S::slot_bits; slot++)
                 if (targets[slot] >= 0)

@@ -2,6 +2,9 @@
 // The last of a row's tasks to finish joins their loose ends, in order.
 #pragma once
 #include <kiln/array/pieces.cuh>
+#include <kiln/host/lanes.cuh>
+
+#define KILN_ANY_ORDER 1 // no task waits for another
 
 namespace kiln::host {
 
@@ -91,8 +94,7 @@ template <class S> struct segment_folder {
                 leaves.add(fold_runs(from, least<index>(from + leaf, end)));
             total = leaves.take().item;
         }
-        for (; from < to; from++)
-            total = S::combine(total, element<S>(a, row, from));
+        KILN_SERIAL for (; from < to; from++) total = S::combine(total, element<S>(a, row, from));
         return {total, true};
     }
 
@@ -108,7 +110,7 @@ template <class S> struct segment_folder {
         return low;
     }
 
-    KILN_INLINE loose_ends<S> fold_chunk(index chunk) const {
+    __attribute__((flatten)) KILN_INLINE loose_ends<S> fold_chunk(index chunk) const {
         const index from = chunk * a.span, to = from + a.span;
         const index first = chunk ? ends_before(from) : 0;
         const index open = chunk + 1 < a.chunks ? ends_before(to) : a.segments;

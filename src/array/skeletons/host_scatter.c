@@ -1,6 +1,8 @@
 /* Chooses between the two ways of kernels/kiln/host/scatter.cuh, and shapes the launches. */
 #include "array/skeletons/irregular.h"
 
+#include <kiln/fault.h>
+
 enum {
     SPAN = 1 << 16,
     LONGEST_SPAN = 1 << 23, /* a table's float bin still counts ones */
@@ -9,6 +11,7 @@ enum {
     FOLDED_PER_TASK = 1 << 15,
     CACHE_LINE = 64,
     BATCH_BYTES = 2048,
+    FEWEST_FOR_BATCHES = 4096,
     KEPT_BYTES = 16 << 10,
     CORES_FOR_ATOMICS = 4 /* fewer are slower than one that needs none */
 };
@@ -16,6 +19,35 @@ enum {
 static void launch(kiln__code *code, const char *skeleton, int64_t span, int64_t tasks) {
     kiln__code_number(code, "span", span);
     kiln__code_launch(code, &(kiln__geometry){"kiln/host/scatter.cuh", skeleton, tasks, 1, 0, 0});
+}
+
+static bool only_the_index_can_be_bad(const kiln__code *code) {
+    const kiln__values *values = &code->elements->values;
+    for (int i = 0; i < values->count; i++) {
+        const kiln__value *value = values->all[i];
+        bool checks = value->kind == KILN__V_CHECK ? value->guard || value->mode == KILN_FAULT_GATHER
+                                                   : value->kind == KILN__V_CALL && value->fn->checks;
+        if (value->live && checks)
+            return false;
+    }
+    return true;
+}
+
+/* A batch keeps small Items in pieces as narrow as their narrowest scalar. See kiln/host/lanes.cuh. */
+static void describe_batch(kiln__code *code, int64_t element_bytes) {
+    enum { MAX_PIECES = 16 };
+    int64_t grain = 8;
+    for (int i = 0; i < code->stage->operand_count; i++) {
+        const kiln__type *type = code->stage->operands[i]->form.type;
+        grain = kiln__least(grain, (int64_t)(type->leaf ? type->leaf->size : type->align));
+    }
+    int64_t pieces = (int64_t)code->item_bytes / grain;
+    kiln__code_constant(code, "grain", grain);
+    kiln__code_constant(code, "seams", pieces <= MAX_PIECES ? (1 << pieces) - 1 : 0);
+    kiln__code_constant(
+        code, "width",
+        code->stage->size >= FEWEST_FOR_BATCHES ? kiln__power_below(BATCH_BYTES / element_bytes) : 1);
+    kiln__code_constant(code, "muted", only_the_index_can_be_bad(code));
 }
 
 static bool try_tables(kiln__code *code) {
@@ -50,7 +82,7 @@ static bool try_tables(kiln__code *code) {
 void kiln__host_scatter(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
     int64_t element_bytes = (int64_t)code->item_bytes + 16;
-    kiln__code_constant(code, "width", code->large ? kiln__power_below(BATCH_BYTES / element_bytes) : 1);
+    describe_batch(code, element_bytes);
     kiln__scatter_describe(code);
     if (try_tables(code))
         return;
@@ -60,7 +92,8 @@ void kiln__host_scatter(kiln__emitter *emitter, const kiln__stage *stage) {
     int64_t slots = code->large && !replaces ? kiln__power_below(KEPT_BYTES / element_bytes) : 1;
     kiln__code_constant(code, "counts", false);
     kiln__code_constant(code, "alone", alone);
-    kiln__code_constant(code, "prefetches", code->large);
+    kiln__code_constant(code, "prefetches",
+                        code->large && kiln__term_bytes(stage->operands[0]) > emitter->traits->cache_bytes);
     kiln__code_constant(code, "slot_bits", __builtin_ctzll((uint64_t)slots));
     launch(code, "kiln::host::scatter_to_result", SPAN, alone ? 1 : kiln__ceil_divide(stage->size, SPAN));
 }
