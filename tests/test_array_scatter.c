@@ -301,6 +301,11 @@ static void a_mask_drops_elements_unchecked(void **state) {
         kiln_array *two = kiln_map("int32_t (int32_t a) { return a + 1; }",
                                    kiln_upload(dev, "int32_t", KILN_SHAPE(1), (int32_t[]){1}, 4));
         assert_holds(kiln_scatter_if("+", base, i, two, mask), (int32_t[]){n / 5, n / 5, n / 5, 0}, 16);
+        int32_t got[4];
+        mask = kiln_generate(dev, KILN_SHAPE(n), "bool (int64_t i) { return i % 10 == 3 || i == 58; }");
+        assert_int_equal(kiln_read(kiln_scatter_if("+", base, i, i, mask), got, sizeof got),
+                         KILN_ERROR_INDEX);
+        assert_error_has("index 5 is out of range");
     }
 }
 

@@ -4,7 +4,7 @@
 //   index                  int or long long
 //   Args                   `rows`, `columns`, what the skeleton's host part added, and the stage's own
 //   arguments threads, lanes, ...    constants Item                   one value for each operand: v0, v1 and
-//   so on Element                an Item, with `keep` in a filter, and `keep` and `target` in a scatter
+//   so on Element                an Item, with `keep` in a filter, and `keep`, `target`, `sound` in a scatter
 //   Loaded<N>              the loads of N lanes
 //
 //   load(a, in, row, column)                  starts the loads. It has no effect, so it may be repeated.

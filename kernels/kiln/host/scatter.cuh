@@ -25,8 +25,10 @@ template <class S> struct scatterer {
 
     const typename S::Args a; // a copy that no store can reach
 
+    static constexpr index dropped = -1, bad = -2;
+
     struct Batch {
-        alignas(64) index targets[S::width]; // -1 for an element that is dropped
+        alignas(64) index targets[S::width]; // or `dropped` or `bad`
         items<S, S::width> values;
     };
 
@@ -43,14 +45,14 @@ template <class S> struct scatterer {
                 S::load(muted, in, 0, from + i);
                 S::compute(muted, in, 0, from + i, made);
                 const Element &e = made[0];
-                batch.targets[i] = e.keep ? e.target : -1;
+                batch.targets[i] = e.keep ? e.target : e.sound ? dropped : bad;
                 if constexpr (!S::counts)
                     batch.values.set(i, e);
             });
-        index all = 0;
-        for (int i = 0; i < S::width && !S::masked; i++)
-            all |= batch.targets[i];
-        return all >= 0;
+        index lowest = 0;
+        for (int i = 0; i < S::width; i++)
+            lowest = least(lowest, batch.targets[i]);
+        return lowest != bad;
     }
 
     template <class Place> KILN_INLINE void each_element(index from, index to, Place place) const {

@@ -179,7 +179,7 @@ static void print_operands(kiln__code *code, kiln__text *out) {
                           kiln__code_type(code, kiln__elements_of(stage->operands[i])->form.type), i);
     kiln__text_add(out, " };\n");
     if (code->elements->keep)
-        kiln__text_add(out, "    struct Element : Item { bool keep; index target; };\n");
+        kiln__text_add(out, "    struct Element : Item { bool keep, sound; index target; };\n");
     else
         kiln__text_add(out, "    typedef Item Element;\n");
     if (!stage->operands[0]->form.fn)

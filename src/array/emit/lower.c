@@ -319,7 +319,8 @@ static void lower_scatter_target(kiln__side *side, const kiln__term *scatter) {
         where.wanted = lower(side, scatter->inputs[3], split.quotient, where);
     kiln__value *index = checked(side, lower(side, scatter->inputs[1], split.quotient, where), base->dims[0],
                                  KILN_FAULT_SCATTER, where);
-    side->keep = both(side, where.wanted, VALUE(side, .kind = KILN__V_VALID, KILN__VALUES(index)));
+    side->sound = VALUE(side, .kind = KILN__V_VALID, KILN__VALUES(index));
+    side->keep = both(side, where.wanted, side->sound);
     side->target = kiln__scale_add(&side->values, index, row, split.remainder);
     side->largest = scatter->size > side->largest ? scatter->size : side->largest;
 }

@@ -219,6 +219,8 @@ static void print_products(const printer *p) {
         SAY(p, "            items[lane].v%d = v%d;\n", i, name(p, side->items[i]));
     if (side->keep)
         SAY(p, "            items[lane].keep = v%d;\n", name(p, side->keep));
+    if (side->sound)
+        SAY(p, "            items[lane].sound = v%d;\n", name(p, side->sound));
     if (side->target)
         SAY(p, "            items[lane].target = v%d;\n", name(p, side->target));
 }

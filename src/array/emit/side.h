@@ -25,6 +25,7 @@ typedef struct kiln__side {
     kiln__value **items;   /* one for each operand, unless these are the results */
     kiln__value *keep;     /* of a filter or a scatter */
     kiln__value *target;   /* of a scatter: a position in the base */
+    kiln__value *sound;    /* of a scatter: false for a bad index that the mask keeps */
     int output_count;
     kiln__output *outputs;
 

@@ -25,7 +25,7 @@ static bool only_the_index_can_be_bad(const kiln__code *code) {
     const kiln__values *values = &code->elements->values;
     for (int i = 0; i < values->count; i++) {
         const kiln__value *value = values->all[i];
-        bool checks = value->kind == KILN__V_CHECK ? value->guard || value->mode == KILN_FAULT_GATHER
+        bool checks = value->kind == KILN__V_CHECK ? value->mode == KILN_FAULT_GATHER
                                                    : value->kind == KILN__V_CALL && value->fn->checks;
         if (value->live && checks)
             return false;
