@@ -120,7 +120,10 @@ static const char *const common_flags[] = {"-x",
 #endif
                                            NULL};
 
+/* `flatten` stops at the clones that the two IPA passes make, which would leave calls in vector loops. */
 static const char *const gcc_flags[] = {"-fwhole-program",
+                                        "-fno-ipa-cp",
+                                        "-fno-ipa-sra",
                                         "-fno-extern-tls-init",
                                         "-fno-diagnostics-show-caret",
                                         "-ftabstop=1",
