@@ -23,6 +23,10 @@ static bool is_early_load(const kiln__value *value) {
            !(value->guard && value->guard->late);
 }
 
+static bool reports(const kiln__value *value) {
+    return value->live && value->kind == KILN__V_CHECK && value->mode != KILN_FAULT_NONE;
+}
+
 static int name(const printer *p, const kiln__value *value) { return p->names[value->id]; }
 static int arg(const printer *p, const kiln__value *value, int i) { return name(p, value->args[i]); }
 
@@ -116,6 +120,9 @@ static void print_expression(const printer *p, const kiln__value *value) {
     case KILN__V_CHECK:
         if (value->mode == KILN_FAULT_NONE)
             SAY(p, "index(v%d)", arg(p, value, 0));
+        else if (value->guard) /* 0 always passes, and a select keeps vector code possible */
+            SAY(p, "check%d(v%d ? v%d : 0, %s)", name(p, value), name(p, value->guard), arg(p, value, 0),
+                kiln__use_number(code, 'e', value->number));
         else
             SAY(p, "check%d(v%d, %s)", name(p, value), arg(p, value, 0),
                 kiln__use_number(code, 'e', value->number));
@@ -156,10 +163,11 @@ static void print_value(const printer *p, const kiln__value *value) {
         SAY(p, "in.%sv%d[lane];\n", value->across ? "across." : "", name(p, value));
         return;
     }
-    if (value->guard)
+    bool guarded = value->guard && !reports(value);
+    if (guarded)
         SAY(p, "!v%d ? %s() : (%s)(", name(p, value->guard), type, type);
     print_expression(p, value);
-    SAY(p, "%s;\n", value->guard ? ")" : "");
+    SAY(p, "%s;\n", guarded ? ")" : "");
 }
 
 static const char *pattern_of(const printer *p, const kiln__value *offset, const kiln__value *guard,
@@ -201,10 +209,6 @@ static void print_loads(const printer *p, bool across) {
         SAY(p, ");\n");
     }
     SAY(p, "        }\n");
-}
-
-static bool reports(const kiln__value *value) {
-    return value->live && value->kind == KILN__V_CHECK && value->mode != KILN_FAULT_NONE;
 }
 
 static void print_products(const printer *p) {
