@@ -19,9 +19,10 @@ static const char wave[] = KILN_C(float (const float w[3][3], float before) { re
 static const char blur[] = KILN_C(float (const float w[5][5]) {
     const float weights[5] = {1 / 16.f, 4 / 16.f, 6 / 16.f, 4 / 16.f, 1 / 16.f};
     float sum = 0;
-    for (int i = 0; i < 5; i++)
+    for (int i = 0; i < 5; i++) {
         for (int j = 0; j < 5; j++)
             sum += weights[i] * weights[j] * w[i][j];
+    }
     return sum;
 });
 static const char heat[] = KILN_C(float (const float w[3][3][3]) {

@@ -34,4 +34,15 @@ template <class T> constexpr bool is_number = is_integer<T> || is_floating<T> ||
 // The unsigned type that C's arithmetic on an integer T would use.
 template <class T> using unsigned_like = pick<sizeof(T) <= 4, unsigned, unsigned long long>;
 
+// counting<3> is numbers<0, 1, 2>. NVRTC is much quicker with a pack than with a loop to unroll.
+template <int... I> struct numbers {};
+template <class Half, bool Odd> struct doubler;
+template <int... I, bool Odd> struct doubler<numbers<I...>, Odd> {
+    static constexpr int half = sizeof...(I);
+    using type = pick<Odd, numbers<I..., (half + I)..., 2 * half>, numbers<I..., (half + I)...>>;
+};
+template <int N> struct counter : doubler<typename counter<N / 2>::type, N % 2 == 1> {};
+template <> struct counter<0> { using type = numbers<>; };
+template <int N> using counting = typename counter<N>::type;
+
 } // namespace kiln

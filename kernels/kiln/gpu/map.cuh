@@ -7,7 +7,9 @@ namespace kiln::gpu {
 template <class S> KILN_INLINE void map(const typename S::Args &a) {
     using index = typename S::index;
     constexpr int stride = S::threads * S::lanes, tile = stride * S::unroll;
-    const index start = index(blockIdx.x) * tile;
+    index start = index(blockIdx.x) * tile;
+    if constexpr (S::banded)
+        start = (index(blockIdx.x) % a.bands * a.band_tiles + index(blockIdx.x) / a.bands) * tile;
     await_inputs();
     if constexpr (tile == S::threads) {
         if (start + index(threadIdx.x) < a.columns)

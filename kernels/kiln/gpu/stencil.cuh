@@ -9,6 +9,11 @@
 
 namespace kiln::gpu {
 
+// The index that is nearest to `i` among those that a window of `radius` reaches.
+template <class I> KILN_INLINE I nearby(I i, I extent, I radius) {
+    return least(most(i, -radius), extent - 1 + radius);
+}
+
 // A thread's place along one axis of a slice.
 template <class S, int Cells, int Threads, int Margin> struct stencil_axis {
     using index = typename S::index;
@@ -38,9 +43,6 @@ template <class S, int Cells, int Threads, int Margin> struct stencil_axis {
         return at + cell >= from - reach && at + cell < to + reach &&
                (S::periodic || reach == 0 || is_below(at + cell, extent));
     }
-    KILN_INLINE index near(int cell, int radius) const {
-        return least<index>(most<index>(at + cell, -radius), extent - 1 + radius);
-    }
 };
 
 template <class S> struct stencil_tile {
@@ -53,7 +55,12 @@ template <class S> struct stencil_tile {
 
     template <class Plan> struct field : Plan {
         static constexpr int height = rows + 2 * Plan::radius_down, width = columns + 2 * Plan::radius_across;
-        typename Plan::type at[Plan::depth][height][width]; // the newest slice first
+        static constexpr int area = height * width;
+        typename Plan::type at[Plan::depth][area]; // the newest slice first
+
+        KILN_INLINE static constexpr int place_of(int cell) {
+            return (Plan::radius_down + cell / columns) * width + Plan::radius_across + cell % columns;
+        }
     };
 
     const typename S::Args &a;
@@ -86,14 +93,13 @@ template <class S> struct stencil_tile {
 
     // Any slice may be asked for; one that the tile does not need gives another.
     KILN_INLINE index source_row(index slice) const {
-        if constexpr (!S::periodic)
-            return first_row(least(slice, least<index>(to + S::reach_sweep, a.slices) - 1));
         slice = least<index>(slice, to + S::reach_sweep - 1);
-        return first_row(wrap<past>(wrap<before>(slice, a.slices), a.slices));
+        return first_row(S::periodic ? wrap<past>(wrap<before>(slice, a.slices), a.slices)
+                                     : clamp<far>(slice, a.slices));
     }
 
     KILN_INLINE void load(Slice &in, index slice) const {
-        const index row = source_row(S::periodic ? slice : most<index>(slice, 0));
+        const index row = source_row(slice);
         KILN_UNROLL for (int r = 0; r < rows; r++) {
             KILN_UNROLL for (int c = 0; c < runs; c++) S::load(a, in.at[r][c], row + row_of[r], column_of[c]);
         }
@@ -112,7 +118,7 @@ template <class S, bool Bounded> struct stencil_move {
 
     KILN_INLINE stencil_move(Tile &moved, const typename Tile::Slice &in, index slice)
         : tile(moved), front(slice) {
-        const index row = tile.source_row(S::periodic ? slice : most<index>(slice, 0));
+        const index row = tile.source_row(slice);
         KILN_UNROLL for (int r = 0; r < rows; r++) {
             KILN_UNROLL for (int c = 0; c < Tile::runs; c++)
                 S::compute(tile.a, in.at[r][c], row + tile.row_of[r], tile.column_of[c], items[r][c]);
@@ -121,111 +127,116 @@ template <class S, bool Bounded> struct stencil_move {
 
     // ---- Inputs ----
 
-    template <class F, class Border> struct window_of { const F &field; };
-    template <class F> struct centre_of { const F &field; };
-    template <class F, class Border> KILN_INLINE static window_of<F, Border> window(const F &field, Border) {
+    template <class F, border_kind Kind> struct window_of { F &field; };
+    template <class F, class Border>
+    KILN_INLINE static window_of<F, Border::kind> window(F &field, const Border &) {
         return {field};
     }
-    template <class F> KILN_INLINE static centre_of<F> centre(const F &field) { return {field}; }
+    template <class F> KILN_INLINE static const F &centre(const F &field) { return field; }
 
-    template <class T> KILN_INLINE const T &read(const number<T> &input, int, int, int) const {
-        return input.value;
+    template <class F, int... I>
+    KILN_INLINE static void copy_slice(F &field, int to, int from, bool wanted, numbers<I...>) {
+        ((field.at[to][I] = choose()(wanted, field.at[from][I], field.at[to][I])), ...);
     }
 
-    template <class F>
-    KILN_INLINE const typename F::type &read(const centre_of<F> &input, int lag, int r, int c) const {
-        return input.field.at[lag - F::lag][F::radius_down + r][F::radius_across + c];
-    }
-
-    template <class F, class Border>
-    KILN_INLINE auto read(const window_of<F, Border> &input, int lag, int r, int c) const {
-        constexpr int radius = F::radius_sweep, height = 2 * F::radius_down + 1,
-                      width = 2 * F::radius_across + 1;
-        constexpr int area = height * width;
-        window_elements<typename F::type, (2 * radius + 1) * area> w;
-        KILN_UNROLL for (int i = 0; i < (2 * radius + 1) * area; i++) w.at[i] =
-            input.field.at[lag - F::lag + radius - i / area][r + i % area / width][c + i % width];
-        if constexpr (Bounded && (Border::kind == clamped || Border::kind == mirrored)) {
+    // Puts right the slices of a window that lie beyond the first or the last. The one `away` from the centre
+    // does where only `room` lie between the centre and the edge.
+    template <class Input> KILN_INLINE void fold_back(const Input &, int) const {}
+    template <class F, border_kind Kind>
+    KILN_INLINE void fold_back(const window_of<F, Kind> &input, int lag) const {
+        constexpr int radius = F::radius_sweep;
+        if constexpr (radius > 0 && Kind != given) {
             const index above = front - lag, below = tile.a.slices - 1 - above;
-            KILN_UNROLL for (int i = 0; i < radius * radius * area; i++) {
-                // The slice `away` from the centre is beyond the edge where only `room` lie between them.
-                const int away = i / area / radius + 1, room = i / area % radius,
-                          at = radius * area + i % area;
-                const int instead = Border::kind == clamped ? room : 2 * room - away;
+            KILN_UNROLL for (int i = 0; i < radius * radius; i++) {
+                const int away = i / radius + 1, room = i % radius, age = lag - F::lag;
+                const int instead = Kind == clamped ? room : 2 * room - away;
                 if (room < away) {
-                    w.at[at - away * area] =
-                        choose()(above == room, w.at[at - instead * area], w.at[at - away * area]);
-                    w.at[at + away * area] =
-                        choose()(below == room, w.at[at + instead * area], w.at[at + away * area]);
+                    copy_slice(input.field, age + away, age + instead, above == room, counting<F::area>());
+                    copy_slice(input.field, age - away, age - instead, below == room, counting<F::area>());
                 }
             }
         }
-        return w;
+    }
+
+    template <class F, int... I> KILN_INLINE static window_elements<typename F::type, sizeof...(I)>
+    gather(const F &field, int oldest, int corner, numbers<I...>) {
+        constexpr int width = 2 * F::radius_across + 1, area = (2 * F::radius_down + 1) * width;
+        return {{field.at[oldest - I / area][corner + (I % area / width * F::width + I % width)]...}};
+    }
+
+    // What a step that is `lag` behind the sources takes at one of the thread's cells.
+    template <class T> KILN_INLINE static const T &read(const number<T> &input, int, int) {
+        return input.value;
+    }
+    template <class F> KILN_INLINE static const typename F::type &read(const F &field, int lag, int cell) {
+        return field.at[lag - F::lag][F::place_of(cell)];
+    }
+    template <class F, border_kind Kind>
+    KILN_INLINE static auto read(const window_of<F, Kind> &input, int lag, int cell) {
+        constexpr int size =
+            (2 * F::radius_sweep + 1) * (2 * F::radius_down + 1) * (2 * F::radius_across + 1);
+        return gather(input.field, lag - F::lag + F::radius_sweep, F::place_of(cell) - F::place_of(0),
+                      counting<size>());
     }
 
     // ---- Rims ----
 
     template <class F, class Border>
-    KILN_INLINE typename F::type beyond(const Border &border, int r, int c) const {
-        const index slice =
-            least<index>(most<index>(front - F::lag, -F::radius_sweep), tile.a.slices - 1 + F::radius_sweep);
-        return border(slice, tile.down.near(r - F::radius_down, F::radius_down),
-                      tile.across.near(c - F::radius_across, F::radius_across));
+    KILN_INLINE typename F::type beyond(const Border &border, int place) const {
+        return border(
+            nearby<index>(front - F::lag, tile.a.slices, F::radius_sweep),
+            nearby<index>(tile.down.at + place / F::width - F::radius_down, tile.a.height, F::radius_down),
+            nearby<index>(tile.across.at + place % F::width - F::radius_across, tile.a.columns,
+                          F::radius_across));
     }
 
     // Sets a cell of the rim that lies beyond an edge, from the cell at the edge or the one across it.
-    template <class F, class Border> KILN_INLINE void bound(F &field, const Border &border, bool outside,
-                                                            int r, int c, int edge_r, int edge_c) const {
+    template <class F, class Border>
+    KILN_INLINE void bound(F &field, const Border &border, bool outside, int place, int edge) const {
         auto &cells = field.at[0];
-        if constexpr (Border::kind == clamped)
-            cells[r][c] = choose()(outside, cells[edge_r][edge_c], cells[r][c]);
-        else if constexpr (Border::kind == mirrored)
-            cells[r][c] = choose()(outside, cells[2 * edge_r - r][2 * edge_c - c], cells[r][c]);
-        else if constexpr (Border::kind == given)
-            cells[r][c] = outside ? beyond<F>(border, r, c) : cells[r][c];
+        if constexpr (Border::kind == given)
+            cells[place] = outside ? beyond<F>(border, place) : cells[place];
+        else if constexpr (Border::kind != endless)
+            cells[place] =
+                choose()(outside, cells[Border::kind == clamped ? edge : 2 * edge - place], cells[place]);
     }
 
     template <class F, class Border> KILN_INLINE void exchange_down(F &field, const Border &border) {
-        constexpr int radius = F::radius_down, left = F::radius_across;
-        struct Row {
-            typename F::type at[columns];
-        };
-        auto edges = (Row(*)[radius][S::threads])tile.next_buffer();
+        constexpr int radius = F::radius_down, top = F::place_of(0), bottom = top + (rows - 1) * F::width;
+        using Row = typename F::type[columns];
+        auto edges = (Row(*)[2][S::threads])tile.next_buffer();
+        auto &cells = field.at[0];
         const int own = threadIdx.x, above = own < warp_size ? own : own - warp_size;
         const int below = own + warp_size < S::threads ? own + warp_size : own;
-        KILN_UNROLL for (int r = 0; r < 2 * radius; r++) {
-            Row row;
-            KILN_UNROLL for (int c = 0; c < columns; c++) row.at[c] =
-                field.at[0][r < radius ? radius + r : rows + r - radius][left + c];
-            store_run(edges[r / radius][r % radius][own].at, row.at);
+        KILN_UNROLL for (int r = 0; r < radius; r++) {
+            store_run(edges[r][0][own], (const Row &)cells[top + r * F::width]);
+            store_run(edges[r][1][own], (const Row &)cells[bottom - r * F::width]);
         }
         __syncthreads();
-        KILN_UNROLL for (int r = 0; r < 2 * radius; r++) {
-            Row row;
-            load_run(row.at, edges[1 - r / radius][r % radius][r < radius ? above : below].at);
-            KILN_UNROLL for (int c = 0; c < columns; c++) field.at[0][r < radius ? r : rows + r][left + c] =
-                row.at[c];
+        KILN_UNROLL for (int r = 0; r < radius; r++) {
+            load_run((Row &)cells[top - (r + 1) * F::width], edges[r][1][above]);
+            load_run((Row &)cells[bottom + (r + 1) * F::width], edges[r][0][below]);
         }
         KILN_UNROLL for (int i = 0; i < radius * columns; i++) {
-            const int r = i / columns, c = left + i % columns;
-            bound(field, border, tile.down.first, r, c, radius, c);
-            bound(field, border, tile.down.last, radius + rows + r, c, radius + rows - 1, c);
+            const int c = i % columns, away = (i / columns + 1) * F::width;
+            bound(field, border, tile.down.first, top + c - away, top + c);
+            bound(field, border, tile.down.last, bottom + c + away, bottom + c);
         }
     }
 
     template <class F, class Border> KILN_INLINE void exchange_across(F &field, const Border &border) const {
         constexpr int radius = F::radius_across;
+        auto &cells = field.at[0];
         KILN_UNROLL for (int i = 0; i < F::height * radius; i++) {
-            auto &row = field.at[0][i / radius];
-            const int c = i % radius;
-            row[c] = shuffle_up(row[columns + c], 1);
-            row[radius + columns + c] =
-                shuffle(row[radius + c], [](unsigned word) { return __shfl_down_sync(whole_warp, word, 1); });
+            const int place = i / radius * F::width + i % radius;
+            cells[place] = shuffle_up(cells[place + columns], 1);
+            cells[place + radius + columns] = shuffle_down(cells[place + radius], 1);
         }
         KILN_UNROLL for (int i = 0; i < F::height * radius; i++) {
-            const int r = i / radius, c = i % radius;
-            bound(field, border, tile.across.first, r, c, r, radius);
-            bound(field, border, tile.across.last, r, radius + columns + c, r, radius + columns - 1);
+            const int left = i / radius * F::width + radius, right = left + columns - 1,
+                      away = i % radius + 1;
+            bound(field, border, tile.across.first, left - away, left);
+            bound(field, border, tile.across.last, right + away, right);
         }
     }
 
@@ -235,49 +246,50 @@ template <class S, bool Bounded> struct stencil_move {
         if constexpr (F::radius_across > 0)
             exchange_across(field, border);
         if constexpr (Bounded && F::radius_sweep > 0 && Border::kind == given) {
-            if (!is_below(front - F::lag, tile.a.slices)) {
-                KILN_UNROLL for (int i = 0; i < F::height * F::width; i++)
-                    field.at[0][i / F::width][i % F::width] = beyond<F>(border, i / F::width, i % F::width);
-            }
+            if (!is_below(front - F::lag, tile.a.slices))
+                KILN_UNROLL for (int place = 0; place < F::area; place++) {
+                    field.at[0][place] = beyond<F>(border, place);
+                }
         }
     }
 
     // ---- What a pass is made of ----
 
-    template <class F> KILN_INLINE static void age(F &field) {
-        constexpr int area = F::height * F::width;
-        KILN_UNROLL for (int i = F::depth * area - 1; i >= area; i--)
-            field.at[i / area][i % area / F::width][i % F::width] =
-            field.at[i / area - 1][i % area / F::width][i % F::width];
-    }
-
-    template <class F> KILN_INLINE static typename F::type &newest(F &field, int cell) {
-        return field.at[0][F::radius_down + cell / columns][F::radius_across + cell % columns];
+    template <class F, int... I> KILN_INLINE static void age(F &field, numbers<I...>) {
+        ((field.at[F::depth - 1 - I / F::area][I % F::area] =
+              field.at[F::depth - 2 - I / F::area][I % F::area]),
+         ...);
     }
 
     template <class F, class Border, class Member>
     KILN_INLINE void source(F &field, const Border &border, Member member) {
-        age(field);
-        KILN_UNROLL for (int i = 0; i < rows * columns; i++) newest(field, i) =
-            items[i / columns][i % columns / S::lanes][i % S::lanes].*member;
+        age(field, counting<(F::depth - 1) * F::area>());
+        KILN_UNROLL for (int i = 0; i < rows * columns; i++) {
+            field.at[0][F::place_of(i)] = items[i / columns][i % columns / S::lanes][i % S::lanes].*member;
+        }
         finish(field, border);
     }
 
-    template <class F> KILN_INLINE bool needs(int r, int c) const {
+    template <class F> KILN_INLINE bool needs(int cell) const {
         const index slice = front - F::lag;
         return slice >= tile.from - F::reach_sweep && slice < tile.to + F::reach_sweep &&
                (S::periodic || is_below(slice, tile.a.slices)) &&
-               (warps == 1 || tile.down.needs(r, F::reach_down)) && tile.across.needs(c, F::reach_across);
+               (warps == 1 || tile.down.needs(cell / columns, F::reach_down)) &&
+               tile.across.needs(cell % columns, F::reach_across);
     }
 
     // A `careful` pass calls its functions only where their inputs are right.
     template <class F, class Border, class Functor, class... Inputs>
     KILN_INLINE void step(F &field, const Border &border, Functor functor, const Inputs &...inputs) {
-        age(field);
-        KILN_UNROLL for (int i = 0; i < rows * columns; i++) {
-            const int r = i / columns, c = i % columns;
-            if (!S::careful || needs<F>(r, c))
-                newest(field, i) = functor(tile.a, read(inputs, F::lag, r, c)...);
+        if constexpr (Bounded)
+            (fold_back(inputs, F::lag), ...);
+        age(field, counting<(F::depth - 1) * F::area>());
+        KILN_UNROLL for (int cell = 0; cell < rows * columns; cell++) {
+            if constexpr (S::careful) {
+                if (!needs<F>(cell))
+                    continue;
+            }
+            field.at[0][F::place_of(cell)] = functor(tile.a, read(inputs, F::lag, cell)...);
         }
         finish(field, border);
     }
@@ -288,7 +300,8 @@ template <class S, bool Bounded> struct stencil_move {
         KILN_UNROLL for (int i = 0; i < rows * columns; i += S::lanes) {
             const int r = i / columns, c = i % columns;
             typename F::type run[S::lanes];
-            KILN_UNROLL for (int lane = 0; lane < S::lanes; lane++) run[lane] = newest(field, i + lane);
+            KILN_UNROLL for (int lane = 0; lane < S::lanes; lane++) run[lane] =
+                field.at[0][F::place_of(i + lane)];
             if (!owned || (warps > 1 && !tile.down.needs(r, 0)) || !tile.across.needs(c, 0))
                 continue;
             const index row = tile.first_row(slice) + (warps > 1 ? tile.down.at + r : 0);

@@ -37,6 +37,9 @@ template <class T> KILN_INLINE T shuffle_xor(const T &value, int distance, unsig
 template <class T> KILN_INLINE T shuffle_up(const T &value, int distance, unsigned mask = whole_warp) {
     return shuffle(value, [=](unsigned word) { return __shfl_up_sync(mask, word, distance); });
 }
+template <class T> KILN_INLINE T shuffle_down(const T &value, int distance, unsigned mask = whole_warp) {
+    return shuffle(value, [=](unsigned word) { return __shfl_down_sync(mask, word, distance); });
+}
 template <class T> KILN_INLINE T shuffle_from(const T &value, int lane, unsigned mask = whole_warp) {
     return shuffle(value, [=](unsigned word) { return __shfl_sync(mask, word, lane); });
 }

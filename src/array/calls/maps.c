@@ -62,6 +62,14 @@ static bool read_boundary(kiln__call *call, const kiln_boundary *boundary, kiln_
         !fn->functor && fn->head.param_count == window->axis && fn->result->same == window->type->same;
     for (int i = 0; fits && i < window->axis; i++)
         fits = fn->params[i].head->passing == KILN__BY_VALUE && fn->params[i].type->kind == KILN__SIGNED;
+    for (int i = 0, axis = window->rank - window->axis; fits && i < window->axis; i++, axis++) {
+        const kiln__type *type = fn->params[i].type;
+        if (type->size < 8 && window->dims[axis] + window->order[axis] / 2 > INT64_C(1)
+                                                                                 << (8 * type->size - 1))
+            return kiln__reject(
+                "parameter %d of %s is %s, which cannot hold an index of that axis; make it int64_t", i + 1,
+                fn->label, type->name);
+    }
     window->fn = fn->code;
     return fits || kiln__reject("as a boundary, %s must take %d int64_t indices and return %s", fn->label,
                                 window->axis, window->type->name);

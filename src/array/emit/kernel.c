@@ -6,25 +6,28 @@
 
 #include <string.h>
 
-/* A stencil must give the same bits whether or not a pass takes it, and a compiler's choice of products to
- * fuse with sums depends on the code around them. */
-static bool has_stencil(const kiln__code *code) {
-    for (int i = 0; i < code->function_count; i++)
-        for (int k = 0; k < code->functions[i]->head.param_count; k++)
-            if (code->functions[i]->head.params[k].passing == KILN__BY_WINDOW)
-                return true;
+static bool has_sealed_calls(const kiln__emitter *emitter) {
+    for (int i = 0; i < emitter->part_count; i++) {
+        const kiln__code *code = emitter->parts[i].code;
+        if (code->elements->sealed || (code->inits && code->inits->sealed) ||
+            (code->results && code->results->sealed))
+            return true;
+    }
     return false;
 }
 
 static void print_includes(const kiln__code *code, kiln__text *out) {
     const kiln__emitter *emitter = code->emitter;
-    if (has_stencil(code))
-        kiln__text_add(out, KILN__UNCONTRACTED);
+    bool sealed = has_sealed_calls(emitter);
+    if (sealed)
+        kiln__text_add(out, KILN__SEALED_SOURCE);
     if (emitter->traits->skeletons == KILN__CPU_SKELETONS)
         kiln__text_add(out, "#define KILN_TASKS 1\n");
     for (int i = 0; i < emitter->part_count; i++)
         kiln__text_printf(out, "#include <%s>\n%s", emitter->parts[i].header,
                           emitter->parts[i].code->prologue ? "#include <kiln/gpu/partials.cuh>\n" : "");
+    if (sealed)
+        kiln__text_add(out, "#include <kiln/array/sealed.cuh>\n");
     for (int i = 0; i < code->header_count; i++)
         kiln__text_printf(out, "#include <%s>\n", code->headers[i]);
 }

@@ -25,7 +25,16 @@ static void note_element(kiln__side *side, const kiln__type *type) {
     side->narrowest = type->size < side->narrowest ? type->size : side->narrowest;
 }
 
+static void note_window(kiln__side *side, const kiln__form *window) {
+    side->sealed = true;
+    for (int axis = 0; axis < window->rank; axis++) {
+        int64_t stride = window->order[axis] > 1 ? kiln__extent(window, axis + 1, window->rank) : 0;
+        side->window_stride = stride > side->window_stride ? stride : side->window_stride;
+    }
+}
+
 void kiln__side_measure(kiln__side *side) {
+    side->sealed = side->stage->pass != NULL;
     side->narrowest = KILN__MAX_ELEMENT_BYTES;
     for (int i = 0; i < side->output_count; i++)
         note_element(side, side->outputs[i].term->form.type);
@@ -37,6 +46,8 @@ void kiln__side_measure(kiln__side *side) {
         side->shares_work |= value->kind == KILN__V_CALL && value->fn->shares_work;
         if (value->kind == KILN__V_WHOLE && value->term->size > side->largest)
             side->largest = value->term->size;
+        if (value->kind == KILN__V_WINDOW)
+            note_window(side, &value->term->form);
         if (moving_load(side, i)) {
             size_t step = value->args[0]->late
                               ? 0

@@ -30,15 +30,17 @@ typedef struct kiln__side {
     kiln__output *outputs;
 
     /* What a skeleton chooses its shape by. */
-    int cost;            /* instructions for each element, roughly */
-    int load_count;      /* of the loads that change from one element to the next */
-    size_t loaded_bytes; /* by those */
-    size_t narrowest;    /* the smallest element that is loaded or stored */
-    int64_t largest;     /* the most elements in any array or index space */
-    size_t widest_step;  /* in bytes, of a load, from one column to the next */
-    bool unrolls_folds;  /* short folds are unrolled in it */
-    bool shares_work;    /* four neighbours do */
-    int64_t margins[2];  /* columns at each end of a row whose neighbours lie beyond the edge */
+    int cost;              /* instructions for each element, roughly */
+    int load_count;        /* of the loads that change from one element to the next */
+    size_t loaded_bytes;   /* by those */
+    size_t narrowest;      /* the smallest element that is loaded or stored */
+    int64_t largest;       /* the most elements in any array or index space */
+    size_t widest_step;    /* in bytes, of a load, from one column to the next */
+    bool unrolls_folds;    /* short folds are unrolled in it */
+    bool shares_work;      /* four neighbours do */
+    int64_t window_stride; /* elements from one slice to the next, in the window where that is most */
+    bool sealed;           /* it has a stencil, so its calls are as kernels/kiln/array/sealed.cuh says */
+    int64_t margins[2];    /* columns at each end of a row whose neighbours lie beyond the edge */
 } kiln__side;
 
 kiln__side *kiln__side_lower(kiln__arena *arena, const kiln__stage *stage, kiln__side_kind kind,

@@ -6,9 +6,11 @@
 #include "array/skeletons/skeletons.h"
 
 enum {
-    MAX_STEPS = 12,
+    MAX_STEPS = 24,
+    MAX_GPU_STEPS = 12,
     MAX_FIELDS = 64,
     MAX_ARGUMENT_BYTES = 2048,
+    LARGEST_SEALED = 256,
     LARGE_PASS = 1 << 18,
     WARP = 32,
     LARGE_GRID = 1 << 20, /* below this a GPU has too few strips to sweep */
@@ -71,39 +73,44 @@ static bool fits_gpu(kiln__pass *pass, int steps) {
     if (steps == 1 && !(aligned && swept && pass->extents[KILN__SWEEP] >= 16))
         return false;
     return spans(pass, KILN__ACROSS, steps) && spans(pass, KILN__DOWN, steps) && shared <= MAX_SHARED_BYTES &&
+           steps <= MAX_GPU_STEPS &&
            registers_of(pass) <= kiln__tuned("stencil_registers", deep ? 144 : 128) &&
            pass->work * pass->cells[KILN__ACROSS] * pass->cells[KILN__DOWN] <=
                kiln__tuned("stencil_work", 1024);
 }
 
+/* Rows are as long as the cache allows, since memory is quickest in long runs. One step alone gains nothing
+ * from a copy in the cache. */
 static bool fits_host(kiln__pass *pass, const kiln__traits *traits, int steps) {
-    enum { SHORTEST_ROW = 32, ROW_BYTES = 4096, MAX_WORK = 1024 };
+    enum { SHORTEST_ROW = 16, ROWS = 24, MAX_WORK = 1024 };
     kiln__pass_lay_out(pass, false);
-    bool deep = pass->axes[KILN__DOWN] >= 0;
-    int64_t row_bytes = kiln__tuned("stencil_row_bytes", deep ? ROW_BYTES / 2 : ROW_BYTES);
-    pass->cells[KILN__ACROSS] = (int)kiln__most(kiln__power_below(row_bytes / widest_element(pass)), 64);
-    pass->cells[KILN__DOWN] = deep ? (int)kiln__tuned("stencil_rows", 24) : 1;
-    int64_t slice = 1, bytes = 0;
-    for (int role = KILN__DOWN; role < KILN__ROLES; role++) {
-        if (pass->axes[role] >= 0 && 6 * pass->reach[role] > pass->cells[role])
-            return false;
-        slice *= pass->cells[role] + 2 * pass->reach[role];
-    }
+    int64_t rows = pass->axes[KILN__DOWN] >= 0 ? kiln__tuned("stencil_rows", ROWS) : 1, column_bytes = 0;
     for (int i = 0; i < pass->field_count; i++)
-        bytes += pass->fields[i]->depth * slice * size_of(pass->fields[i]);
-    return pass->extents[KILN__ACROSS] >= SHORTEST_ROW && (steps == 1 || pass->work <= MAX_WORK) &&
-           bytes <= kiln__clamp((int64_t)traits->cache_bytes, 512 << 10, 2 << 20);
+        column_bytes +=
+            pass->fields[i]->depth * (rows + 2 * pass->reach[KILN__DOWN]) * size_of(pass->fields[i]);
+    int64_t room =
+        kiln__tuned("stencil_room", kiln__clamp((int64_t)traits->cache_bytes * 3 / 4, 384 << 10, 1 << 20));
+    int64_t columns = kiln__least(kiln__power_below(room / column_bytes), pass->lag ? 4096 : 2048);
+    pass->cells[KILN__DOWN] = (int)rows;
+    pass->cells[KILN__ACROSS] = (int)columns;
+    return steps > 1 && pass->work <= MAX_WORK && pass->extents[KILN__ACROSS] >= SHORTEST_ROW &&
+           columns >= kiln__most(256, 16 * pass->reach[KILN__ACROSS]) && 6 * pass->reach[KILN__DOWN] <= rows;
 }
 
-static int64_t argument_bytes(const kiln__pass *pass) {
+/* They must fit a launch, and each must be small enough for kernels/kiln/array/sealed.cuh. */
+static bool arguments_fit(const kiln__pass *pass) {
     int64_t bytes = 0;
     for (int i = 0; i < pass->field_count; i++) {
         const kiln__pass_field *field = pass->fields[i];
         bytes += field->window && field->window->input_count > 1 ? size_of(field) : 0;
-        for (int k = 0; k < field->input_count; k++)
-            bytes += field->inputs[k] ? 0 : kiln__most(8, (int64_t)field->term->inputs[k]->form.type->size);
+        for (int k = 0; k < field->input_count; k++) {
+            int64_t size = field->inputs[k] ? 0 : (int64_t)field->term->inputs[k]->form.type->size;
+            if (size > LARGEST_SEALED)
+                return false;
+            bytes += kiln__round_up(size, 8);
+        }
     }
-    return bytes;
+    return bytes <= MAX_ARGUMENT_BYTES;
 }
 
 bool kiln__pass_fits(kiln__pass *pass, const kiln__traits *traits, int steps) {
@@ -112,7 +119,7 @@ bool kiln__pass_fits(kiln__pass *pass, const kiln__traits *traits, int steps) {
     /* An index beyond the edge is brought back in one move. */
     for (int role = 0; role < KILN__ROLES; role++)
         fits &= pass->extents[role] > (pass->periodic ? pass->reach[role] : pass->radius[role]);
-    return fits && pass->field_count <= MAX_FIELDS && argument_bytes(pass) <= MAX_ARGUMENT_BYTES &&
+    return fits && pass->field_count <= MAX_FIELDS && arguments_fit(pass) &&
            (steps > 1 ||
             kiln__extent(pass->shape, 0, pass->shape->rank) >= kiln__tuned("stencil_single", LARGE_PASS));
 }
@@ -145,7 +152,7 @@ static int chain_end(const kiln__planner *planner, int first) {
 
 /* How many of the stages, `length` in all, the first pass takes; 0 for none. */
 static int choose_pass(kiln__planner *planner, kiln__stage *const *stages, int length, kiln__pass **chosen) {
-    kiln__pass *passes[2 * MAX_STEPS + 1] = {0};
+    kiln__pass *passes[MAX_STEPS + 1] = {0};
     int weight = 0, most = 0;
     for (int steps = 1; steps <= length && steps <= kiln__tuned("stencil_steps", MAX_STEPS); steps++) {
         kiln__pass *pass = kiln__pass_new(planner, steps, stages);

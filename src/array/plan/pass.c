@@ -3,6 +3,7 @@
 
 #include "array/graph/build.h"
 
+#include <ctype.h>
 #include <string.h>
 
 typedef struct finder {
@@ -72,21 +73,31 @@ static kiln__pass_field *field_under(finder *f, const kiln__term *window) {
     return field;
 }
 
-/* A function's cost counts subscripts, which are free here, and takes each loop to run 16 times, where a
- * stencil's loops run over its window. */
+/* Whether a subscript of the window is no plain number. */
+static bool loops_over(const kiln__function *fn, int parameter) {
+    const char *name = fn->params[parameter].head->name;
+    size_t length = strlen(name);
+    for (const char *at = fn->text; length && (at = strstr(at, name)); at += length)
+        if (at[length] == '[' && !isdigit((unsigned char)at[length + 1]))
+            return true;
+    return false;
+}
+
+/* About half of a function's cost is subscripts, which are free here. The cost also takes each loop to run 16
+ * times, which is too many for a loop over a window. */
 static int work_of(const kiln__term *step) {
+    enum { LEAST_PER_ELEMENT = 4 };
     const kiln__function *fn = step->form.fn;
-    if (!fn)
-        return 0;
-    int64_t looped = fn->cost;
-    for (int i = 0; i < step->input_count && fn->text && strstr(fn->text, "for"); i++) {
+    int cost = fn ? fn->cost : 0;
+    for (int i = 0; i < step->input_count && cost; i++) {
         const kiln__form *window = &step->inputs[i]->form;
-        if (window->op == KILN__WINDOW && fn->cost >> 4 * window->axis) {
-            looped = kiln__window_size(window) * most(4, (fn->cost >> 4 * window->axis) / 3);
-            break;
-        }
+        if (window->op != KILN__WINDOW || !loops_over(fn, i))
+            continue;
+        int64_t looped =
+            kiln__window_size(window) * most(LEAST_PER_ELEMENT, (fn->cost >> 4 * window->axis) / 3);
+        cost = looped < cost ? (int)looped : cost;
     }
-    return (int)((looped < fn->cost ? looped : fn->cost) + 1) / 2;
+    return (cost + 1) / 2;
 }
 
 static kiln__pass_field *add_step(finder *f, kiln__term *term) {

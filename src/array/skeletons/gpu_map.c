@@ -42,6 +42,20 @@ static bool try_transpose(kiln__emitter *emitter, const kiln__code *flat) {
     return true;
 }
 
+/* Where a stencil's rows are too long to stay in the cache until the next row reads them, neighbouring blocks
+ * take the same place in each row. Gives the blocks to launch. */
+static int64_t interleave_bands(kiln__code *code, int64_t tiles) {
+    const kiln__side *side = code->elements;
+    bool banded = (size_t)side->window_stride * side->narrowest > code->emitter->traits->cache_bytes / 16;
+    kiln__code_constant(code, "banded", banded);
+    if (!banded)
+        return tiles;
+    int64_t bands = kiln__ceil_divide(code->stage->size, side->window_stride);
+    kiln__code_divisor(code, "bands", bands);
+    kiln__code_number(code, "band_tiles", kiln__ceil_divide(tiles, bands));
+    return kiln__round_up(tiles, bands);
+}
+
 void kiln__gpu_map(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
     if (try_transpose(emitter, code))
@@ -54,7 +68,6 @@ void kiln__gpu_map(kiln__emitter *emitter, const kiln__stage *stage) {
     unroll = kiln__tuned("map_unroll", unroll);
     kiln__code_lanes(code, KILN__COLUMN, (int)lanes);
     kiln__code_constant(code, "unroll", unroll);
-    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/map.cuh", "kiln::gpu::map",
-                                              kiln__ceil_divide(stage->size, threads * lanes * unroll),
-                                              threads, 0, 0});
+    int64_t blocks = interleave_bands(code, kiln__ceil_divide(stage->size, threads * lanes * unroll));
+    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/map.cuh", "kiln::gpu::map", blocks, threads, 0, 0});
 }
