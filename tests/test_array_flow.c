@@ -102,6 +102,23 @@ static void while_takes_each_count_of_turns(void **state) {
     assert_in_range(body_runs, 2, 4);
 }
 
+static void a_state_may_start_inside_another_array(void **state) {
+    enum { N = 310800 };
+    kiln_device *dev = *state;
+    kiln_function *f = function_of(dev, counted_wave, 6, 5);
+    for (int turns = 2; turns < 5; turns++) {
+        kiln_array *previous = scrambled_array(dev, KILN_SHAPE(N));
+        kiln_array *longer = kiln_concatenate(0, kiln_zeros(dev, "uint32_t", KILN_SHAPE(1)), previous);
+        kiln_array *tail = kiln_slice(longer, 0, 1, KILN_END, 1), *u = kiln_copy(tail);
+        assert_ok(kiln_eval(longer));
+        assert_ok(kiln_eval(tail));
+        kiln_release(longer);
+        kiln_release(tail);
+        assert_ok(kiln_while(f, truth(dev, true), integer(dev, 0), u, previous, kiln_copy(previous), turns));
+        check_wave(u, previous, N, turns);
+    }
+}
+
 static void a_long_loop_has_flat_memory(void **state) {
     kiln_device *dev = *state;
     kiln_function *f = function_of(dev, counted_wave, 6, 5);
@@ -292,6 +309,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(repeat_takes_each_count_of_turns),
         cmocka_unit_test(while_takes_each_count_of_turns),
+        cmocka_unit_test(a_state_may_start_inside_another_array),
         cmocka_unit_test(a_long_loop_has_flat_memory),
         cmocka_unit_test(collectives_run_in_a_loop),
         cmocka_unit_test(the_state_may_change_size),

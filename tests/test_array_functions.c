@@ -109,6 +109,32 @@ static void captured_arrays_are_followed_and_left_alone(void **state) {
     assert_elements(int, out[4], i + 28);
 }
 
+static void keep_the_input(void *user, kiln_array *const *in, kiln_array **out) {
+    kiln_set(&entered(user)->captured, kiln_copy(in[0]));
+    out[0] = kiln_map("int (int x) { return x + STEP; }", in[0]);
+}
+
+static void step_up(void *user, kiln_array *const *in, kiln_array **out) {
+    entered(user);
+    out[0] = kiln_map("int (int x) { return x + STEP; }", in[0]);
+}
+
+static void outside_handles_and_definitions_stay_current(void **state) {
+    context c = {.dev = *state, .captured = zero_ints(*state, 1)};
+    kiln_function *keep = function_of(&c, keep_the_input, 1, 1), *step = function_of(&c, step_up, 1, 1);
+    kiln_array *out;
+    assert_ok(kiln_define(c.dev, "#define STEP 1"));
+    for (int n = 0; n < 3; n++) {
+        assert_ok(kiln_call(keep, &out, n));
+        assert_elements(int, c.captured, n);
+    }
+    assert_ok(kiln_call(step, &out, 10));
+    assert_elements(int, out, 11);
+    assert_ok(kiln_define(c.dev, "#undef STEP\n#define STEP 2"));
+    assert_ok(kiln_call(step, &out, 10));
+    assert_elements(int, out, 12);
+}
+
 static void pass_things_on(void *user, kiln_array *const *in, kiln_array **out) {
     context *c = entered(user);
     out[0] = in[0];
@@ -249,6 +275,7 @@ int main(void) {
         cmocka_unit_test(a_body_runs_once_for_each_size),
         cmocka_unit_test(old_sizes_are_forgotten),
         cmocka_unit_test(captured_arrays_are_followed_and_left_alone),
+        cmocka_unit_test(outside_handles_and_definitions_stay_current),
         cmocka_unit_test(any_array_may_be_an_output),
         cmocka_unit_test(a_body_that_does_more_runs_every_time),
         cmocka_unit_test(calls_and_loops_in_a_body_join_its_trace),

@@ -223,6 +223,8 @@ kiln_status kiln_set(kiln_array **a, kiln_array *next) {
     }
     bool beside = old && old != next && old->dev == next->dev;
     if (beside) {
+        if (kiln__is_traced(call.builder.graph))
+            kiln__watch_see(old->node);
         old->node->rewrites++;
         adopt(call.dev->arrays, next, old->scope);
         handle_end(old);

@@ -46,7 +46,7 @@ static bool begin(kiln__call *call, const flow *fl) {
     return check_state(fl) == KILN_OK || kiln__call_end(call, KILN_ERROR_ARGUMENT) == KILN_OK;
 }
 
-/* After a failure the state is that of the last whole turn, and its next read tells of the failure. Without
+/* After a failure the state is that of an earlier whole turn, and its next read tells of the failure. Without
  * a function, any of the arrays may be state. */
 static kiln_status fail(const flow *fl) {
     kiln__failure *failure = kiln__failure_save();

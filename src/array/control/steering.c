@@ -113,15 +113,18 @@ static kiln_status choose_state(kiln__call *call, kiln__node *condition, kiln__a
 
 /* ---- While ---- */
 
-/* A bit for each array of the state that a turn computes; none if the loop cannot be steered. */
+/* A bit for each array of the state that a turn computes; none if the loop cannot be steered. Kernels write
+ * those arrays as they would fresh memory, so each must start its buffer. */
 static uint64_t changing_state(kiln__call *call, const kiln__application *use) {
-    uint64_t changing = 0;
+    uint64_t changing = 0, shifted = 0;
     kiln__take_order(call->evaluator);
     const kiln__trace *trace = find_steerable(call, use);
-    for (size_t i = 0; trace && i < use->function->output_count; i++)
+    for (size_t i = 0; trace && i < use->function->output_count; i++) {
         changing |= (uint64_t)(trace->outputs[i].visit != KILN__NOWHERE) << i;
+        shifted |= (uint64_t)(use->inputs[i]->offset != 0) << i;
+    }
     kiln__unlock(&call->evaluator->order);
-    return changing & 1 ? changing : 0;
+    return (changing & 1) && !(changing & shifted) ? changing : 0;
 }
 
 /* A loop that starts from spoiled values might never end. */
