@@ -41,7 +41,8 @@ static void *work(void *context) {
 }
 
 static void threads_share_a_function_and_a_recording(void **state) {
-    shared s = {.dev = *state, .kernel = kernel_from(*state, "__global__ void k(int *n) { atomicAdd(n, 1); }")};
+    shared s = {.dev = *state,
+                .kernel = kernel_from(*state, "__global__ void k(int *n) { atomicAdd(n, 1); }")};
     kiln_array *count = zero_ints(s.dev, 1);
     s.function = kiln_function_new(s.dev, count_up, NULL, 3, 2);
     s.recording = kiln_record_begin(s.dev);
@@ -69,7 +70,8 @@ static void *launch_once(void *context) {
 }
 
 static void only_the_recording_thread_is_recorded(void **state) {
-    shared s = {.dev = *state, .kernel = kernel_from(*state, "__global__ void k(int *n) { atomicAdd(n, 1); }")};
+    shared s = {.dev = *state,
+                .kernel = kernel_from(*state, "__global__ void k(int *n) { atomicAdd(n, 1); }")};
     s.recording = kiln_record_begin(s.dev);
     pthread_t thread;
     void *result;

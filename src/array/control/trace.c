@@ -56,7 +56,8 @@ void kiln__traces_free(kiln_function *f) {
 
 static kiln__digest key_of(const kiln__application *use) {
     uint64_t words[1 + KILN__MAX_ARITY * (2 + KILN_MAX_RANK)], *next = words;
-    *next++ = (uint64_t)kiln__definitions_epoch(use->function->dev) << 32 | (uint64_t)use->turns << 1 | use->apart;
+    *next++ =
+        (uint64_t)kiln__definitions_epoch(use->function->dev) << 32 | (uint64_t)use->turns << 1 | use->apart;
     for (size_t i = 0; i < use->function->input_count; i++) {
         const kiln__node *node = use->inputs[i];
         *next++ = (uintptr_t)node->form.type;
