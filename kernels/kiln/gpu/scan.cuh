@@ -251,6 +251,8 @@ template <class S> KILN_INLINE void scan_across(const typename S::Args &a) {
     if constexpr (S::has_init)
         S::start(a, row, 0, totals);
     KILN_ROLLED for (index start = 0; start < a.columns; start += S::unroll) {
+        if (S::lockstep)
+            __syncthreads();
         typename S::template Loaded<S::lanes> in[S::unroll];
         KILN_UNROLL for (int u = 0; u < S::unroll; u++)
             S::load(a, in[u], row, least(start + u, a.columns - 1));

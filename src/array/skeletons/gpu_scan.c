@@ -22,8 +22,9 @@ static int64_t unroll_for(const kiln__code *code, int64_t steps, int64_t cost) {
     return unroll;
 }
 
-/* A thread's share of a tile, in items. */
-static int64_t items_for_thread(const kiln__code *code, int64_t bytes) {
+/* A thread's share of a tile, in items. Large tiles make for few waits, but must leave room for the sums. */
+static int64_t items_for_thread(const kiln__code *code) {
+    int64_t bytes = item_bytes(code) <= 8 ? kiln__tuned("scan_bytes", 160) : 128;
     int64_t share = kiln__least(bytes / kiln__power_above(item_bytes(code)), code->large ? 64 : 8);
     return share < 4 ? 1 : share;
 }
@@ -33,12 +34,12 @@ static void add_steps(kiln__code *code, int64_t share) {
     kiln__code_constant(code, "unroll", unroll_for(code, share / code->lanes, code->elements->cost));
 }
 
-static int64_t threads_for(const kiln__code *code, int64_t usual) {
-    return kiln__clamp(kiln__power_below((16 << 10) / item_bytes(code)), WARP, usual);
+static int64_t threads_for(const kiln__code *code) {
+    return kiln__clamp(kiln__power_below((16 << 10) / item_bytes(code)), WARP, 256);
 }
 
 static void add_chain(kiln__code *code, int64_t blocks, int64_t max_width, int64_t width, int64_t bytes) {
-    int64_t compact = max_width == 1 && kiln__tuned("scan_compact", 1);
+    int64_t compact = max_width == 1;
     kiln__code_constant(code, "compact", compact);
     int64_t post_bytes = (1 + compact) * width * 2 * kiln__round_up(bytes, 4);
     kiln__code_zeroed(code, "posts", (size_t)(blocks * (post_bytes + (int64_t)sizeof(unsigned))));
@@ -47,7 +48,8 @@ static void add_chain(kiln__code *code, int64_t blocks, int64_t max_width, int64
                         max_width == 1 ? kiln__tuned("scan_bits", 5) : kiln__tuned("scan_radix", 2));
     kiln__code_constant(code, "pause", kiln__tuned("scan_pause", 100));
     kiln__code_constant(code, "finish_unroll",
-                        code->large && code->lanes * code->results->cost < 100 ? 4 : 1);
+                        code->large && code->lanes * code->results->cost < 100 ? kiln__tuned("scan_finish", 2)
+                                                                               : 1);
 }
 
 static kiln__code *scan_code(kiln__emitter *emitter, const kiln__stage *stage, bool flat) {
@@ -72,14 +74,17 @@ static int64_t scan_lanes(const kiln__code *code, int64_t multiple) {
 }
 
 static void scan_across(kiln__code *code) {
-    enum { THREADS = 256 };
+    int THREADS = (int)kiln__tuned("scan_athreads", 256);
+    kiln__code_constant(code, "lockstep", kiln__tuned("scan_lockstep", 0));
     kiln__domain domain = code->stage->domain;
     int64_t lanes = scan_lanes(code, domain.inner);
     if (kiln__rows(domain) < lanes * kiln__resident_threads(code->emitter))
         lanes = 1;
     kiln__code_lanes(code, KILN__ROW, (int)lanes);
     int64_t cost = code->elements->cost + code->combine_cost + code->results->cost + item_bytes(code) / 2;
-    kiln__code_constant(code, "unroll", unroll_for(code, lanes > 1 || domain.length <= 4 ? 4 : 8, cost));
+    kiln__code_constant(
+        code, "unroll",
+        unroll_for(code, lanes > 1 || domain.length <= 4 ? 4 : kiln__tuned("scan_aunroll", 8), cost));
     kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/scan.cuh", "kiln::gpu::scan_across",
                                               kiln__ceil_divide(kiln__rows(domain), THREADS * lanes), THREADS,
                                               0, 0});
@@ -94,20 +99,21 @@ static int64_t strip_width(const kiln__code *code, int64_t max_width) {
 
 static void scan_tiles(kiln__code *code, bool flat, int64_t max_width) {
     kiln__domain domain = code->stage->domain;
-    int64_t threads = threads_for(code, kiln__tuned("scan_threads", 256));
+    int64_t threads = threads_for(code);
     int64_t workers = item_bytes(code) > 512 ? threads / 2 : threads;
     int64_t width = flat ? domain.inner : strip_width(code, max_width), strands = workers / width;
-    int64_t share = items_for_thread(code, kiln__tuned("scan_bytes", 128));
+    int64_t share = items_for_thread(code);
 
-    /* A flat tile must hold whole vectors, for which it may give up a few strands. */
     int64_t multiple = !flat ? domain.inner | width : domain.reversed ? code->stage->size : 0;
     int64_t lanes = scan_lanes(code, multiple | share | (flat && width > 1 ? 4 : 0));
-    while (strands * width % lanes)
-        strands--;
     kiln__code_lanes(code, flat ? KILN__COLUMN : KILN__ROW, (int)lanes);
 
-    /* An odd run keeps the strands on different banks. */
-    int64_t run = (share - 1) | 1, all_columns = domain.length * (flat ? domain.outer : 1);
+    /* An odd run keeps a warp's many strands on different banks. A flat tile must hold whole vectors, for
+     * which it may give up a few of them. */
+    int64_t run = width > WARP / 2 ? share : (share - 1) | 1;
+    while (strands * run * width % lanes)
+        strands--;
+    int64_t all_columns = domain.length * (flat ? domain.outer : 1);
     int64_t tiles = kiln__ceil_divide(all_columns, strands * run);
     int64_t strips = flat ? 1 : kiln__ceil_divide(kiln__rows(domain), width);
     add_chain(code, tiles * strips, domain.inner == 1 ? 1 : max_width, width, item_bytes(code));
@@ -117,7 +123,8 @@ static void scan_tiles(kiln__code *code, bool flat, int64_t max_width) {
     kiln__code_constant(code, "workers", workers);
     kiln__code_constant(code, "run", run);
     add_steps(code, share);
-    kiln__code_constant(code, "run_unroll", code->large && code->combine_cost < 40 && run > 6 ? 6 : 1);
+    kiln__code_constant(code, "run_unroll",
+                        code->large && code->combine_cost < 40 && run > 4 ? kiln__tuned("scan_run", 4) : 1);
     kiln__code_divisor(code, "width", width);
     kiln__code_divisor(code, "strips", strips);
     kiln__code_divisor(code, "length", domain.length);
@@ -145,8 +152,8 @@ void kiln__gpu_scan(kiln__emitter *emitter, const kiln__stage *stage) {
 
 void kiln__gpu_filter(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
-    int64_t threads = threads_for(code, kiln__tuned("scan_threads", 256));
-    int64_t share = items_for_thread(code, kiln__tuned("scan_bytes", 128));
+    int64_t threads = threads_for(code);
+    int64_t share = items_for_thread(code);
     int64_t lanes = kiln__least(kiln__tuned("filter_lanes", kiln__gpu_lanes(code)), share & -share);
     int64_t blocks = kiln__ceil_divide(stage->size, threads * share);
     kiln__code_lanes(code, KILN__COLUMN, (int)lanes);
