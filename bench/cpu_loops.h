@@ -42,9 +42,13 @@ LOOP(gather) { EACH(i, in.n) out[i] = in.x[in.places[i]]; }
 LOOP(broadcast) {
     if (in.columns == 3) {
         EACH(i, in.rows) for (int j = 0; j < 3; j++) out[3 * i + j] = in.x[3 * i + j] - in.y[j];
+    } else if (in.rows == 3) {
+        EACH(j, in.columns)
+        for (int i = 0; i < 3; i++) out[i * in.columns + j] = in.x[i * in.columns + j] - in.y[j];
     } else {
         EACH(i, in.rows)
-        for (int64_t j = 0; j < in.columns; j++) out[i * in.columns + j] = in.x[i * in.columns + j] - in.y[j];
+        for (int64_t j = 0; j < in.columns; j++)
+            out[i * in.columns + j] = in.x[i * in.columns + j] - in.y[j];
     }
 }
 
@@ -143,19 +147,20 @@ LOOP(sum_rows) {
         EACH(i, in.rows) out[i] = in.x[3 * i] + in.x[3 * i + 1] + in.x[3 * i + 2];
         return;
     }
-#pragma omp parallel for if (in.rows > 3)
-    for (int64_t i = 0; i < in.rows; i++) {
-        const float *row = in.x + i * in.columns;
+    for (int64_t i = 0; in.rows == 3 && i < 3; i++) {
         float total = 0;
-        if (in.rows > 3) {
-#pragma omp simd reduction(+ : total)
-            for (int64_t j = 0; j < in.columns; j++)
-                total += row[j];
-        } else {
 #pragma omp parallel for simd reduction(+ : total)
-            for (int64_t j = 0; j < in.columns; j++)
-                total += row[j];
-        }
+        for (int64_t j = i * in.columns; j < (i + 1) * in.columns; j++)
+            total += in.x[j];
+        out[i] = total;
+    }
+    if (in.rows == 3)
+        return;
+    EACH(i, in.rows) {
+        float total = 0;
+#pragma omp simd reduction(+ : total)
+        for (int64_t j = i * in.columns; j < (i + 1) * in.columns; j++)
+            total += in.x[j];
         out[i] = total;
     }
 }

@@ -50,7 +50,7 @@ static void outputs_beyond_the_caches_are_whole(void **state) {
     kiln_device *dev = *state;
     if (dev->traits.host_memory && dev->traits.skeletons == KILN__GPU_SKELETONS)
         skip();
-    enum { rows = 2112, columns = 2003 };
+    enum { rows = 4032, columns = 2003 };
     kiln_array *a = kiln_iota(dev, "int64_t", KILN_SHAPE(rows, columns));
     assert_elements(int64_t, a, i);
     kiln_scope *scope = kiln_scope_begin(dev);

@@ -22,8 +22,7 @@ enum {
     SMALL_TILE = 64,
     STACK_DEPTH = 16,
     MAX_TASKS = 256,
-    ENOUGH_TASKS = 30,
-    FEWEST_BLOCKS_ACROSS = 2 /* in a task, or joining the partials would take over */
+    ENOUGH_TASKS = 16
 };
 
 typedef struct shape {
@@ -96,7 +95,7 @@ static void shape_across(kiln__code *code, shape *s) {
     kiln__domain domain = code->stage->domain;
     s->method = ACROSS;
     s->run = run_for(code, s);
-    s->block = STEPS * s->run / kiln__least(s->run, 2) + 1;
+    s->block = (s->run == MAX_RUN ? 2 * STEPS : STEPS) + 1;
     s->tile = kiln__power_below(TILE_BYTES / s->item_bytes);
     s->layered = domain.inner > 1;
     if (s->layered) {
@@ -155,14 +154,15 @@ static void shape_along(kiln__code *code, shape *s) {
 /* A task takes a `batch` of whole tiles, or one of a tile's `splits`, which is a `span` of blocks. */
 static int64_t cut_into_tasks(kiln__code *code, const shape *s) {
     int64_t blocks_in_line = kiln__ceil_divide(s->line_length, s->block), blocks = s->lines * blocks_in_line;
-    int64_t tasks =
-        kiln__clamp(code->stage->size / kiln__host_task_size((int)(s->cost / s->abreast)), 1, MAX_TASKS);
+    /* The brackets must not depend on the cores that there really are. */
+    int64_t tasks = kiln__host_tasks(code->stage->size, (int)(s->cost / s->abreast), MAX_TASKS, ENOUGH_TASKS);
+    /* Joining wide tiles would take over, unless each holds several blocks. */
     int64_t most_splits =
-        s->method == ACROSS ? kiln__most(blocks / kiln__tuned("few", FEWEST_BLOCKS_ACROSS), 1) : blocks;
+        s->method == ACROSS ? kiln__most(blocks / 2, kiln__least(blocks, ENOUGH_TASKS)) : blocks;
 
     int64_t height = s->tile, lowest = s->method == ACROSS ? SMALL_TILE : 1;
-    while (height > lowest && s->layers * kiln__ceil_divide(s->rows, height) * most_splits <
-                                  kiln__least(tasks, kiln__tuned("enough", ENOUGH_TASKS)))
+    while (height > lowest &&
+           s->layers * kiln__ceil_divide(s->rows, height) * most_splits < kiln__least(tasks, ENOUGH_TASKS))
         height /= 2;
     int64_t tiles_in_layer = kiln__ceil_divide(s->rows, height), tiles = s->layers * tiles_in_layer;
     height = kiln__least(height, kiln__round_up(kiln__ceil_divide(s->rows, tiles_in_layer), LANES));

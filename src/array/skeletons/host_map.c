@@ -6,11 +6,14 @@ enum {
     LINE = 64, /* tasks start at multiples of this many elements, so that they share no cache line */
     SHORTEST_ROW = 4,
     MAX_UNROLLED_ROW = 4,
+    FEWEST_IN_SHORT_ROWS = 1 << 13,
     MAX_UNROLLED_COST = 256,
     SHORTEST_TILED = 8,
     TILE_COLUMNS = 64, /* as in the skeleton */
+    TILE_RUN_BYTES = 128,
+    TILES_DOWN = 4,
     MAX_ACROSS_BYTES = 32,
-    LEAST_STREAMED = 32 << 20,
+    LEAST_STREAMED = 120 << 20, /* bytes read and written */
     MAX_STREAMED_ELEMENT = 64,
     SHORTEST_STREAMED_ROW = 512
 };
@@ -23,9 +26,11 @@ static kiln__code *in_rows_of(const kiln__code *flat, int64_t columns) {
 /* A task's rows are a multiple of `least_height`, or all there are. */
 static void launch(kiln__code *code, const char *header, const char *skeleton, int64_t least_height) {
     int64_t rows = code->elements->domain.outer, columns = code->elements->domain.length;
-    int64_t size = kiln__most(kiln__host_task_size(code->elements->cost), code->stage->size / MAX_TASKS);
-    int64_t height = kiln__least(kiln__round_up(kiln__most(size / columns, 1), least_height), rows);
-    int64_t pieces = kiln__most(height * columns / size, 1);
+    int64_t tasks = kiln__host_tasks(code->stage->size, code->elements->cost, MAX_TASKS,
+                                     code->emitter->traits->processors);
+    int64_t size = kiln__ceil_divide(code->stage->size, tasks);
+    int64_t height = kiln__least(kiln__round_up(kiln__ceil_divide(rows, tasks), least_height), rows);
+    int64_t pieces = kiln__most(tasks / kiln__ceil_divide(rows, height), 1);
     int64_t span = kiln__round_up(kiln__ceil_divide(columns, pieces), size < LINE ? 4 : LINE);
     int64_t tasks_across = kiln__ceil_divide(columns, span);
     kiln__code_number(code, "height", height);
@@ -35,16 +40,20 @@ static void launch(kiln__code *code, const char *header, const char *skeleton, i
         code, &(kiln__geometry){header, skeleton, kiln__ceil_divide(rows, height) * tasks_across, 1, 0, 0});
 }
 
+static int64_t bytes_moved(const kiln__stage *stage, const kiln__term *output) {
+    size_t bytes = kiln__term_bytes(output);
+    for (int i = 0; i < stage->read_count; i++)
+        bytes += kiln__term_bytes(stage->reads[i].term);
+    return (int64_t)bytes;
+}
+
 /* The emitter finds an array under any name that begins as its own do, so the stores go through `p_out`. */
 static void choose_streaming(kiln__code *code, bool pays) {
     const kiln__side *side = code->elements;
-    const kiln__traits *traits = code->emitter->traits;
     const kiln__term *output = side->output_count == 1 ? side->outputs[0].term : NULL;
-    int64_t cached = kiln__most(kiln__tuned("stream_mb", LEAST_STREAMED >> 20) << 20,
-                                traits->processors * (int64_t)traits->cache_bytes);
     bool streams = pays && output && !output->store->overwrites &&
                    output->form.type->size <= MAX_STREAMED_ELEMENT &&
-                   (int64_t)kiln__term_bytes(output) >= cached;
+                   bytes_moved(code->stage, output) >= LEAST_STREAMED;
     kiln__code_constant(code, "streams", streams);
     if (streams)
         kiln__code_array(code, "p_out", output);
@@ -57,17 +66,19 @@ static bool try_transpose(const kiln__code *flat, int64_t columns) {
     int64_t bytes = (int64_t)kiln__side_mark_across(code->elements);
     if (bytes == 0 || bytes > MAX_ACROSS_BYTES)
         return false;
-    int64_t tile_rows = kiln__clamp(kiln__power_below(kiln__tuned("tile", 128) / bytes), 8, 64);
+    int64_t tile_rows = kiln__clamp(kiln__power_below(TILE_RUN_BYTES / bytes), 8, 64);
     kiln__code_constant(code, "tile_rows", tile_rows);
     choose_streaming(code, columns % TILE_COLUMNS == 0);
-    launch(code, "kiln/host/transpose.cuh", "kiln::host::transpose", kiln__tuned("tall", 4) * tile_rows);
+    launch(code, "kiln/host/transpose.cuh", "kiln::host::transpose", TILES_DOWN * tile_rows);
     return true;
 }
 
 static bool try_short_rows(const kiln__code *flat, int64_t columns) {
-    if (!flat->large || columns > MAX_UNROLLED_ROW || columns * flat->elements->cost > MAX_UNROLLED_COST)
+    if (flat->stage->size < FEWEST_IN_SHORT_ROWS || columns > MAX_UNROLLED_ROW ||
+        columns * flat->elements->cost > MAX_UNROLLED_COST)
         return false;
     kiln__code *code = in_rows_of(flat, columns);
+    code->large = true; /* its strides must be in the text */
     kiln__code_constant(code, "width", columns);
     launch(code, "kiln/host/map.cuh", "kiln::host::map_short_rows", LINE);
     return true;
@@ -95,6 +106,7 @@ void kiln__host_map(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code_number(code, "right_margin", side->margins[1]);
     kiln__code_number(code, "distance", distance);
     kiln__code_number(code, "shift", 0);
-    /* The few rows of a narrow transpose read the same memory. */
-    launch(code, "kiln/host/map.cuh", "kiln::host::map", transposed ? SHORTEST_TILED : 1);
+    /* A few long rows, as of a narrow transpose or a broadcast, read the same memory. */
+    launch(code, "kiln/host/map.cuh", "kiln::host::map",
+           transposed || side->domain.outer < SHORTEST_TILED ? SHORTEST_TILED : 1);
 }

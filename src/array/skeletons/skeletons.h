@@ -40,6 +40,12 @@ int kiln__gpu_lanes(const kiln__code *code);
 /* The fewest elements, of `cost` instructions each, that are worth a task on the CPU. */
 static inline int64_t kiln__host_task_size(int cost) { return (1 << 17) / (cost + 1) + 1; }
 
+/* How many tasks, up to `most`, so many elements are worth. Beyond `cores` it is a multiple of them. */
+static inline int64_t kiln__host_tasks(int64_t elements, int cost, int64_t most, int64_t cores) {
+    int64_t tasks = kiln__clamp(elements / kiln__host_task_size(cost), 1, most);
+    return tasks > cores ? tasks - tasks % cores : tasks;
+}
+
 /* For trying variants: the value that $KILN_TUNE ("name=value,...") gives, or else `usual`. */
 int64_t kiln__tuned(const char *name, int64_t usual);
 

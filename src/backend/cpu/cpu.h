@@ -53,6 +53,7 @@ typedef struct kiln__cpu_entry {
     unsigned max_threads;
     atomic_bool waits;                /* a thread has been seen to wait for another */
     _Atomic float seconds_per_thread; /* in its last launch; negative before the first */
+    _Atomic float seconds_per_block;  /* of the clock, in its last launch on several cores; or 0 */
 } kiln__cpu_entry;
 
 /* One launch, shared by its workers. */

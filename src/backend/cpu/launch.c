@@ -1,7 +1,7 @@
 /* Deals a launch's blocks out to the cores. Each core has a share of its own, the same at each launch, so it
  * finds that memory in its cache; then it helps with the others'. Blocks that wait for earlier ones are one
- * share, dealt in rising order. The first core takes everything in that order in any case, so no wait is
- * endless. */
+ * share. A share goes out in rising order, so the lowest unfinished block is never left waiting for a core.
+ */
 #include "backend/cpu/cpu.h"
 
 #include "base/host.h"
@@ -10,6 +10,9 @@
 
 /* Less work than this is done sooner than the other cores could join in. */
 #define SOLO_SECONDS 4e-6
+
+/* In a shorter launch, looking for others to help would cost more than any imbalance. */
+#define BRIEF_SECONDS 60e-6
 
 /* A claim is large enough for the prefetchers, and small enough to balance the load. */
 enum { CLAIM_THREADS = 1 << 17, CLAIMS_PER_CORE = 8, MAX_SHARES = 128, CACHE_LINE = 64 };
@@ -23,6 +26,7 @@ typedef struct deal {
     kiln__cpu_job job;
     uint64_t blocks, threads, claim;
     int share_count;
+    bool helps; /* a core that has done its own share goes on to the others */
     share *shares;
 } deal;
 
@@ -54,7 +58,7 @@ static void take_claims(void *context, int rank) {
     bool timed = rank == 0 && !d->job.entry->is_tasks;
     double start = timed ? kiln__now() : 0;
     uint64_t done = 0;
-    for (int turn = 0; turn < d->share_count; turn++)
+    for (int turn = 0; turn < (d->helps ? d->share_count : 1); turn++)
         if (!take_share(d, &d->shares[(rank + turn) % d->share_count], &done))
             break;
     if (timed && done)
@@ -62,13 +66,17 @@ static void take_claims(void *context, int rank) {
 }
 
 static void run_on_team(deal *d, uint64_t first) {
-    const kiln__cpu_entry *entry = d->job.entry;
+    kiln__cpu_entry *entry = d->job.entry;
     uint64_t count = d->blocks - first, members = least((uint64_t)kiln__team_size(), count);
     if (!entry->is_tasks)
         d->claim = least((count - 1) / (members * CLAIMS_PER_CORE) + 1, CLAIM_THREADS / d->threads);
     bool any_order =
         entry->is_tasks ? entry->is_unordered : !atomic_load_explicit(&entry->waits, memory_order_relaxed);
     uint64_t parts = any_order ? least(members, MAX_SHARES) : 1;
+    /* The kernel's last launch says how long this one may take. */
+    float each = atomic_load_explicit(&entry->seconds_per_block, memory_order_relaxed);
+    d->helps = parts < members || each <= 0 || each * (double)count > BRIEF_SECONDS;
+    d->claim = d->helps ? d->claim : count;
     share shares[MAX_SHARES];
     for (uint64_t i = 0; i < parts; i++) {
         atomic_init(&shares[i].next, first);
@@ -76,7 +84,11 @@ static void run_on_team(deal *d, uint64_t first) {
     }
     d->shares = shares;
     d->share_count = (int)parts;
+    double start = kiln__now();
     kiln__team_run((int)members, take_claims, d);
+    float took = (float)((kiln__now() - start) / (double)count);
+    if (took < 0.7F * each || took > 1.4F * each) /* a store takes the entry out of every core's cache */
+        atomic_store_explicit(&entry->seconds_per_block, took, memory_order_relaxed);
     d->shares = NULL;
 }
 
