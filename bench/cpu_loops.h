@@ -44,7 +44,8 @@ LOOP(broadcast) {
         EACH(i, in.rows) for (int j = 0; j < 3; j++) out[3 * i + j] = in.x[3 * i + j] - in.y[j];
     } else if (in.rows == 3) {
         EACH(j, in.columns)
-        for (int i = 0; i < 3; i++) out[i * in.columns + j] = in.x[i * in.columns + j] - in.y[j];
+        for (int i = 0; i < 3; i++)
+            out[i * in.columns + j] = in.x[i * in.columns + j] - in.y[j];
     } else {
         EACH(i, in.rows)
         for (int64_t j = 0; j < in.columns; j++)

@@ -46,10 +46,10 @@ static void refill(value *v) {
 
 /* Most operands are released once they are used, as in a real program, which is what lets kiln work in place.
  */
-static void take_step(int keep_odds) {
+static void take_step(size_t step, int keep_odds) {
     value *a = any_value();
     int first_new = program.count;
-    steps[below(sizeof steps / sizeof *steps)](a);
+    steps[step](a);
     if (program.failed || program.count == first_new)
         return;
     value *result = &program.values[program.count - 1];
@@ -68,11 +68,17 @@ static void take_step(int keep_odds) {
     a->array = NULL;
 }
 
+/* Most programs keep to a few kinds of step, so that they pile up those and go deep. */
 static void run_program(void) {
-    int keep_odds = ONE_OF(1, 2, 3, 6);
+    enum { STEP_COUNT = sizeof steps / sizeof *steps };
+    size_t kinds[STEP_COUNT];
+    int kind_count = ONE_OF(3, 4, 6, 8, STEP_COUNT), keep_odds = ONE_OF(1, 2, 3, 6, 20);
+    for (int k = 0; k < kind_count; k++)
+        kinds[k] = (size_t)below(STEP_COUNT);
     program.large = one_in(4);
-    for (int left = 4 + (int)below(program.large ? 6 : 12); left > 0 && !program.failed; left--) {
-        take_step(keep_odds);
+    int longest = program.large ? 8 : one_in(8) ? 36 : 12;
+    for (int left = 4 + (int)below(longest); left > 0 && !program.failed; left--) {
+        take_step(kinds[below(kind_count)], keep_odds);
         if (program.failed)
             return;
         switch (below(20)) {

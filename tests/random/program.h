@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_VALUES = 256, SMALL_SIZE = 30000, LARGE_SIZE = 1 << 18, MAX_RANK = 5 };
+enum { MAX_VALUES = 512, SMALL_SIZE = 30000, LARGE_SIZE = 1 << 18, MAX_RANK = 5 };
 
 typedef struct value {
     int id;
@@ -123,9 +123,10 @@ static value *upload(tensor t) {
 
 /* A live value, likelier the newer it is. */
 static value *any_value(void) {
-    for (int id = program.count - 1; id >= 0; id--)
-        if (program.values[id].array && !one_in(3))
-            return &program.values[id];
+    for (int rounds = ONE_OF(1, 4, 4); rounds > 0; rounds--)
+        for (int id = program.count - 1; id >= 0; id--)
+            if (program.values[id].array && !one_in(3))
+                return &program.values[id];
     kiln_shape shape = any_shape();
     return upload(any_tensor(any_type(), shape));
 }

@@ -11,7 +11,7 @@ typedef struct tensor {
     element *at;
 } tensor;
 
-enum { MAX_TENSORS = 1024 };
+enum { MAX_TENSORS = 2048 };
 static element *tensors[MAX_TENSORS];
 static int tensor_count;
 

@@ -364,6 +364,8 @@ static void step_filter(value *a) {
 }
 
 static void step_expand(value *a) {
+    if (!is_affordable(KILN_SHAPE(a->is.size)))
+        return;
     type t = any_type();
     tensor result = new_tensor(t, KILN_SHAPE(2 * a->is.size));
     int64_t count = 0;
