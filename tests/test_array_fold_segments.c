@@ -1,6 +1,7 @@
 /* Segmented folds against serial loops, with an operator that is not commutative, over many kinds of offsets.
  */
-#include "support/support.h"
+#include "runtime/device.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -11,11 +12,6 @@ enum { LARGE = (1 << 18) + 37 };
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-static uint32_t next_random(uint64_t *seed) {
-    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
-    return (uint32_t)(*seed >> 32);
-}
-
 typedef enum layout { ONE_GIANT, ONES, SIXTY_FOURS, POWER_LAW, MOSTLY_EMPTY, INNER_THIRD, LAYOUTS } layout;
 
 typedef struct cuts {
@@ -23,8 +19,8 @@ typedef struct cuts {
     int32_t *offsets;
 } cuts;
 
-static int next_length(layout kind, int segment, int length, uint64_t *seed) {
-    uint32_t random = next_random(seed);
+static int next_length(layout kind, int segment, int length, int64_t *seed) {
+    uint32_t random = scrambled((*seed)++);
     switch (kind) {
     case ONE_GIANT: return length;
     case ONES: return 1;
@@ -37,7 +33,7 @@ static int next_length(layout kind, int segment, int length, uint64_t *seed) {
 static cuts cut(layout kind, int length) {
     int most = 3 * length + 70000, end = kind == INNER_THIRD ? length - length / 3 : length;
     cuts c = {0, test_calloc((size_t)most + 1, sizeof(int32_t))};
-    uint64_t seed = (uint64_t)length;
+    int64_t seed = length;
     c.offsets[0] = length - end;
     while (c.count < most && (c.offsets[c.count] < end || (kind == MOSTLY_EMPTY && c.count % 20000 < 9000))) {
         int next = c.offsets[c.count] + next_length(kind, c.count, length, &seed);
@@ -69,10 +65,10 @@ static void apply(uint32_t *p, const uint32_t *q, size_t words) {
     }
 }
 
-static uint32_t *odd_numbers(size_t count, uint64_t seed) {
+static uint32_t *odd_numbers(size_t count, int64_t seed) {
     uint32_t *numbers = test_calloc(count, sizeof *numbers);
     for (size_t i = 0; i < count; i++)
-        numbers[i] = next_random(&seed) | 1;
+        numbers[i] = scrambled(seed++) | 1;
     return numbers;
 }
 
@@ -165,6 +161,19 @@ static void float_sums_are_accurate_and_repeatable(void **state) {
             assert_true(fabs(sums[0][i] - exact) < 1e-6 * exact && sums[0][i] == sums[1][i]);
         }
     }
+}
+
+static void more_elements_than_32_bits_count(void **state) {
+    kiln_device *dev = *state;
+    if (dev->traits.host_memory)
+        skip();
+    const int64_t n = (INT64_C(1) << 32) + 1000, offsets[] = {7, n - 900, n - 900, n - 1};
+    kiln_array *ones = kiln_generate(dev, KILN_SHAPE(n), "int64_t (int64_t i) { return i >= 0; }");
+    kiln_array *ends = kiln_upload(dev, "int64_t", KILN_SHAPE(4), offsets, sizeof offsets);
+    int64_t got[3];
+    assert_ok(kiln_read(kiln_fold_segments("+", 2, ones, ends), got, sizeof got));
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(got[i], offsets[i + 1] - offsets[i] + 2);
 }
 
 static void producers_and_followers_fuse(void **state) {
@@ -267,9 +276,9 @@ static void bad_offsets_fail_the_next_read(void **state) {
             }
             *at = right;
         }
-        uint64_t seed = 4;
+        int64_t seed = 4;
         for (int k = 0; k <= c.count; k++)
-            c.offsets[k] = (int32_t)(next_random(&seed) % (uint32_t)length);
+            c.offsets[k] = (int32_t)(scrambled(seed++) % (uint32_t)length);
         assert_fold_fails(dev, length, c, "segment", 0);
         test_free(c.offsets);
         check_fold(dev, &sum, 1, length, INNER_THIRD, false);
@@ -301,6 +310,7 @@ int main(void) {
                                        cmocka_unit_test(rows_of_a_matrix),
                                        cmocka_unit_test(large_elements),
                                        cmocka_unit_test(float_sums_are_accurate_and_repeatable),
+                                       cmocka_unit_test(more_elements_than_32_bits_count),
                                        cmocka_unit_test(producers_and_followers_fuse),
                                        cmocka_unit_test(elements_outside_are_not_computed),
                                        cmocka_unit_test(offsets_of_every_integer_type),

@@ -1,5 +1,6 @@
 /* Scatters and gathers against serial loops. The sizes and bin counts reach each way of scattering. */
-#include "support/support.h"
+#include "runtime/device.h"
+#include "support/arrays.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -11,17 +12,12 @@ enum { LARGE = (1 << 18) + 37 };
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-static uint32_t next_random(uint64_t *seed) {
-    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
-    return (uint32_t)(*seed >> 32);
-}
-
 /* A third fall in bin 0, a stretch is sorted, and the rest are even. */
 static int32_t *skewed_indices(int n, int bins) {
     int32_t *indices = test_calloc((size_t)n, sizeof *indices);
-    uint64_t seed = (uint64_t)n + (uint64_t)bins;
+    int64_t seed = n + bins;
     for (int i = 0; i < n; i++) {
-        uint32_t random = next_random(&seed);
+        uint32_t random = scrambled(seed++);
         indices[i] = i < n / 8 ? i / 50 % bins : random % 3 ? (int32_t)(random / 3 % (uint32_t)bins) : 0;
     }
     return indices;
@@ -43,18 +39,18 @@ static void assert_holds(kiln_array *a, const void *expected, size_t bytes) {
 typedef struct operation {
     const char *type, *fn;
     size_t size;
-    void (*make)(void *element, uint64_t *seed, size_t size);
+    void (*make)(void *element, int64_t *seed, size_t size);
     void (*apply)(void *old, const void *value, size_t size);
 } operation;
 
-static void random_bytes(void *element, uint64_t *seed, size_t size) {
+static void random_bytes(void *element, int64_t *seed, size_t size) {
     for (size_t i = 0; i < size; i++)
-        ((uint8_t *)element)[i] = (uint8_t)next_random(seed);
+        ((uint8_t *)element)[i] = (uint8_t)scrambled((*seed)++);
 }
 
 /* Their sums are exact in any order. */
-static void small_float(void *element, uint64_t *seed, size_t size) {
-    int value = (int)(next_random(seed) % 9) - 3;
+static void small_float(void *element, int64_t *seed, size_t size) {
+    int value = (int)(scrambled((*seed)++) % 9) - 3;
     if (size == sizeof(float))
         *(float *)element = (float)value;
     else
@@ -82,7 +78,7 @@ static void check_scatter(kiln_device *dev, const operation *op, int n, int bins
     kiln_scope *scope = kiln_scope_begin(dev);
     int32_t *indices = skewed_indices(n, bins);
     char *values = test_malloc((size_t)n * op->size), *expected = test_malloc((size_t)bins * op->size);
-    uint64_t seed = 1;
+    int64_t seed = 1;
     for (int i = 0; i < bins; i++)
         op->make(expected + (size_t)i * op->size, &seed, op->size);
     kiln_array *base = vector(dev, op->type, bins, expected, op->size);
@@ -101,8 +97,9 @@ static void check_scatter(kiln_device *dev, const operation *op, int n, int bins
 
 static void float_sums_at_every_size(void **state) {
     const operation sum = {"float", "+", 4, small_float, add_floats};
-    const int shapes[][2] = {{1, 1},     {31, 5},     {33, 100},    {1025, 3},     {70000, 7},
-                             {LARGE, 1}, {LARGE, 16}, {LARGE, 700}, {LARGE, 9001}, {LARGE, 300007}};
+    const int shapes[][2] = {{1, 1},       {31, 5},       {33, 100},      {1025, 3},
+                             {70000, 7},   {LARGE, 1},    {LARGE, 16},    {LARGE, 256},
+                             {LARGE, 700}, {LARGE, 9001}, {LARGE, 300007}};
     for (size_t i = 0; i < COUNT(shapes); i++)
         check_scatter(*state, &sum, shapes[i][0], shapes[i][1]);
 }
@@ -146,10 +143,10 @@ static void users_functions_on_any_size(void **state) {
 }
 
 /* The GPU's tables mark an empty bin and a locked one with these. */
-static void marker(void *element, uint64_t *seed, size_t size) {
+static void marker(void *element, int64_t *seed, size_t size) {
     const uint32_t markers[] = {0xFFB7A5C3U, 0xFFB7A5C2U, 0, 0, 0, 1};
     for (size_t i = 0; i < size / 4; i++)
-        ((uint32_t *)element)[i] = markers[next_random(seed) % COUNT(markers)];
+        ((uint32_t *)element)[i] = markers[scrambled((*seed)++) % COUNT(markers)];
 }
 
 static void no_value_is_special(void **state) {
@@ -198,6 +195,23 @@ static void float_sums_do_not_stall(void **state) {
     }
     kiln_array *many = kiln_scatter("+", kiln_zeros(dev, "float", KILN_SHAPE(1 << 22)), places, ones);
     assert_holds(kiln_slice(many, 0, 0, 1, 1), &total, 4);
+}
+
+static void more_elements_than_32_bits_count(void **state) {
+    kiln_device *dev = *state;
+    if (dev->traits.host_memory)
+        skip();
+    for (int64_t n = INT64_C(3) << 30; n < INT64_C(1) << 33; n *= 2) {
+        kiln_array *places = kiln_generate(dev, KILN_SHAPE(n), "int (int64_t i) { return i % 8 == 0; }");
+        assert_holds(kiln_scatter("+", kiln_zeros(dev, "int64_t", KILN_SHAPE(2)), places, 3),
+                     (int64_t[]){n / 8 * 21, n / 8 * 3}, 16);
+    }
+    const int64_t bins = (INT64_C(1) << 32) + 5;
+    kiln_array *places =
+        kiln_generate(dev, KILN_SHAPE(LARGE), "int64_t (int64_t i) { return (i % 2 << 32) + 1; }");
+    kiln_array *counts = kiln_scatter("+", kiln_zeros(dev, "uint8_t", KILN_SHAPE(bins)), places, 1);
+    assert_holds(kiln_slice(counts, 0, 1, KILN_END, bins - 5),
+                 (uint8_t[]){(LARGE + 1) / 2 % 256, LARGE / 2 % 256}, 2);
 }
 
 static void subnormal_numbers_are_kept(void **state) {
@@ -423,6 +437,7 @@ int main(void) {
                                        cmocka_unit_test(no_value_is_special),
                                        cmocka_unit_test(one_value_under_any_function),
                                        cmocka_unit_test(float_sums_do_not_stall),
+                                       cmocka_unit_test(more_elements_than_32_bits_count),
                                        cmocka_unit_test(subnormal_numbers_are_kept),
                                        cmocka_unit_test(min_and_max_pass_nan_on),
                                        cmocka_unit_test(one_duplicate_wins_whole),

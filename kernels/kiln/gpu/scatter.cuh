@@ -158,9 +158,11 @@ template <class S> struct scatterer {
                                 Cell loaded[batch];
                                 KILN_UNROLL for (int i = 0; i < batch; i++) {
                                     const int copy = least(first + i * group, copies - 1);
+                                    const unsigned turned = S::owned
+                                                                ? unsigned(copy + bin * group) % S::threads
+                                                                : (copy + bin * group) & (copies - 1);
                                     loaded[i] =
-                                        cells[second ? index(copy) * bins + bin
-                                                     : bin * copies + ((copy + bin * group) & (copies - 1))];
+                                        cells[second ? index(copy) * bins + bin : bin * copies + turned];
                                 }
                                 KILN_UNROLL for (int i = 0; i < batch;
                                                  i++) if (first + i * group < copies && !loaded[i].is_blank())
@@ -196,7 +198,8 @@ template <class S> KILN_INLINE void scatter_to_few(const typename S::Args &a) {
     if (!a.folding) {
         const int copies = S::owned ? S::threads : int(a.copies);
         // The shuffle keeps it in a register, where the assembler would work it out anew for each element.
-        const int mine = __shfl_sync(whole_warp, threadIdx.x & (copies - 1), threadIdx.x % warp_size);
+        const int mine = __shfl_sync(whole_warp, S::owned ? threadIdx.x : threadIdx.x & (copies - 1),
+                                     threadIdx.x % warp_size);
         __syncthreads();
         s.each_element([&](const typename S::Element &e) {
             s.add_to_cell(scatter_table, int(e.target) * copies + mine, e);
