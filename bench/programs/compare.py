@@ -25,7 +25,8 @@ from report import SIZES, Cell, write_reports
 # Each library's share of the processes, by how long it compiles.
 GPU_SHARES = {"kiln": 0.125, "cupy": 0.19, "torch": 0.5, "jax": 0.19}
 CPU_SHARES = {"kiln": 0.25, "numpy": 0.07, "torch": 0.56, "jax": 0.125}
-SHARE_OF_TIME_TO_COMPILE = 0.6
+# Of the time allowed: when the last first call may start, and when those still running are stopped.
+LAST_START, LAST_END = 0.52, 0.64
 SECONDS_FOR_STEADY_CALLS = 20.0
 PEER_TOLERANCE = 2e-3  # some add up floats one by one
 
@@ -131,7 +132,7 @@ def run_all(
     workers: list[tuple[str, Worker]], cells: list[Cell], seconds: float, alone: bool
 ) -> None:
     start = time.monotonic()
-    cutoff, deadline = start + seconds * SHARE_OF_TIME_TO_COMPILE, start + seconds
+    cutoff, deadline = start + seconds * LAST_START, start + seconds
     queues = {
         library: deque(cell for cell in cells if cell.library == library)
         for library, _ in workers
@@ -147,7 +148,7 @@ def run_all(
         if alone:
             threads[worker].join()
     for thread in threads.values():
-        thread.join(max(0, cutoff - time.monotonic()))
+        thread.join(max(0, start + seconds * LAST_END - time.monotonic()))
     late = [worker for worker, thread in threads.items() if thread.is_alive()]
     for worker in late:
         worker.stopped = True

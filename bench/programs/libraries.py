@@ -61,7 +61,10 @@ class Library:
         module = importlib.import_module(
             "cupyx.scipy.sparse" if self.on_gpu else "scipy.sparse"
         )
-        return module.csr_matrix((values, columns, offsets), (n, n))
+        matrix = module.csr_matrix((values, columns, offsets), (n, n))
+        if self.on_gpu:
+            matrix.sum_duplicates()  # or the first product would
+        return matrix
 
     def cast(self, a: Array, dtype: str) -> Array:
         return a.astype(dtype)
@@ -72,9 +75,13 @@ class Library:
     def rsqrt(self, a: Array) -> Array:
         return 1 / self.xp.sqrt(a)
 
+    def positions(self, count: int) -> Array:
+        return self.xp.arange(count, dtype=self.xp.int32)
+
     def bits(self, stream: int, count: int, first: int = 0) -> Array:
-        start = (stream << 28) + first + 1
-        return hashed(self.xp.arange(start, start + count, dtype=self.xp.int32))
+        h = self.positions(count)
+        h += (stream << 28) + first + 1
+        return hashed(h)
 
     def stream(self, stream: int, count: int, first: int = 0) -> Array:
         return self.cast(self.bits(stream, count, first), "float32") / 16777216
@@ -182,12 +189,8 @@ class Torch(Library):
     def rsqrt(self, a: Array) -> Array:
         return self.xp.rsqrt(a)
 
-    def bits(self, stream: int, count: int, first: int = 0) -> Array:
-        start = (stream << 28) + first + 1
-        xp = self.xp
-        return hashed(
-            xp.arange(start, start + count, dtype=xp.int32, device=self.device)
-        )
+    def positions(self, count: int) -> Array:
+        return self.xp.arange(count, dtype=self.xp.int32, device=self.device)
 
 
 class Jax(Library):

@@ -313,7 +313,8 @@ def mandelbrot(lib: Library, n: int) -> Case:
             z, c, places = z[live], c[live], places[live]
         return counts
 
-    loop = lib.repeat(step, 256, 16)
+    # torch.compile takes minutes over 16 steps for the CPU.
+    loop = lib.repeat(step, 256, 4 if lib.name == "torch" and not lib.on_gpu else 16)
     if lib.compiles:
         return Case([with_masks], inputs, many_launches=True)
     if lib.name == "numpy":

@@ -84,6 +84,8 @@ def time_each_way(lib: Library, prepared: Prepared) -> list[dict[str, Any]]:
     lib.wait(inputs)
     answers = []
     for way, first_ms in prepared.first_ms.items():
+        if lib.on_gpu:
+            run_once(lib, way, inputs)  # fills the memory pool again
         answers.append({"first_ms": first_ms, **steady_calls(lib, way, inputs)})
         try:
             if prepared.case.many_launches and (replay := lib.replayed(way, inputs)):
