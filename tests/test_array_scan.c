@@ -1,4 +1,5 @@
 /* Scans against a serial loop: every mode, axis and kind of init, with an operator whose order matters. */
+#include "runtime/device.h"
 #include "support/affine.h"
 
 typedef struct shape {
@@ -92,12 +93,23 @@ static void both_axes_of_large_matrices(void **state) {
     check_scan(*state, (shape){9000, 10, 3}, KILN_INCLUSIVE | KILN_REVERSE, INIT_FOR_EACH_ROW);
 }
 
+/* Thousands of tiles, so that a GPU's blocks wait at every level of their tree. */
+static void more_tiles_than_run_at_once(void **state) {
+    kiln_device *dev = *state;
+    if (dev->traits.host_memory)
+        skip();
+    assert_ok(kiln_define(dev, affine_source));
+    const shape shapes[] = {
+        {1, 12000001, 1}, {3, 6000001, 1}, {2, 200001, 31}, {1, 150001, 67}, {1, 100, 100001}};
+    for (size_t i = 0; i < sizeof shapes / sizeof *shapes; i++)
+        check_scan(dev, shapes[i], KILN_EXCLUSIVE, INIT_FOR_EACH_ROW);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_mode_and_init),
-        cmocka_unit_test(vectors_of_every_length),
-        cmocka_unit_test(both_axes_of_small_matrices),
-        cmocka_unit_test(both_axes_of_large_matrices),
+        cmocka_unit_test(every_mode_and_init),         cmocka_unit_test(vectors_of_every_length),
+        cmocka_unit_test(both_axes_of_small_matrices), cmocka_unit_test(both_axes_of_large_matrices),
+        cmocka_unit_test(more_tiles_than_run_at_once),
     };
     return RUN_ON_EACH_DEVICE(tests);
 }

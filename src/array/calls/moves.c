@@ -26,7 +26,7 @@ kiln_array *kiln_scatter_v(const char *fn, kiln_array *base, const kiln_arg *ind
 static kiln__node *measure_each(kiln__call *call, const char *text, kiln__node *a,
                                 bool accepts(const kiln__type *), const char *wanted) {
     const kiln__function *fn = a ? kiln__call_function(call, text) : NULL;
-    kiln__node *measured = kiln__call_apply(call, fn, 1, &a, 0, NULL, NULL);
+    kiln__node *measured = fn ? kiln__call_apply(call, fn, 1, &a, 0, NULL, NULL) : NULL;
     if (measured && kiln__takes_whole(fn, 0))
         return kiln__reject("%s must take one element by value", fn->label);
     if (measured && !accepts(measured->form.type))

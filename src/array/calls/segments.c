@@ -26,13 +26,13 @@ static bool read_segments(kiln__call *call, kiln_array *a, kiln_array *offsets, 
     s->offsets = s->data ? kiln__call_array(call, offsets) : NULL;
     if (!s->offsets)
         return false;
+    s->axis = s->data->form.rank - 1;
+    s->count = s->offsets->size - 1;
     if (s->data->form.rank == 0)
         return kiln__reject("%s has no axis to cut into segments", kiln__form_label(&s->data->form).text);
     if (s->offsets->form.rank != 1 || s->offsets->size == 0 || !kiln__type_is_integer(s->offsets->form.type))
         return kiln__reject("the offsets must be a vector of one or more integers, not %s",
                             kiln__form_label(&s->offsets->form).text);
-    s->axis = s->data->form.rank - 1;
-    s->count = s->offsets->size - 1;
     return true;
 }
 
