@@ -139,6 +139,25 @@ static void a_long_loop_has_flat_memory(void **state) {
         assert_in_range(stats[2].launches - stats[1].launches, 1, 100);
 }
 
+static void newton(void *user, kiln_array *const *in, kiln_array **out) {
+    (void)user;
+    out[1] = kiln_map("double (double x, double a) { return (x + a / x) / 2; }", in[1], in[2]);
+    kiln_array *change = kiln_map("double (double p, double q) { return fabs(p - q); }", in[1], out[1]);
+    out[0] = kiln_map("bool (double c, double t) { return c > t; }", kiln_max(change, KILN_ALL), in[3]);
+}
+
+static void a_loop_converges_to_each_tolerance(void **state) {
+    kiln_function *step = function_of(*state, newton, 4, 2);
+    kiln_array *roots = kiln_map("+", kiln_iota(*state, "double", KILN_SHAPE(100)), 1);
+    kiln_array *a = kiln_map("*", roots, roots);
+    const double tolerances[] = {1e-12, 1e-11, 1e9};
+    for (int k = 0; k < 3; k++) {
+        kiln_array *x = kiln_copy(a);
+        assert_ok(kiln_while(step, kiln_full(*state, "bool", KILN_SHAPE(), true), x, a, tolerances[k]));
+        assert_elements(double, x, k < 2 ? i + 1.0 : ((i + 1.0) * (i + 1.0) + 1) / 2);
+    }
+}
+
 /* A scatter, a scan and a sort all have scratch memory, which each turn must find as it left it. */
 static void shuffle(void *user, kiln_array *const *in, kiln_array **out) {
     (void)user;
@@ -311,6 +330,7 @@ int main(void) {
         cmocka_unit_test(while_takes_each_count_of_turns),
         cmocka_unit_test(a_state_may_start_inside_another_array),
         cmocka_unit_test(a_long_loop_has_flat_memory),
+        cmocka_unit_test(a_loop_converges_to_each_tolerance),
         cmocka_unit_test(collectives_run_in_a_loop),
         cmocka_unit_test(the_state_may_change_size),
         cmocka_unit_test(a_bad_index_ends_the_loop),

@@ -56,8 +56,9 @@ static kiln_status pass_arrays(launch *l) {
 
 static kiln_status run(launch *l, const kiln_grid *grid, size_t count, const kiln_arg *args) {
     kiln__graph *graph = &l->call.evaluator->graph;
-    kiln_status status = grid ? kiln__kernel_check_count(l->kernel, count)
-                              : kiln__fail(KILN_ERROR_ARGUMENT, "the grid is NULL");
+    if (!grid)
+        return kiln__fail(KILN_ERROR_ARGUMENT, "the grid is NULL");
+    kiln_status status = kiln__kernel_check_count(l->kernel, count);
     for (size_t i = 0; i < count && status == KILN_OK; i++)
         status = check_argument(l, i, &args[i]);
     if (status == KILN_OK && l->recording)
@@ -109,7 +110,7 @@ kiln_status kiln_launch_v(kiln_kernel *kernel, const kiln_grid *grid, size_t cou
     if (!kiln__call_on_device(&l.call, "kiln_launch", dev, 0, NULL))
         return kiln__last_status();
     l.kernel = kernel;
-    l.recording = dev->arrays->open_recordings.count ? kiln__recording_open(dev->arrays) : NULL;
+    l.recording = kiln__recording_open(l.call.dev->arrays);
     l.bindings = (kiln__bindings){0, l.items, NULL};
     kiln_status status = passes_failure_on ? kiln__fail_null("kiln_launch") : run(&l, grid, count, args);
     if (status != KILN_OK && l.recording)

@@ -167,7 +167,7 @@ static kiln_status run_turns(kiln__call *call, kiln__application *use) {
     const kiln_function *f = use->function;
     size_t count = f->output_count;
     kiln__node *inputs[KILN__MAX_ARITY], **outputs = use->outputs;
-    memcpy(inputs, use->inputs, f->input_count * sizeof(kiln__node *));
+    memcpy(inputs, use->inputs, sizeof inputs);
     kiln_status status = run_body(call, f, inputs, outputs);
     for (int turn = 1; turn < use->turns && status == KILN_OK; turn++) {
         if (!kiln__is_traced(call->builder.graph) &&

@@ -69,10 +69,10 @@ kiln_status kiln__captures_evaluate(kiln__call *call, const kiln__watch *watch);
 /* NULL, with no failure, if there is none that is up to date. */
 kiln__trace *kiln__trace_find(kiln__call *call, const kiln__application *use);
 
-/* From what the body made of the placeholders. It leaves `*trace` NULL if that rests on values that a later
+/* From what the body made of the placeholders. It leaves `*made` NULL if that rests on values that a later
  * call would lack. */
 kiln_status kiln__trace_new(kiln__call *call, const kiln__application *use, const kiln__application *traced,
-                            kiln__watch *watch, kiln__trace **trace);
+                            kiln__watch *watch, kiln__trace **made);
 
 /* The `launcher` may be NULL. If it `overwrites`, it writes each input whose output is computed. */
 kiln_status kiln__trace_run(kiln__call *call, const kiln__trace *trace, kiln__application *use,

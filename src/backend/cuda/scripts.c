@@ -122,14 +122,14 @@ static void enter_conditional(weaver *w, bool inner, unsigned kind) {
 static bool weave(weaver w, size_t count, const kiln__command *commands) {
     w.next = w.script->nodes;
     w.graph = w.script->graph;
-    if (w.script->layout == LOOP) {
+    if (w.guard && w.guard->loops) {
         enter_conditional(&w, false, KILN__CU_GRAPH_COND_TYPE_WHILE);
         weave_commands(&w, count / 2, commands);
         enter_conditional(&w, true, KILN__CU_GRAPH_COND_TYPE_IF);
         weave_commands(&w, count / 2, commands + count / 2);
         weave_decision(&w, false);
     } else {
-        if (w.script->layout == BRANCH)
+        if (w.guard)
             enter_conditional(&w, false, KILN__CU_GRAPH_COND_TYPE_IF);
         weave_commands(&w, count, commands);
     }
