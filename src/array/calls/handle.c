@@ -260,10 +260,10 @@ kiln_status kiln_scope_end(kiln_scope *scope) {
         return kiln__last_status();
     if (scope->thread != kiln__thread_id())
         return kiln__call_end(&call, kiln__fail(KILN_ERROR_ARGUMENT, "the scope belongs to another thread"));
-    kiln_scope *outer = scope->outer;
-    for (kiln_scope *inner = innermost_scope(call.dev->arrays), *next; inner != outer; inner = next) {
-        next = inner->outer;
-        scope_end(call.dev->arrays, inner);
+    for (kiln__link *link = &scope->link, *newer; link; link = newer) {
+        newer = link->newer;
+        if (((kiln_scope *)link)->thread == kiln__thread_id())
+            scope_end(call.dev->arrays, (kiln_scope *)link);
     }
     return kiln__call_end(&call, KILN_OK);
 }
