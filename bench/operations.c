@@ -351,8 +351,8 @@ static void measure_all(void) {
     CASE("histogram skewed", histogram, histogram_at, "histogram", .fn = "+", .axis = 1);
     CASE("histogram user", histogram, histogram_at, "histogram", .fn = opaque_count);
     CASE("sort", sort, sort_at, "sort", FLAT);
-    CASE("sort by key", sort_by, sort_at, "sort", FLAT);
-    CASE("sort doubles", sort_doubles, sort_at, "sort", FLAT);
+    CASE("sort by key", sort_by, sort_at, .floats_moved = 2, FLAT);
+    CASE("sort doubles", sort_doubles, sort_at, .floats_moved = 2, FLAT);
     CASE("sort rows of 8", sort, sort_at, .floats_moved = 2, .rows = n / 8, .columns = 8);
     CASE("sort rows of 4096", sort, sort_at, .floats_moved = 2, .rows = n / 4096, .columns = 4096);
     CASE("sort rows of 100", sort, sort_at, .floats_moved = 2, .rows = n / 100, .columns = 100);

@@ -342,7 +342,7 @@ static void a_bad_view_index_fails_the_read(void **state) {
     for (int attempt = 0; attempt < 2; attempt++)
         assert_fails(kiln_read(bad, out, sizeof out), KILN_ERROR_INDEX, "index 3", "axis 1", "extent is 3");
     assert_fails(kiln_read(kiln_sum(bad, 0), out, sizeof *out), KILN_ERROR_INDEX, "index 3");
-    assert_elements(float, good, 3 + i / 2);
+    assert_elements(float, good, i < 2 ? 3 : 4);
     assert_ok(kiln_write(bad, ((float[]){0, 1, 2, 3}), sizeof out));
     assert_elements(float, bad, i);
 

@@ -90,7 +90,7 @@ static void unused_fields_are_not_stored(void **state) {
                              KILN_NONE, steps, 0, KILN_INCLUSIVE),
                    "b");
     assert_costs(*state, 1, BYTES, h);
-    assert_elements(float, h, i % 8 * (i % 8 + 1) / 2);
+    assert_elements(float, h, 0.5 * (double)(i % 8 * (i % 8 + 1)));
 }
 
 static void a_map_after_a_collective_fuses_into_it(void **state) {

@@ -41,7 +41,7 @@ static uint64_t make_key(const key_type *type, spread how, size_t position) {
     case HIGH_BYTE: return (random >> 56) * (sign >> 7);
     case CLUSTERS: return (sign >> (random >> 32) % (8 * type->size)) + random % 3000;
     case RISING: return position / 3;
-    case FALLING: return (sign >> 1) - position / 3;
+    case FALLING: return (sign >> 1) - (position < 4000 ? position : 4000 + (position - 4000) / 3);
     case CONSTANT: break;
     }
     return 7;

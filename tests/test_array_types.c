@@ -191,7 +191,8 @@ static void an_array_field_adds_one_axis(void **state) {
     assert_elements(double, kiln_field(a, "twins.mass"), i % 2 ? -(i / 2) : i / 2);
 
     kiln_array *moved = kiln_map("particle (particle p) { p.at[1] += 1; return p; }", a);
-    assert_elements(float, kiln_transpose(kiln_field(moved, "at")), (i / N + 1) * (i % N) + (i / N == 1));
+    kiln_array *by_axis = kiln_cast(kiln_transpose(kiln_field(moved, "at")), "int");
+    assert_elements(int, by_axis, (i / N + 1) * (i % N) + (i / N == 1));
 }
 
 static void structs_are_made_passed_and_folded(void **state) {

@@ -142,15 +142,21 @@ template <class S> struct run_sorter {
                                   Count *ends) {
         if (count <= most_counted)
             return sort_few(records, int(count), results);
-        Bits low = rank_of(records[0]), high = low, falls = 0;
+        Bits low = rank_of(records[0]), high = low, falls = 0, holds = 0;
         for (size_t i = 1; i < count; i++) {
             const Bits rank = rank_of(records[i]);
             low = least(low, rank);
             high = most(high, rank);
             falls |= rank < rank_of(records[i - 1]);
+            holds |= rank >= rank_of(records[i - 1]);
         }
         if (!falls)
             return give(records, count, results);
+        if (!holds) {
+            for (size_t i = 0; i < count; i++)
+                spare[i] = records[count - 1 - i];
+            return give(spare, count, results);
+        }
 
         const int range_bits = bits_in(high - low), widest = least(bits_in(count), S::most_digit_bits);
         const int passes = (range_bits + widest - 1) / widest;

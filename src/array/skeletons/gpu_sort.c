@@ -72,9 +72,8 @@ static void sort_long_rows(kiln__code *code) {
     int64_t item_bytes = passes + position_bytes, held_words = (kiln__most(passes, 4) + position_bytes) / 4;
     int64_t table_bytes = (RADIX_THREADS / WARP * 4 + word) * DIGITS + word;
     int64_t room = (int64_t)code->emitter->traits->shared_per_block - STATIC_SHARED - table_bytes;
-    int64_t items = kiln__least(
-        code->large ? MOST_ITEMS : SMALL_ITEMS,
-        kiln__least(kiln__tuned("sort_words", HELD_WORDS) / held_words, room / (RADIX_THREADS * item_bytes)));
+    int64_t items = kiln__least(code->large ? MOST_ITEMS : SMALL_ITEMS,
+                                kiln__least(HELD_WORDS / held_words, room / (RADIX_THREADS * item_bytes)));
     int64_t tiles = kiln__ceil_divide(stage->domain.length, RADIX_THREADS * items);
 
     add_key_buffers(code);

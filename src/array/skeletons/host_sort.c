@@ -30,8 +30,10 @@ static void share_rows(kiln__code *code, sizes bytes) {
     const kiln__stage *stage = code->stage;
     const kiln__term *result = stage->operands[0];
     int64_t rows = kiln__rows(stage->domain), length = stage->domain.length;
-    int64_t parts = kiln__least(kiln__ceil_divide(TASKS_PER_CORE * code->emitter->traits->processors, rows),
-                                length / TASK_ELEMENTS);
+    int64_t parts =
+        kiln__least(kiln__ceil_divide(
+                        kiln__tuned("sort_tasks", TASKS_PER_CORE) * code->emitter->traits->processors, rows),
+                    length / kiln__tuned("sort_part", TASK_ELEMENTS));
     kiln__code_number(code, "parts", parts);
     kiln__code_number(code, "span", kiln__ceil_divide(length, parts));
     kiln__code_scratch(code, "guides", (size_t)rows * (3 * sizeof(int64_t) + (1 << CELL_BITS)));
@@ -55,8 +57,8 @@ void kiln__host_sort(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
     int64_t rows = kiln__rows(stage->domain), length = stage->domain.length;
     bool positions = stage->operands[0]->form.mode == KILN__SORT_POSITIONS;
-    bool long_rows =
-        length > LONGEST_OWN_RUN || (length >= SHORTEST_SHARED_ROW && rows < emitter->traits->processors);
+    bool long_rows = length > LONGEST_OWN_RUN || (length >= kiln__tuned("sort_shared", SHORTEST_SHARED_ROW) &&
+                                                  rows < emitter->traits->processors);
     sizes bytes = {length > INT32_MAX ? 8 : 4, (int64_t)code->item_bytes};
     if (positions)
         bytes.record = 2 * kiln__most(bytes.record, bytes.count);
