@@ -52,7 +52,7 @@ template <class S> struct folder {
         strands = S::threads >> bits;
         slot = S::across ? thread & (slots - 1) : (thread << bits) / S::threads;
         strand = S::across ? thread >> bits : thread & (strands - 1);
-        in_warp = S::across ? most(warp_size >> bits, 1) : least(strands, warp_size);
+        in_warp = S::reuses ? 1 : S::across ? most(warp_size >> bits, 1) : least(strands, warp_size);
         apart = S::across ? slots : 1;
         row = (group * slots + slot) * rows_in_slot;
         has_row = row < a.rows;
@@ -91,7 +91,9 @@ template <class S> struct folder {
         // Where order matters and lanes run across, a strand takes neighbouring columns, and shuffles once.
         constexpr bool neighbours = S::across && !S::commutative,
                        shuffles_each = !S::across && !S::commutative;
-        const index first = start + in_part() * (neighbours ? S::unroll : run),
+        // Shown that a step is aligned, the compiler joins the loads that a whole warp shares.
+        const index first =
+                        (S::reuses ? start & -S::unroll : start) + in_part() * (neighbours ? S::unroll : run),
                     stride = neighbours ? 1 : in_warp * run;
         typename S::template Loaded<S::lanes> in[S::unroll];
         KILN_UNROLL for (int u = 0; u < S::unroll; u++) S::load(a, in[u], row, first + u * stride);

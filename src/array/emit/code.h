@@ -72,8 +72,9 @@ typedef struct kiln__code {
     size_t item_bytes, item_align; /* of the operands' tuple */
     int combine_cost;
     bool commutative;
-    bool large; /* enough work to pay for a variant of its own */
-    bool wide;  /* indices take 64 bits; a skeleton may set it, before it adds numbers */
+    bool large;       /* enough work to pay for a variant of its own */
+    bool wide;        /* indices take 64 bits; a skeleton may set it, before it adds numbers */
+    bool joins_loads; /* neighbouring loads are worth showing to the compiler as aligned */
     int lanes;
     kiln__coordinate along;
 

@@ -188,7 +188,7 @@ static void print_loaded(const printer *p, bool across) {
 /* Told of the alignment, the compiler joins the neighbouring loads of an unrolled fold. */
 static const char *base_of(const printer *p, const kiln__term *array) {
     const char *base = kiln__use_term(p->code, array);
-    return p->side->unrolls_folds && array->alignment == 16
+    return (p->side->unrolls_folds || p->code->joins_loads) && array->alignment == 16
                ? kiln__arena_printf(p->code->arena, "kiln::aligned(%s)", base)
                : base;
 }

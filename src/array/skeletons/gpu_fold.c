@@ -15,6 +15,7 @@ enum {
 
 typedef struct shape {
     bool across; /* lanes and neighbouring threads run across the rows */
+    bool reuses; /* and no load depends on both the row and the column, as in all-pairs work */
     int64_t threads, lanes, unroll;
     int64_t slots, in_warp; /* groups of rows in a block, and a row's strands in one warp */
 } shape;
@@ -77,6 +78,7 @@ static shape shape_across(kiln__code *code, int64_t threads, int64_t wanted_thre
            (groups * threads / s.slots < wanted_threads || steps > threads / s.slots * MAX_STEPS))
         s.slots /= 2;
     s.in_warp = kiln__most(WARP / s.slots, 1);
+    s.reuses = code->joins_loads = s.in_warp == 1 && !kiln__side_streams(code->elements);
     return s;
 }
 
@@ -109,6 +111,7 @@ static void launch_fold(kiln__code *code, shape s, int64_t each) {
     int64_t partials = deferred ? 0 : count_partials(splits, strands * PARTIALS_PER_STRAND) * groups;
     int64_t partial_bytes = kiln__round_up(rows_in_slot * (int64_t)code->item_bytes, 4);
     kiln__code_constant(code, "across", s.across);
+    kiln__code_constant(code, "reuses", s.reuses);
     kiln__code_constant(code, "unroll", s.unroll);
     kiln__code_constant(code, "commutative", code->commutative);
     kiln__code_number(code, "slot_bits", __builtin_ctzll((uint64_t)s.slots));
@@ -128,7 +131,7 @@ static void launch_fold(kiln__code *code, shape s, int64_t each) {
 static void launch_deferred(kiln__code *code) {
     code->large = true;
     shape s = {.threads = kiln__tuned("defer_threads", THREADS),
-               .lanes = kiln__least(kiln__gpu_lanes(code), kiln__tuned("defer_lanes", 2)),
+               .lanes = kiln__least(kiln__gpu_lanes(code), kiln__tuned("defer_lanes", 1)),
                .unroll = 1,
                .slots = 1,
                .in_warp = WARP};
@@ -159,15 +162,15 @@ void kiln__gpu_fold(kiln__emitter *emitter, const kiln__stage *stage) {
 void kiln__gpu_rows(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
     int64_t length = stage->domain.length;
-    int64_t strands = kiln__clamp(kiln__power_below(length / kiln__tuned("row_share", ROW_SHARE)), 2,
-                                  kiln__tuned("row_threads", 1024));
+    int64_t strands = kiln__clamp(kiln__power_below(length / ROW_SHARE), 2,
+                                  length > 4 * ROW_SHARE * THREADS ? 2 * THREADS : THREADS);
     shape s = {.threads = kiln__most(strands, THREADS),
                .lanes = kiln__least(kiln__gpu_lanes(code), kiln__power_below(length / 2))};
     s.lanes = length % s.lanes && (code->commutative || stage->kind != KILN__FOLD) ? 1 : s.lanes;
     s.slots = s.threads / strands;
     s.in_warp = kiln__least(strands, WARP);
     kiln__code_lanes(code, KILN__COLUMN, (int)s.lanes);
-    s.unroll = unroll_for(code, s.lanes, kiln__tuned("row_unroll", s.lanes > 1 ? 2 : 4));
+    s.unroll = unroll_for(code, s.lanes, 4);
     if (stage->kind == KILN__FOLD) {
         launch_fold(code, s, steps_of(code, s));
         return;
