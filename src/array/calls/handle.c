@@ -211,6 +211,24 @@ static void adopt(kiln__arrays *arrays, kiln_array *a, kiln_scope *scope) {
     }
 }
 
+static int pending_limit(const kiln__call *call) {
+    return kiln__is_traced(call->builder.graph) ? MAX_TRACED_DEPTH : MAX_PENDING_DEPTH;
+}
+
+/* Evaluates a deep state, with the recent ones that are part of the same loop. A failure here is the final
+ * read's to report. */
+static void evaluate_states(kiln__call *call, kiln__node *deep) {
+    kiln__builder *builder = &call->builder;
+    bool held = kiln__hold(builder, kiln__node_retain(deep)) != NULL;
+    for (size_t i = 0; i < call->evaluator->state_count && held; i++) {
+        kiln__node *state = call->evaluator->states[i];
+        if (state != deep && state->depth > deep->depth / 2)
+            held = kiln__hold(builder, kiln__node_retain(state)) != NULL;
+    }
+    if (held && kiln__compute(call->evaluator, builder->count, builder->held) != KILN_OK)
+        deep->depth = INT32_MIN;
+}
+
 kiln_status kiln_set(kiln_array **a, kiln_array *next) {
     kiln__call call;
     if (!a)
@@ -230,12 +248,10 @@ kiln_status kiln_set(kiln_array **a, kiln_array *next) {
         handle_end(old);
     }
     note_state(call.evaluator, next);
-    if (next->node->depth >= (kiln__is_traced(call.builder.graph) ? MAX_TRACED_DEPTH : MAX_PENDING_DEPTH)) {
-        /* A failure here is the final read's to report. */
-        kiln__node *node = kiln__call_node(&call, next);
-        if (node && kiln__compute(call.evaluator, 1, &node) != KILN_OK)
-            node->depth = INT32_MIN;
-    }
+    /* The end of a loop body's scope is the better place, where all states are of one step. */
+    bool in_body = innermost_scope(call.dev->arrays) != next->scope && !next->mailbox;
+    if (next->node->depth >= pending_limit(&call) * (in_body ? 2 : 1))
+        evaluate_states(&call, next->node);
     kiln__call_end(&call, KILN_OK);
     kiln_release(beside || old == next ? NULL : old);
     return KILN_OK;
@@ -265,6 +281,11 @@ kiln_status kiln_scope_end(kiln_scope *scope) {
         if (((kiln_scope *)link)->thread == kiln__thread_id())
             scope_end(call.dev->arrays, (kiln_scope *)link);
     }
+    for (size_t i = call.evaluator->state_count; i-- > 0;)
+        if (call.evaluator->states[i]->depth >= pending_limit(&call)) {
+            evaluate_states(&call, call.evaluator->states[i]);
+            break;
+        }
     return kiln__call_end(&call, KILN_OK);
 }
 

@@ -17,6 +17,7 @@ typedef enum kiln__patch_kind {
     KILN__PATCH_READY,  /* the address of a visit's value */
     KILN__PATCH_SCALAR, /* a visit's bytes */
     KILN__PATCH_STORE,
+    KILN__PATCH_WORKSPACE,
     KILN__PATCH_ZEROED,
     KILN__PATCH_FAULT,
     KILN__PATCH_SPARE

@@ -10,6 +10,13 @@ _Static_assert(sizeof(kiln__form) == 3 * sizeof(void *) + 104, "a form is hashed
 /* Leaves room to multiply by an element's size, and to add two of the products. */
 #define MAX_ELEMENTS (INT64_MAX / 2 / KILN__MAX_ELEMENT_BYTES)
 
+enum { USUAL_EXTRA = 64 };
+#ifdef __SANITIZE_ADDRESS__
+enum { MAX_UNUSED = 0 };
+#else
+enum { MAX_UNUSED = 4096 };
+#endif
+
 bool kiln__form_checks(const kiln__form *form) {
     if (form->op == KILN__GATHER)
         return form->mode != KILN__TRUSTED;
@@ -24,12 +31,6 @@ kiln__label kiln__form_label(const kiln__form *form) {
                                    axis ? "," : "", form->dims[axis]);
     snprintf(label.text + length, sizeof label.text - length, "]");
     return label;
-}
-
-kiln__form kiln__form_like(const kiln__form *form, kiln__op op) {
-    kiln__form like = {.type = form->type, .op = (int16_t)op, .rank = form->rank};
-    memcpy(like.dims, form->dims, sizeof like.dims);
-    return like;
 }
 
 static bool count_elements(const kiln__form *form, int64_t *size) {
@@ -53,29 +54,71 @@ static bool count_elements(const kiln__form *form, int64_t *size) {
 }
 
 static kiln__node *allocate(kiln__graph *graph, const kiln__form *form, int64_t size, size_t extra) {
-    kiln__node *node = malloc(sizeof *node + extra);
+    bool oversized = extra > USUAL_EXTRA, reused = graph->unused && !oversized;
+    kiln__node *node = reused ? graph->unused : malloc(sizeof *node + (oversized ? extra : USUAL_EXTRA));
     if (!node) {
         kiln__fail_memory();
         return NULL;
     }
-    *node = (kiln__node){.form = *form, .size = size, .serial = ++graph->serial, .references = 1};
+    if (reused) {
+        graph->unused = node->next;
+        graph->unused_count--;
+    }
+    static const kiln__node blank = {.references = 1};
+    memcpy(&node->size, &blank.size, sizeof *node - sizeof *form);
+    node->form = *form;
+    node->size = size;
+    node->serial = ++graph->serial;
+    node->oversized = oversized;
     return node;
 }
 
-/* Scalars count by value: they are never shared themselves, or a chance equality would change a kernel. */
-static kiln__digest identity_of(kiln__digest signature, int count, kiln__node *const *inputs) {
-    enum { BATCH = 14 };
-    kiln__digest words[1 + BATCH] = {signature};
-    for (int done = 0; done < count; done += BATCH) {
-        int batch = count - done < BATCH ? count - done : BATCH;
-        for (int i = 0; i < batch; i++) {
-            const kiln__node *input = inputs[done + i];
-            words[1 + i] =
-                input->form.op == KILN__SCALAR ? input->identity : (kiln__digest){input->serial, 0};
-        }
-        words[0] = kiln__digest_of(words, (size_t)(1 + batch) * sizeof *words);
+static void deallocate(kiln__graph *graph, kiln__node *node) {
+    if (node->oversized || graph->unused_count >= MAX_UNUSED) {
+        free(node);
+        return;
     }
-    return words[0];
+    node->next = graph->unused;
+    graph->unused = node;
+    graph->unused_count++;
+}
+
+void kiln__nodes_free(kiln__graph *graph) {
+    for (kiln__node *node = graph->unused, *next; node; node = next) {
+        next = node->next;
+        free(node);
+    }
+}
+
+static uint64_t stir(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
+    return hash ^ hash >> 32;
+}
+
+/* A quick hash, whose hits are checked. Scalars count by value: they are never shared themselves, or a chance
+ * equality would change a kernel. */
+static kiln__digest identity_of(const kiln__form *form, int count, kiln__node *const *inputs) {
+    uint64_t hash = stir((uintptr_t)form->fn + (uintptr_t)form->field + (uintptr_t)form->type,
+                         (uint64_t)form->start * 64 + (uint64_t)form->step * 4096 + (uint64_t)form->op);
+    for (int axis = 0; axis < form->rank; axis++)
+        hash = stir(hash, (uint64_t)form->dims[axis] * 64 + (uint64_t)form->order[axis]);
+    for (int i = 0; i < count; i++)
+        hash = stir(hash, inputs[i]->form.op == KILN__SCALAR ? inputs[i]->identity.low : inputs[i]->serial);
+    hash = stir(hash, (uint64_t)form->axis * 16 + (uint64_t)form->mode);
+    return (kiln__digest){hash, 0};
+}
+
+static bool is_same_input(const kiln__node *a, const kiln__node *b) {
+    return a == b || (a->form.op == KILN__SCALAR && b->form.op == KILN__SCALAR &&
+                      a->form.type == b->form.type && kiln__digest_equal(a->identity, b->identity));
+}
+
+static bool is_same_recipe(const kiln__node *node, const kiln__form *form, int count,
+                           kiln__node *const *inputs) {
+    bool same = node->input_count == count && memcmp(&node->form, form, sizeof *form) == 0;
+    for (int i = 0; i < count && same; i++)
+        same = is_same_input(node->inputs[i], inputs[i]);
+    return same;
 }
 
 kiln__node *kiln__node_new(kiln__graph *graph, const kiln__form *form, int count, kiln__node *const *inputs) {
@@ -86,20 +129,18 @@ kiln__node *kiln__node_new(kiln__graph *graph, const kiln__form *form, int count
         kiln__form stored = kiln__form_like(form, KILN__STORED);
         return allocate(graph, &stored, size, 0);
     }
-    kiln__digest signature = kiln__digest_of(form, sizeof *form);
-    kiln__digest identity = identity_of(signature, count, inputs);
-    kiln__node *node = kiln__table_get(&graph->shareable, identity);
-    if (node)
-        return kiln__node_retain(node);
+    kiln__digest identity = identity_of(form, count, inputs);
+    kiln__node *twin = kiln__table_get(&graph->shareable, identity);
+    if (twin && is_same_recipe(twin, form, count, inputs))
+        return kiln__node_retain(twin);
 
-    node = allocate(graph, form, size, (size_t)count * sizeof(kiln__node *));
-    if (!node || kiln__table_put(&graph->shareable, identity, node) != KILN_OK) {
+    kiln__node *node = allocate(graph, form, size, (size_t)count * sizeof(kiln__node *));
+    if (!node || (!twin && kiln__table_put(&graph->shareable, identity, node) != KILN_OK)) {
         free(node);
         return NULL;
     }
-    node->signature = signature;
     node->identity = identity;
-    node->shareable = true;
+    node->shareable = !twin;
     node->input_count = count;
     for (int i = 0; i < count; i++) {
         kiln__node *input = node->inputs[i] = kiln__node_retain(inputs[i]);
@@ -123,9 +164,9 @@ kiln__node *kiln__node_scalar(kiln__graph *graph, const kiln__type *type, const 
         free(node);
         return NULL;
     }
-    node->signature = (kiln__digest){(uintptr_t)type, KILN__SCALAR};
+
     node->identity = kiln__digest_of(node->inputs, type->size);
-    node->identity.high += (uintptr_t)type;
+
     return node;
 }
 
@@ -168,7 +209,7 @@ void kiln__node_release(kiln__graph *graph, kiln__node *node) {
         if (node->length)
             kiln__buffer_release(graph->dev, node->length);
         kiln__verdict_release(node->verdict);
-        free(node);
+        deallocate(graph, node);
     }
 }
 

@@ -6,6 +6,8 @@
 #include "array/graph/function.h"
 #include "array/graph/verdict.h"
 
+#include <string.h>
+
 typedef enum kiln__op {
     KILN__STORED,
     KILN__SCALAR,   /* a number or a value, which reaches a kernel as an argument */
@@ -48,8 +50,8 @@ typedef struct kiln__form {
 typedef struct kiln__node {
     kiln__form form;
     int64_t size;
-    kiln__digest signature; /* of the form */
-    kiln__digest identity;  /* of the form and the inputs, while `shareable` */
+
+    kiln__digest identity; /* of the form and the inputs, while `shareable` */
     uint64_t serial;
     uint64_t rewrites; /* how often one of its handles has been written or set */
     int references;
@@ -57,6 +59,7 @@ typedef struct kiln__node {
     int pins;            /* and those of a launch or a read in progress, which share nothing */
     int depth;           /* of the recipe */
     bool shareable;
+    bool oversized;
     bool seen;    /* an evaluation has computed it without keeping it */
     bool carried; /* it follows from a loop's earlier state */
 
@@ -82,6 +85,8 @@ typedef struct kiln__graph {
     kiln__verdicts verdicts;
     kiln__table shareable; /* unevaluated nodes by identity, so that equal subexpressions are one node */
     kiln__node *spares;
+    kiln__node *unused; /* freed nodes of the usual size, since loops make thousands a millisecond */
+    int unused_count;
     uint64_t serial, spare_round;
 } kiln__graph;
 
@@ -122,8 +127,14 @@ kiln__node *kiln__node_new(kiln__graph *graph, const kiln__form *form, int count
 kiln__node *kiln__node_scalar(kiln__graph *graph, const kiln__type *type, const kiln_arg *value);
 void kiln__node_release(kiln__graph *graph, kiln__node *node);
 
-/* The form of a stored array like `form`'s. */
-kiln__form kiln__form_like(const kiln__form *form, kiln__op op);
+void kiln__nodes_free(kiln__graph *graph);
+
+/* The form of an array with the type and the shape of `form`. */
+static inline kiln__form kiln__form_like(const kiln__form *form, kiln__op op) {
+    kiln__form like = {.type = form->type, .op = (int16_t)op, .rank = form->rank};
+    memcpy(like.dims, form->dims, sizeof like.dims);
+    return like;
+}
 
 /* Later equal expressions get a node of their own. */
 void kiln__node_unshare(kiln__graph *graph, kiln__node *node);

@@ -22,7 +22,6 @@ typedef struct frame {
 void kiln__walk_free(kiln__walk *walk) {
     free(walk->visits);
     kiln__text_free(&walk->stack);
-    kiln__text_free(&walk->words);
 }
 
 static int inputs_of(const kiln__node *node) { return kiln__node_is_ready(node) ? 0 : node->input_count; }
@@ -71,7 +70,13 @@ static kiln_status append(kiln__walk *walk, kiln__node *node) {
 }
 
 static void push(kiln__walk *walk, kiln__node *node) {
-    kiln__text_append(&walk->stack, &(frame){node, 0}, sizeof(frame));
+    kiln__text *stack = &walk->stack;
+    if (stack->length + sizeof(frame) < stack->capacity) {
+        *(frame *)(stack->data + stack->length) = (frame){node, 0};
+        stack->length += sizeof(frame);
+    } else {
+        kiln__text_append(stack, &(frame){node, 0}, sizeof(frame));
+    }
 }
 
 static frame *top(const kiln__walk *walk) { return (frame *)(walk->stack.data + walk->stack.length) - 1; }
@@ -160,34 +165,43 @@ static void decide(kiln__walk *walk, bool frugal) {
     }
 }
 
-static kiln_status make_key(kiln__walk *walk) {
-    walk->words.length = 0;
-    for (int i = 0; i < walk->count; i++) {
-        const kiln__visit *visit = &walk->visits[i];
-        const kiln__node *node = visit->node;
-        uint64_t words[2 + KILN_MAX_RANK], count = 1;
-        words[0] = (uint64_t)inputs_of(node) << 32 | (unsigned)kiln__node_alignment(node) << 8 |
-                   (unsigned)node->form.rank << 4 | (unsigned)visit->ready << 2 |
-                   (unsigned)visit->donated << 1 | (visit->keeping != KILN__DROP);
-        if (visit->ready) {
-            words[count++] = (uintptr_t)node->form.type;
-            for (int axis = 0; axis < node->form.rank; axis++)
-                words[count++] = (uint64_t)node->form.dims[axis];
-        } else {
-            words[count++] = node->signature.low;
-            words[count++] = node->signature.high;
-        }
-        for (int k = 0; k < inputs_of(node); k++) {
-            if (count == sizeof words / sizeof *words) {
-                kiln__text_append(&walk->words, words, sizeof words);
-                count = 0;
-            }
-            words[count++] = (uint64_t)node->inputs[k]->visit;
-        }
-        kiln__text_append(&walk->words, words, count * sizeof *words);
+static void add_word(kiln__walk *walk, uint64_t word) {
+    if (walk->word_count == sizeof walk->words / sizeof *walk->words) {
+        walk->key = kiln__digest_add(walk->key, walk->words, sizeof walk->words);
+        walk->word_count = 0;
     }
-    walk->key = kiln__digest_of(walk->words.data, walk->words.length);
-    return kiln__text_status(&walk->words);
+    walk->words[walk->word_count++] = word;
+}
+
+static void add_operation(kiln__walk *walk, const kiln__node *node) {
+    const kiln__form *form = &node->form;
+    add_word(walk, (uint64_t)form->op << 32 | (uint64_t)form->axis << 16 | (uint64_t)form->mode);
+    add_word(walk, form->fn      ? (uintptr_t)form->fn
+                   : form->field ? (uintptr_t)form->field
+                                 : (uint64_t)form->start);
+    if (form->op == KILN__SLICE)
+        add_word(walk, (uint64_t)form->step);
+    for (int axis = 0; axis < form->rank && (form->op == KILN__PERMUTE || form->op == KILN__WINDOW); axis++)
+        add_word(walk, (uint64_t)form->order[axis]);
+    for (int k = 0; k < node->input_count; k++)
+        add_word(walk, (uint64_t)node->inputs[k]->visit);
+}
+
+static void make_key(kiln__walk *walk) {
+    walk->key = (kiln__digest){0, 0};
+    walk->word_count = 0;
+    for (const kiln__visit *visit = walk->visits; visit < walk->visits + walk->count; visit++) {
+        const kiln__node *node = visit->node;
+        add_word(walk, (uint64_t)inputs_of(node) << 32 | (unsigned)kiln__node_alignment(node) << 8 |
+                           (unsigned)node->form.rank << 4 | (unsigned)visit->ready << 2 |
+                           (unsigned)visit->donated << 1 | (visit->keeping != KILN__DROP));
+        add_word(walk, (uintptr_t)node->form.type);
+        for (int axis = 0; axis < node->form.rank; axis++)
+            add_word(walk, (uint64_t)node->form.dims[axis]);
+        if (!visit->ready)
+            add_operation(walk, node);
+    }
+    walk->key = kiln__digest_add(walk->key, walk->words, walk->word_count * sizeof *walk->words);
 }
 
 static kiln_status keep_root(kiln__walk *walk, kiln__node *root) {
@@ -198,10 +212,8 @@ static kiln_status keep_root(kiln__walk *walk, kiln__node *root) {
 }
 
 kiln_status kiln__walk_run(kiln__walk *walk, const kiln__walk_request *request) {
-    if (walk->stack.failed || walk->words.failed) {
+    if (walk->stack.failed)
         kiln__text_free(&walk->stack);
-        kiln__text_free(&walk->words);
-    }
     walk->serial += 2;
     walk->stack.length = 0;
     walk->count = 0;
@@ -221,5 +233,6 @@ kiln_status kiln__walk_run(kiln__walk *walk, const kiln__walk_request *request) 
     if (status != KILN_OK)
         return status;
     decide(walk, request->frugal);
-    return make_key(walk);
+    make_key(walk);
+    return KILN_OK;
 }

@@ -26,7 +26,9 @@ typedef struct kiln__walk {
     kiln__digest key;
 
     uint64_t serial, oldest;
-    kiln__text stack, words;
+    kiln__text stack;
+    size_t word_count;
+    uint64_t words[256]; /* on their way into the key */
 } kiln__walk;
 
 /* `states` are the loop states that kiln_set put in place lately: those that share work with the roots are

@@ -90,6 +90,7 @@ typedef struct kiln__stage {
 typedef struct kiln__slot {
     size_t bytes;
     int donor;
+    int offset; /* in the device's workspace, or -1 for a buffer of its own */
 } kiln__slot;
 
 typedef struct kiln__planner {
@@ -100,6 +101,8 @@ typedef struct kiln__planner {
     kiln__stage **stages;
     kiln__store **stores;
     kiln__slot *slots;
+    bool steady; /* its temporaries lie in the workspace, at the same addresses in every run */
+    size_t workspace_bytes;
     int mark;
 } kiln__planner;
 

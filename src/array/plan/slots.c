@@ -1,6 +1,12 @@
 /* Memory. Each value that outlives its stage has a store, and stores that are never alive together share a
- * slot, which is one buffer when the plan runs. */
+ * slot, which is one buffer when the plan runs.
+ *
+ * A long plan of small kernels is replayed as a graph, where each changed address costs more than a kernel.
+ * So it is made steady: its temporaries lie in one workspace, and share nothing with its inputs and results.
+ */
 #include "array/plan/plan.h"
+
+enum { STEADY_STAGES = 8, STEADY_BYTES = 2 << 20, MAX_WORKSPACE = 32 << 20, ALIGNMENT = 256 };
 
 kiln__store *kiln__store_new(kiln__planner *planner, size_t bytes, int stage) {
     kiln__store *store = KILN__NEW(&planner->arena, kiln__store, 1);
@@ -62,7 +68,11 @@ void kiln__plan_stores(kiln__planner *planner) {
         for (int i = 0; i < stage->operand_count; i++)
             store_operand(planner, stage->operands[i]);
     }
-    for (int s = 0; s < planner->stage_count; s++)
+    planner->steady =
+        planner->stage_count >= STEADY_STAGES && planner->dev->traits.skeletons == KILN__GPU_SKELETONS;
+    for (int i = 0; i < planner->store_count; i++)
+        planner->steady &= planner->stores[i]->bytes <= STEADY_BYTES;
+    for (int s = 0; s < planner->stage_count && !planner->steady; s++)
         if (!planner->stages[s]->shares_launch)
             reuse_in_place(planner, planner->stages[s]);
 }
@@ -75,15 +85,22 @@ typedef struct store_list {
 /* Sizes must match, since the slot may end up as a result's buffer. */
 static int take_slot(kiln__planner *planner, store_list *finished, const kiln__store *store) {
     enum { SEARCHED = 64 };
-    for (int i = finished->count - 1; i >= 0 && i >= finished->count - SEARCHED; i--) {
+    bool temporary = !store->kept && store->donor < 0, apart = planner->steady && !temporary;
+    for (int i = finished->count - 1; i >= 0 && i >= finished->count - SEARCHED && !apart; i--) {
         const kiln__store *old = finished->stores[i];
-        if (old->bytes == store->bytes) {
+        if (old->bytes == store->bytes &&
+            (planner->slots[old->slot].offset >= 0 ? temporary : !planner->steady)) {
             finished->stores[i] = finished->stores[--finished->count];
             return old->slot;
         }
     }
-    KILN__PUSH(&planner->arena, planner->slots, planner->slot_count,
-               ((kiln__slot){store->bytes, store->donor}));
+    kiln__slot slot = {store->bytes, store->donor, -1};
+    if (planner->steady && !apart) {
+        slot.offset = (int)planner->workspace_bytes;
+        planner->workspace_bytes += kiln__align(store->bytes, ALIGNMENT);
+        planner->steady = planner->workspace_bytes < MAX_WORKSPACE;
+    }
+    KILN__PUSH(&planner->arena, planner->slots, planner->slot_count, slot);
     return planner->slot_count - 1;
 }
 
@@ -100,6 +117,10 @@ void kiln__plan_slots(kiln__planner *planner) {
         if (!store->kept && store->last < planner->stage_count)
             KILN__PUSH(arena, end[store->last + 1].stores, end[store->last + 1].count, store);
     }
+    for (int i = planner->store_count - 1; i >= 0; i--)
+        for (kiln__store *store = planner->stores[i];
+             store->kept && store->overwrites && !store->overwrites->kept; store = store->overwrites)
+            store->overwrites->kept = true; /* its slot becomes a result's */
     store_list finished = {0, KILN__NEW(arena, kiln__store *, (size_t)planner->store_count)};
     for (size_t time = 0; time < times; time++) {
         for (int i = 0; i < begin[time].count; i++) {

@@ -20,6 +20,8 @@ void kiln__evaluator_free(kiln__evaluator *evaluator) {
     kiln__schedules_free(graph->dev, &evaluator->schedules);
     kiln__walk_free(&evaluator->walk);
     kiln__buffer_release(graph->dev, evaluator->zeroed);
+    kiln__buffer_release(graph->dev, evaluator->workspace);
+    kiln__nodes_free(graph);
     kiln__verdicts_free(graph->dev, &graph->verdicts);
     kiln__table_free(&graph->shareable);
     kiln__functions_free(&graph->functions);
@@ -78,18 +80,18 @@ static kiln_status share_buffer(kiln__graph *graph, kiln__node *root) {
 
 /* ---- One run ---- */
 
-static kiln_status reserve_zeroed(kiln__evaluator *evaluator, size_t bytes) {
-    kiln_device *dev = evaluator->graph.dev;
-    if (bytes <= (evaluator->zeroed ? evaluator->zeroed->bytes : 0))
+/* Grows one of the regions that all schedules share. It starts as zeros. */
+static kiln_status reserve(kiln_device *dev, kiln__buffer **region, size_t bytes) {
+    if (bytes <= (*region ? (*region)->bytes : 0))
         return KILN_OK;
-    kiln__buffer_release(dev, evaluator->zeroed);
-    evaluator->zeroed = NULL;
-    kiln__buffer *zeroed = kiln__buffer_new(dev, bytes + bytes / 2);
-    kiln_status status = zeroed ? kiln__buffer_zero(dev, zeroed, 0, zeroed->bytes) : kiln__last_status();
+    kiln__buffer_release(dev, *region);
+    *region = NULL;
+    kiln__buffer *grown = kiln__buffer_new(dev, bytes + bytes / 2);
+    kiln_status status = grown ? kiln__buffer_zero(dev, grown, 0, grown->bytes) : kiln__last_status();
     if (status == KILN_OK)
-        evaluator->zeroed = zeroed;
+        *region = grown;
     else
-        kiln__buffer_release(dev, zeroed);
+        kiln__buffer_release(dev, grown);
     return status;
 }
 
@@ -97,13 +99,16 @@ static kiln_status fill_slots(kiln__evaluator *evaluator, kiln__schedule *schedu
     kiln_device *dev = evaluator->graph.dev;
     for (int i = 0; i < schedule->slot_count; i++) {
         const kiln__slot *slot = &schedule->slots[i];
+        if (slot->offset >= 0)
+            continue;
         schedule->buffers[i] = slot->donor < 0
                                    ? kiln__buffer_new(dev, slot->bytes)
                                    : kiln__buffer_retain(evaluator->walk.visits[slot->donor].node->buffer);
         if (!schedule->buffers[i])
             return kiln__last_status();
     }
-    return reserve_zeroed(evaluator, schedule->zeroed_bytes);
+    kiln_status status = reserve(dev, &evaluator->workspace, schedule->workspace_bytes);
+    return status == KILN_OK ? reserve(dev, &evaluator->zeroed, schedule->zeroed_bytes) : status;
 }
 
 /* The runtime hands freed blocks out last first, so this order gives the next run the same addresses. */
@@ -142,6 +147,9 @@ static void patch_arguments(kiln__evaluator *evaluator, const kiln__schedule *sc
             continue;
         case KILN__PATCH_READY: address = kiln__node_address(evaluator->walk.visits[patch->from].node); break;
         case KILN__PATCH_STORE: address = schedule->buffers[patch->from]->address; break;
+        case KILN__PATCH_WORKSPACE:
+            address = evaluator->workspace ? evaluator->workspace->address + patch->from : NULL;
+            break;
         case KILN__PATCH_ZEROED: address = evaluator->zeroed ? evaluator->zeroed->address : NULL; break;
         case KILN__PATCH_FAULT: address = checks ? kiln__verdict_record(verdicts, checks) : NULL; break;
         default: address = verdicts->records->address;

@@ -18,7 +18,7 @@ typedef struct kiln__evaluator {
     kiln__mutex order; /* guards the rest */
     kiln__walk walk;
     kiln__schedules schedules;
-    kiln__buffer *zeroed;
+    kiln__buffer *zeroed, *workspace;
 } kiln__evaluator;
 
 void kiln__evaluator_init(kiln__evaluator *evaluator, kiln_device *dev);

@@ -70,6 +70,9 @@ static void add_step(kiln_device *dev, kiln__schedule *schedule, const kiln__ker
         const kiln__member *member = &kernel->members[i];
         kiln__patch patch = {args + member->offset, member->patch,
                              member->store ? member->store->slot : member->visit, member->size};
+        if (member->patch == KILN__PATCH_STORE && schedule->slots[patch.from].offset >= 0)
+            patch = (kiln__patch){patch.at, KILN__PATCH_WORKSPACE, schedule->slots[patch.from].offset,
+                                  patch.size};
         if (member->patch > KILN__PATCH_LOCAL)
             KILN__PUSH(arena, schedule->patches, schedule->patch_count, patch);
     }
@@ -93,6 +96,7 @@ static void fill_schedule(workshop *shop, const kiln__walk *walk, kiln__schedule
     kiln__plan_slots(planner);
 
     schedule->zeroed_bytes = emitter->zeroed_bytes;
+    schedule->workspace_bytes = planner->workspace_bytes;
     schedule->slot_count = planner->slot_count;
     schedule->slots = KILN__NEW(arena, kiln__slot, (size_t)planner->slot_count);
     schedule->buffers = KILN__NEW(arena, kiln__buffer *, (size_t)planner->slot_count);

@@ -9,7 +9,7 @@
 typedef struct kiln__patch {
     char *at;
     kiln__patch_kind kind;
-    int from; /* a visit or a slot */
+    int from; /* a visit, a slot, or an offset in the workspace */
     size_t size;
 } kiln__patch;
 
@@ -29,7 +29,7 @@ typedef struct kiln__schedule {
     kiln__slot *slots;
     kiln__result *results;  /* by rising visit */
     kiln__buffer **buffers; /* the slots' own, during a run */
-    size_t zeroed_bytes;
+    size_t zeroed_bytes, workspace_bytes;
     const char *explanation; /* where plans are logged */
     kiln__replay *replay;
     kiln__script *script; /* of its runs under a condition */
