@@ -134,6 +134,20 @@ static void random_values_are_the_same_inside_a_fold(void **state) {
     assert_elements(uint64_t, kiln_sum(kiln_random_uniform(*state, "uint32_t", KILN_SHAPE(n), 5), 0), sum);
 }
 
+/* Lanes share a random block only where their positions start at a multiple of their number. */
+static void random_values_are_the_same_through_a_slice(void **state) {
+    enum { n = 300008, half = n / 2 };
+    uint32_t *values = read_all(kiln_random_uniform(*state, "uint32_t", KILN_SHAPE(n), 5), sizeof *values);
+    assert_elements(uint32_t, kiln_random_uniform(*state, "uint32_t", KILN_SHAPE(1000), 5), values[i]);
+    for (int first = 0; first <= 4; first++) {
+        kiln_array *rows = kiln_random_uniform(*state, "uint32_t", KILN_SHAPE(2, half), 5);
+        int64_t width = half - 4;
+        assert_elements(uint32_t, kiln_map("^", kiln_slice(rows, 1, first, first + width, 1), 1),
+                        values[i / width * half + first + i % width] ^ 1);
+    }
+    free(values);
+}
+
 /* The doubles take the place of the elements, so an element made twice would be doubled twice. */
 static void a_fold_stores_each_side_output_once(void **state) {
     static const int64_t shapes[][2] = {{1, 270001}, {517, 613}, {90001, 3}, {3000, 9}};
@@ -153,6 +167,7 @@ int main(void) {
                                        cmocka_unit_test(bulky_states_fold_along_either_axis),
                                        cmocka_unit_test(a_fold_of_everything_walks_line_by_line),
                                        cmocka_unit_test(random_values_are_the_same_inside_a_fold),
+                                       cmocka_unit_test(random_values_are_the_same_through_a_slice),
                                        cmocka_unit_test(a_fold_stores_each_side_output_once)};
     return RUN_ON_EACH_DEVICE(tests);
 }

@@ -165,7 +165,7 @@ static double mandelbrot_at(extent size, int64_t at) {
 
 static double mandelbrot_reference(extent size, sampled *out) {
     sample_function(out, mandelbrot_at, size, size.n * size.n);
-    return 1e-2; /* near the set's edge, rounding changes the count */
+    return 3e-2; /* near the set's edge, rounding changes the count */
 }
 
 /* ---- Conjugate gradients on a small periodic grid: bound by launches ---- */

@@ -17,7 +17,7 @@ static void nbody(problem *p) {
     kiln_array *x = p->in[0], *y = p->in[1], *z = p->in[2], *mass = p->in[3];
     kiln_array *pulls = kiln_map(KILN_C(float3 (float xi, float yi, float zi, float xj, float yj, float zj, float m) {
         float dx = xj - xi, dy = yj - yi, dz = zj - zi;
-        float inverse = rsqrtf(dx * dx + dy * dy + dz * dz + 0.01f);
+        float inverse = rsqrtf(0.01f + dx * dx + dy * dy + dz * dz);
         float w = m * inverse * inverse * inverse;
         return make_float3(dx * w, dy * w, dz * w);
     }), as_column(x), as_column(y), as_column(z), x, y, z, mass);

@@ -363,7 +363,7 @@ def nbody(lib: Library, n: int) -> Case:
 
     def run(x: Array, y: Array, z: Array, mass: Array) -> Arrays:
         dx, dy, dz = (axis[None] - axis[:, None] for axis in (x, y, z))
-        inverse = lib.rsqrt(dx * dx + dy * dy + dz * dz + 0.01)
+        inverse = lib.rsqrt(0.01 + dx * dx + dy * dy + dz * dz)
         w = mass[None] * inverse * inverse * inverse
         return (dx * w).sum(1), (dy * w).sum(1), (dz * w).sum(1)
 
@@ -373,7 +373,7 @@ def nbody(lib: Library, n: int) -> Case:
         float xi = x[i], yi = y[i], zi = z[i], sx = 0, sy = 0, sz = 0;
         for (int j = 0; j < bodies; j++) {
             float dx = x[j] - xi, dy = y[j] - yi, dz = z[j] - zi;
-            float inverse = rsqrtf(dx * dx + dy * dy + dz * dz + 0.01f);
+            float inverse = rsqrtf(0.01f + dx * dx + dy * dy + dz * dz);
             float w = mass[j] * inverse * inverse * inverse;
             sx += dx * w; sy += dy * w; sz += dz * w;
         }

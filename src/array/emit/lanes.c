@@ -72,6 +72,12 @@ void kiln__lanes_analyse(kiln__values *values, kiln__coordinate along, int width
             analyse(values->all[i], along, width);
 }
 
+bool kiln__lanes_fill_group(const kiln__value *position, int width) {
+    if (position->kind == KILN__V_CONVERT)
+        position = position->args[0];
+    return width > 1 && is_aligned_run(position, width) && position->slope > 0;
+}
+
 kiln__pattern kiln__lanes_pattern(const kiln__value *offset, const kiln__value *guard,
                                   const kiln__term *array, int width) {
     if (width == 1 || (guard && !is_uniform(guard)))

@@ -87,7 +87,11 @@ static void print_call(const printer *p, const kiln__value *call) {
     SAY(p, "%s(%s", kiln__code_callee(p->code, call->fn, call->type), takes_fault ? "a.fault, " : "");
     for (int i = 0; i < call->count; i++) {
         SAY(p, "%s", i ? ", " : "");
-        print_argument(p, call->args[i]);
+        /* The mask changes nothing, but lets the compiler see the work that the lanes share. */
+        if (i == 0 && call->fn->shares_work && kiln__lanes_fill_group(call->args[0], p->code->lanes))
+            SAY(p, "((v%d - lane) & -N) | lane", arg(p, call, 0));
+        else
+            print_argument(p, call->args[i]);
     }
     SAY(p, ")");
 }

@@ -101,4 +101,7 @@ void kiln__lanes_analyse(kiln__values *values, kiln__coordinate along, int width
 kiln__pattern kiln__lanes_pattern(const kiln__value *offset, const kiln__value *guard,
                                   const kiln__term *array, int width);
 
+/* Whether the lanes hold `width` rising positions from a multiple of it. */
+bool kiln__lanes_fill_group(const kiln__value *position, int width);
+
 #endif

@@ -47,7 +47,9 @@ static shape shape_along(kiln__code *code, int64_t threads, int64_t wanted_threa
     if (length < 2 * s.lanes || (rows > 1 && length % s.lanes && length > LONG_ROW && code->commutative))
         s.lanes = 1;
     kiln__code_lanes(code, KILN__COLUMN, (int)s.lanes);
-    s.unroll = kiln__tuned("fold_unroll", unroll_for(code, s.lanes, !code->large ? 2 : s.lanes == 1 ? 8 : 4));
+    /* Unrolling puts more loads in flight; without any, it only slows the compile. */
+    int64_t most = !code->elements->loaded_bytes ? 1 : !code->large ? 2 : s.lanes == 1 ? 8 : 4;
+    s.unroll = kiln__tuned("fold_unroll", unroll_for(code, s.lanes, most));
 
     int64_t steps = length / (s.lanes * s.unroll);
     int64_t strands = kiln__clamp(kiln__power_below(steps),
