@@ -111,11 +111,13 @@ static void lines_with_every_boundary(void **state) {
 }
 
 static void small_grids_with_every_boundary(void **state) {
+    const kiln_device *dev = *state;
     for (int i = 0; i < BOUNDARIES; i++) {
         assert_joined(*state,
                       (loop){"float", KILN_SHAPE(2, 70, 131), 4, plain_step, FIVE_POINTS, boundary_at(i, 2)});
-        assert_joined(*state,
-                      (loop){"float", KILN_SHAPE(2, 21, 37), 4, plain_step, FIVE_POINTS, boundary_at(i, 2)});
+        assert_joined(
+            *state, (loop){"float", KILN_SHAPE(2, 21, dev->traits.skeletons == KILN__GPU_SKELETONS ? 37 : 67),
+                           4, plain_step, FIVE_POINTS, boundary_at(i, 2)});
     }
 }
 
@@ -139,16 +141,37 @@ static void strips_of_any_shape(void **state) {
         3);
 }
 
+static int64_t extent_below(uint32_t *seed, int64_t limit) {
+    *seed = *seed * 1664525U + 1013904223U;
+    return 2 + (*seed >> 8) % (limit - 2);
+}
+
+/* Tiles meet the edges in every way. A GPU sweeps only large grids, so those are left to a real one. */
+static void seeded_shapes(void **state) {
+    kiln_device *dev = *state;
+    uint32_t seed = 1;
+    for (int i = 0; i < (dev->traits.host_memory ? 16 : 60); i++) {
+        kiln_boundary boundary = i % 2 ? KILN_MIRROR : KILN_WRAP;
+        int64_t height = extent_below(&seed, 100), width = extent_below(&seed, 300);
+        launches_of(dev, (loop){"float", KILN_SHAPE(height, width), 3, plain_step, FIVE_POINTS, boundary});
+        launches_of(dev, (loop){"float", KILN_SHAPE(extent_below(&seed, 12), height, width), 2, plain_step,
+                                SOLID, boundary});
+        if (!dev->traits.host_memory)
+            launches_of(dev, (loop){"float", KILN_SHAPE((1 << 20) / (height * width) + 1, height, width), 3,
+                                    plain_step, WIDE, boundary});
+    }
+}
+
 static void a_long_loop_is_one_kernel_and_two_buffers(void **state) {
     kiln_device *dev = *state;
-    int64_t side = dev->traits.host_memory ? 48 : 2048;
+    int64_t side = dev->traits.host_memory ? 96 : 2048;
     kiln_array *u = noise(dev, "float", KILN_SHAPE(side, side), 1);
     kiln_stats before = kiln_stats_of(dev);
     for (int t = 0; t < 240; t++)
         kiln_set(&u, kiln_stencil(FIVE_POINTS, KILN_CLAMP, u, 0.5f + 0.001f * (float)t));
     assert_ok(kiln_eval(u));
     kiln_stats after = kiln_stats_of(dev);
-    assert_in_range(after.launches - before.launches, 1, 40);
+    assert_in_range(after.launches - before.launches, 1, dev->traits.host_memory ? 60 : 24);
     assert_in_range(after.compiles - before.compiles, 0, 1);
     assert_in_range(after.peak_bytes - before.peak_bytes, 0, side * side * 4 + (1 << 20));
     assert_joined(dev, (loop){"float", KILN_SHAPE(side, side), 127, plain_step, FIVE_POINTS, KILN_CLAMP});
@@ -285,6 +308,7 @@ int main(void) {
         cmocka_unit_test(large_grids_with_every_boundary),
         cmocka_unit_test(solids_with_every_boundary),
         cmocka_unit_test(strips_of_any_shape),
+        cmocka_unit_test(seeded_shapes),
         cmocka_unit_test(a_long_loop_is_one_kernel_and_two_buffers),
         cmocka_unit_test(a_wave_keeps_both_fields),
         cmocka_unit_test(two_fields_read_each_other),

@@ -82,7 +82,7 @@ static bool fits_gpu(kiln__pass *pass, int steps) {
 /* Rows are as long as the cache allows, since memory is quickest in long runs. One step alone gains nothing
  * from a copy in the cache. */
 static bool fits_host(kiln__pass *pass, const kiln__traits *traits, int steps) {
-    enum { SHORTEST_ROW = 16, ROWS = 24, MAX_WORK = 1024 };
+    enum { SHORTEST_ROW = 64, FEW_STEPS = 4, ROWS = 24, MAX_WORK = 1024 };
     kiln__pass_lay_out(pass, false);
     int64_t rows = pass->axes[KILN__DOWN] >= 0 ? kiln__tuned("stencil_rows", ROWS) : 1, column_bytes = 0;
     for (int i = 0; i < pass->field_count; i++)
@@ -93,6 +93,11 @@ static bool fits_host(kiln__pass *pass, const kiln__traits *traits, int steps) {
     int64_t columns = kiln__least(kiln__power_below(room / column_bytes), pass->lag ? 4096 : 2048);
     pass->cells[KILN__DOWN] = (int)rows;
     pass->cells[KILN__ACROSS] = (int)columns;
+    /* Every thread's share of the sweep should be long beside what it repeats. */
+    int64_t slices = kiln__extent(pass->shape, 0, pass->shape->rank - 1) / rows *
+                     kiln__ceil_divide(pass->extents[KILN__ACROSS], columns);
+    if (steps > FEW_STEPS && slices < (int64_t)4 * pass->lag * traits->processors)
+        return false;
     return steps > 1 && pass->work <= MAX_WORK && pass->extents[KILN__ACROSS] >= SHORTEST_ROW &&
            columns >= kiln__most(256, 16 * pass->reach[KILN__ACROSS]) && 6 * pass->reach[KILN__DOWN] <= rows;
 }
