@@ -207,6 +207,21 @@ static void two_fields_read_each_other(void **state) {
     assert_joined(*state, (loop){"float", GRID, 4, reaction_step, NULL, KILN_CLAMP});
 }
 
+/* Such a loop is evaluated on the way, between the two fields of one step. */
+static void long_loops_of_two_fields_repeat_no_steps(void **state) {
+    for (int wave = 0; wave < 2; wave++) {
+        loop l = {wave ? "double" : "float",
+                  KILN_SHAPE(96, 96),
+                  96,
+                  wave ? wave_step : reaction_step,
+                  NULL,
+                  KILN_CLAMP};
+        int in_one_go = launches_of(*state, l);
+        l.steps *= 4;
+        assert_in_range(launches_of(*state, l), 1, 5 * in_one_go + 4);
+    }
+}
+
 /* Each field follows from the other's newest values, by a function of its own. */
 static void leapfrog_step(const loop *l, kiln_array **e, kiln_array **h, int t) {
     (void)l, (void)t;
@@ -312,6 +327,7 @@ int main(void) {
         cmocka_unit_test(a_long_loop_is_one_kernel_and_two_buffers),
         cmocka_unit_test(a_wave_keeps_both_fields),
         cmocka_unit_test(two_fields_read_each_other),
+        cmocka_unit_test(long_loops_of_two_fields_repeat_no_steps),
         cmocka_unit_test(functions_alternate),
         cmocka_unit_test(side_inputs),
         cmocka_unit_test(life_on_bytes),

@@ -1,6 +1,8 @@
 /* Which intermediates keep their values, of those that something will still refer to:
  *  - a scatter, since it may give other bits a second time, and a small fold, since it costs next to nothing;
  *  - a state that kiln_set put in place, once it is costly or its loop has been read before;
+ *  - one costly state that kiln_set has replaced, for the other fields of a step that is not all in place
+ * yet;
  *  - any other costly node that is being computed a second time for a new consumer, which is how a loop
  * without kiln_set shows. With a handle it is spare, so that forgotten handles do not hold memory. */
 #include "array/graph/walk.h"
@@ -150,15 +152,24 @@ static bool owns_whole_buffer(const kiln__node *node) {
            atomic_load(&node->buffer->references) == 1;
 }
 
+static bool is_former_state(const kiln__visit *visit, size_t affordable) {
+    const kiln__node *node = visit->node;
+    return node->rewrites && !node->handles && visit->work >= COSTLY && kiln__node_bytes(node) <= affordable;
+}
+
 static void decide(kiln__walk *walk, bool frugal) {
     size_t affordable = affordable_bytes(walk);
+    bool takes_former = !frugal;
     for (int i = walk->count - 1; i >= 0; i--) {
         kiln__visit *visit = &walk->visits[i];
         const kiln__node *node = visit->node;
         visit->survives |= node->references > visit->uses;
         visit->donated = !visit->survives && owns_whole_buffer(node);
-        if (visit->survives && !visit->keeping && is_lazy(node))
-            visit->keeping = choose_keeping(visit, frugal, affordable);
+        if (visit->survives && !visit->keeping && is_lazy(node)) {
+            bool former = takes_former && is_former_state(visit, affordable);
+            takes_former &= !former;
+            visit->keeping = former ? KILN__KEEP : choose_keeping(visit, frugal, affordable);
+        }
         if (visit->survives && visit->keeping != KILN__KEEP)
             for (int k = 0; k < inputs_of(node); k++)
                 walk->visits[node->inputs[k]->visit].survives = true;
