@@ -144,14 +144,14 @@ static void rows_of_any_length_sort(void **state) {
         check(*state, &floats, ANY_BITS, 9, lengths[i], false);
     check(*state, &floats, ANY_BITS, 0, 5, false);
     check(*state, &floats, ANY_BITS, 7000, 3, false);
-    check(*state, &floats, ANY_BITS, 3, 33000, false);
+    check(*state, &floats, ANY_BITS, 3, 70000, false);
     check(*state, &floats, ANY_BITS, 1001, 100, false);
 }
 
 static void a_long_row_sorts_however_its_keys_are_spread(void **state) {
     for (spread how = ANY_BITS; how <= CONSTANT; how++) {
-        check(*state, &floats, how, 1, 40001, false);
-        check(*state, &longs, how, 1, 33000, false);
+        check(*state, &floats, how, 1, 70001, false);
+        check(*state, &longs, how, 1, 66000, false);
     }
     check(*state, &floats, ANY_BITS, 1, 300007, false);
     check(*state, &longs, CLUSTERS, 1, 270001, false);
@@ -161,7 +161,7 @@ static void a_fused_producer_sorts(void **state) {
     check(*state, &floats, ANY_BITS, 8, 100, true);
     check(*state, &ints, ANY_BITS, 8, 4700, true);
     check(*state, &ints, SMALL, 2, 140001, true);
-    check(*state, &(key_type){"uint8_t", 1, 0, false}, ANY_BITS, 1, 40001, true);
+    check(*state, &(key_type){"uint8_t", 1, 0, false}, ANY_BITS, 1, 70001, true);
 }
 
 static void a_reshaped_result_sorts(void **state) {

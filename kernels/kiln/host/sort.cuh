@@ -195,7 +195,7 @@ template <class S> struct row_sorter : run_sorter<S> {
     using typename run::Record;
     using typename run::Result;
     enum phase { sampling, counting, dealing, sorting_buckets };
-    static constexpr int buckets = S::buckets, cells = 1 << S::cell_bits;
+    static constexpr int most_buckets = 256, cells = 1 << S::cell_bits;
 
     // The range between the sample's extremes is cut into equal cells, and each belongs to a bucket.
     struct Guide {
@@ -208,6 +208,7 @@ template <class S> struct row_sorter : run_sorter<S> {
     };
 
     const typename S::Args a;
+    const int buckets = int(a.buckets);
 
     // A task's own memory: two runs of `capacity` records, and the buckets' ends.
     KILN_INLINE Record *own_run(int which) const { return (Record *)kiln_sort_memory + which * a.capacity; }
@@ -235,7 +236,7 @@ template <class S> struct row_sorter : run_sorter<S> {
     }
 
     void sample(index row) const {
-        constexpr int size = 4 * buckets;
+        constexpr int size = 4 * most_buckets;
         Record records[size], spare[size];
         Result order[size];
         Bits ranks[size];
@@ -257,16 +258,16 @@ template <class S> struct row_sorter : run_sorter<S> {
         g.low = most<Bits>(quantile(1), 1) - 1;
         g.high = quantile(buckets - 1);
         g.shift = most(run::bits_in(g.high - g.low) - S::cell_bits, 0);
-        for (unsigned b = 0, from = 0; b < buckets; b++) {
-            const unsigned to = b + 1 < buckets ? g.cell_of(quantile(b + 1)) : from + 1;
-            memset(g.bucket + from, int(b), to - from);
+        for (int b = 0, from = 0; b < buckets; b++) {
+            const int to = b + 1 < buckets ? g.cell_of(quantile(b + 1)) : from + 1;
+            memset(g.bucket + from, b, to - from);
             from = to;
         }
     }
 
     // Leaves in `starts` where one part's records go in each bucket.
-    void find_starts(index row, index part, Count (&starts)[buckets]) const {
-        Count sizes[buckets] = {};
+    void find_starts(index row, index part, Count (&starts)[most_buckets]) const {
+        Count sizes[most_buckets] = {};
         for (index other = 0; other < a.parts; other++) {
             if (other == part)
                 memcpy(starts, sizes, sizeof starts);
@@ -279,13 +280,13 @@ template <class S> struct row_sorter : run_sorter<S> {
     }
 
     void deal_part(index row, index part) const {
-        Count ends[buckets] = {};
+        Count ends[most_buckets] = {};
         Record records[run::block], *to = nullptr;
         if (a.phase == dealing) {
             find_starts(row, part, ends);
             to = (Record *)a.dealt + row * a.columns;
             if (part == 0)
-                memcpy((Count *)a.starts + row * buckets, ends, sizeof ends);
+                memcpy((Count *)a.starts + row * buckets, ends, buckets * sizeof *ends);
         }
         const Guide &g = guide(row);
         const auto cell_of = [&g](Bits rank) { return g.cell_of(rank); };
@@ -305,7 +306,7 @@ template <class S> struct row_sorter : run_sorter<S> {
             });
         }
         if (!to)
-            memcpy(counts(row, part), ends, sizeof ends);
+            memcpy(counts(row, part), ends, buckets * sizeof *ends);
     }
 
     void sort_bucket(index row, index bucket) const {
@@ -326,7 +327,7 @@ template <class S> KILN_INLINE void sort(const typename S::Args &a) {
     else if (a.phase == Sorter::sampling)
         sorter.sample(task);
     else if (a.phase == Sorter::sorting_buckets)
-        sorter.sort_bucket(task / S::buckets, task % S::buckets);
+        sorter.sort_bucket(task / a.buckets, task % a.buckets);
     else
         sorter.deal_part(task / a.parts, task % a.parts);
 }

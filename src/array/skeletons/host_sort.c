@@ -3,10 +3,11 @@
 
 enum {
     TASK_ELEMENTS = 1 << 12,
-    SHORTEST_SHARED_ROW = 1 << 15,
+    SHORTEST_SHARED_ROW = 1 << 16,
     LONGEST_OWN_RUN = 1 << 17,
-    TASKS_PER_CORE = 4,
-    BUCKETS = 256,
+    TASKS_PER_CORE = 2,
+    BUCKET_ELEMENTS = 1 << 13,
+    MOST_BUCKETS = 256, /* as in the skeleton */
     CELL_BITS = 15,
     LEAST_DIGIT_BITS = 6,
     MOST_DIGIT_BITS = 11
@@ -34,11 +35,17 @@ static void share_rows(kiln__code *code, sizes bytes) {
         kiln__least(kiln__ceil_divide(
                         kiln__tuned("sort_tasks", TASKS_PER_CORE) * code->emitter->traits->processors, rows),
                     length / kiln__tuned("sort_part", TASK_ELEMENTS));
+    int64_t for_cores =
+        kiln__ceil_divide(kiln__tuned("sort_each", 3) * code->emitter->traits->processors, rows);
+    int64_t buckets = kiln__least(
+        kiln__power_above(kiln__most(length / kiln__tuned("sort_bucket", BUCKET_ELEMENTS), for_cores)),
+        MOST_BUCKETS);
+    kiln__code_number(code, "buckets", buckets);
     kiln__code_number(code, "parts", parts);
     kiln__code_number(code, "span", kiln__ceil_divide(length, parts));
     kiln__code_scratch(code, "guides", (size_t)rows * (3 * sizeof(int64_t) + (1 << CELL_BITS)));
-    kiln__code_scratch(code, "counts", (size_t)(rows * parts * BUCKETS * bytes.count));
-    kiln__code_scratch(code, "starts", (size_t)(rows * BUCKETS * bytes.count));
+    kiln__code_scratch(code, "counts", (size_t)(rows * parts * buckets * bytes.count));
+    kiln__code_scratch(code, "starts", (size_t)(rows * buckets * bytes.count));
     kiln__code_scratch(code, "dealt", (size_t)(stage->size * bytes.record));
     if (bytes.record == (int64_t)result->form.type->size)
         kiln__code_memory(code, "spare_records", result->store);
@@ -46,7 +53,7 @@ static void share_rows(kiln__code *code, sizes bytes) {
         kiln__code_scratch(code, "spare_records", (size_t)(stage->size * bytes.record));
 
     const int64_t tasks[] = {
-        [SAMPLING] = 1, [COUNTING] = parts, [DEALING] = parts, [SORTING_BUCKETS] = BUCKETS};
+        [SAMPLING] = 1, [COUNTING] = parts, [DEALING] = parts, [SORTING_BUCKETS] = buckets};
     for (int phase = SAMPLING; phase <= SORTING_BUCKETS; phase++) {
         kiln__code_number(code, "phase", phase);
         launch(code, bytes, rows * tasks[phase], length);
@@ -66,7 +73,6 @@ void kiln__host_sort(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code_constant(code, "positions", positions);
     kiln__code_constant(code, "long_rows", long_rows);
     kiln__code_constant(code, "long_counts", bytes.count == 8);
-    kiln__code_constant(code, "buckets", BUCKETS);
     kiln__code_constant(code, "cell_bits", CELL_BITS);
     kiln__code_constant(code, "least_digit_bits", LEAST_DIGIT_BITS);
     kiln__code_constant(code, "most_digit_bits", MOST_DIGIT_BITS);
@@ -76,6 +82,7 @@ void kiln__host_sort(kiln__emitter *emitter, const kiln__stage *stage) {
     } else {
         int64_t span = kiln__ceil_divide(TASK_ELEMENTS, length);
         kiln__code_number(code, "span", span);
+        kiln__code_number(code, "buckets", 1);
         launch(code, bytes, kiln__ceil_divide(rows, span), length);
     }
 }
