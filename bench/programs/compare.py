@@ -39,7 +39,7 @@ class Worker:
         self.process: subprocess.Popen[str] | None = None
         self.cells: list[Cell] = []
         self.prepared: list[Cell] = []
-        self.stopped = False
+        self.stopped = self.dismissed = False
 
     def send_signal(self, number: int) -> None:
         """To the process and the compilers that it has started."""
@@ -53,7 +53,7 @@ class Worker:
 
     def ask(self, verb: str, cell: Cell, deadline: float) -> Any:
         """The answer, or None with the reason in the cell."""
-        if time.monotonic() >= deadline:
+        if self.dismissed or time.monotonic() >= deadline:
             cell.problem = cell.problem or "out of time"
             return None
         if not self.process:
@@ -153,6 +153,10 @@ def run_all(
     for worker in late:
         worker.stopped = True
         worker.send_signal(signal.SIGSTOP)
+        for cell in worker.cells[-1:]:
+            print(
+                f"Put off: {cell.library} {cell.program} {cell.size}", file=sys.stderr
+            )
     print(f"First calls took {time.monotonic() - start:.0f} s", file=sys.stderr)
 
     def measure_prepared(group: list[Worker]) -> None:
@@ -226,6 +230,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_arguments()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     binary = [str(Path(options.binary).resolve())]
     binary += ["--device", options.device] if options.device else []
     listing = subprocess.run(
@@ -270,8 +275,11 @@ def main() -> int:
                 workers.append((library, Worker(command, environment(cache, k), log)))
         try:
             run_all(workers, cells, options.seconds, options.jobs == 1)
+        except KeyboardInterrupt:
+            print("Interrupted: reporting what there is", file=sys.stderr)
         finally:
             for _, worker in workers:
+                worker.dismissed = True
                 worker.end()
         logs = [log.read_text(errors="replace") for log in sorted(cache.glob("*.log"))]
         stem.with_suffix(".log").write_text("".join(logs))

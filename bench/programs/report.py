@@ -134,7 +134,9 @@ def markdown(model: str, cells: list[Cell], processes: int) -> str:
     for cell in cells:
         if not cell.figures:
             place = f"{cell.program} ({cell.size})"
-            missing.setdefault((cell.library, cell.problem), []).append(place)
+            missing.setdefault((cell.library, cell.problem or "not timed"), []).append(
+                place
+            )
     notes = [
         f"- {NAMES[library]}, {', '.join(places)}: {problem}"
         for (library, problem), places in missing.items()
