@@ -130,62 +130,69 @@ template <class S> struct scatterer {
             take(element_or_none(start + index(threadIdx.x), end), false);
     }
 
-    // Folds the copies of each bin: those in the block's table, or in the second launch the blocks' totals.
-    // A group of neighbouring lanes shares a bin. Each bin starts at another copy, and so in another bank.
+    // Where a bin's copy lies: in the block's table or, in the second launch, among the blocks' totals. In
+    // the table each bin starts at another copy, and so in another bank.
+    KILN_INLINE index place_of(int bin, int copy) const {
+        const unsigned turned = copy + (bin << int(a.group_bits));
+        return a.folding ? copy * a.bins + bin
+                         : bin * a.copies + (S::owned ? turned % S::threads : turned & (a.copies - 1));
+    }
+
+    // A group of neighbouring lanes folds one bin's copies. Returns whether they held anything.
+    template <class T, class Op>
+    KILN_INLINE bool fold_bin(const cell<T, Op> *cells, int bin, T &total) const {
+        constexpr int batch = sizeof(T) <= 8 ? 4 : 1;
+        const int group = 1 << int(a.group_bits), copies = bin < a.bins ? int(a.copies) : 0;
+        bool filled = false;
+        const auto take = [&](const T &more) {
+            if (filled)
+                total = Op()(total, more);
+            else
+                total = more;
+            filled = true;
+        };
+        KILN_ROLLED for (int first = threadIdx.x & (group - 1); first < copies; first += batch * group) {
+            cell<T, Op> loaded[batch];
+            KILN_UNROLL for (int i = 0; i < batch; i++) {
+                loaded[i] = cells[place_of(bin, least(first + i * group, copies - 1))];
+            }
+            KILN_UNROLL for (int i = 0; i < batch; i++) {
+                if (first + i * group < copies && !loaded[i].is_blank())
+                    take(loaded[i].value());
+            }
+        }
+        KILN_ROLLED for (int distance = 1; distance < group; distance *= 2) {
+            const T other = shuffle_xor(total, distance);
+            if (__shfl_xor_sync(whole_warp, int(filled), distance))
+                take(other);
+        }
+        return filled;
+    }
+
+    // Each bin's total goes to the result, unless a second launch is still to come.
     KILN_INLINE void fold_copies(void *table) const {
-        const bool second = a.folding;
-        const int bins = int(a.bins), copies = int(a.copies), group = 1 << int(a.group_bits);
-        const int thread = threadIdx.x + (second ? blockIdx.x * S::threads : 0),
-                  member = thread & (group - 1);
-        const int step = (second ? gridDim.x : 1) * S::threads >> int(a.group_bits);
+        const int bits = int(a.group_bits), thread = threadIdx.x + (a.folding ? blockIdx.x * S::threads : 0);
+        const int step = (a.folding ? gridDim.x : 1) * S::threads >> bits;
+        const bool is_final = a.folding || a.total_cells == 0;
         char *totals = (char *)a.totals;
-        each_column(second ? a.totals : table, second ? a.total_cells : a.cells, {},
-                    [&](auto *cells, auto total, auto op, auto send) {
-                        using Cell = cell<decltype(total), decltype(op)>;
-                        KILN_ROLLED for (int bin = thread >> int(a.group_bits);
-                                         __any_sync(whole_warp, bin < bins); bin += step) {
-                            bool filled = false;
-                            const auto take = [&](const decltype(total) &more) {
-                                if (filled)
-                                    total = op(total, more);
-                                else
-                                    total = more;
-                                filled = true;
-                            };
-                            constexpr int batch = sizeof(Cell) <= 8 ? 4 : 1;
-                            KILN_ROLLED for (int first = member; first < copies && bin < bins;
-                                             first += batch * group) {
-                                Cell loaded[batch];
-                                KILN_UNROLL for (int i = 0; i < batch; i++) {
-                                    const int copy = least(first + i * group, copies - 1);
-                                    const unsigned turned = S::owned
-                                                                ? unsigned(copy + bin * group) % S::threads
-                                                                : (copy + bin * group) & (copies - 1);
-                                    loaded[i] =
-                                        cells[second ? index(copy) * bins + bin : bin * copies + turned];
-                                }
-                                KILN_UNROLL for (int i = 0; i < batch;
-                                                 i++) if (first + i * group < copies && !loaded[i].is_blank())
-                                    take(loaded[i].value());
-                            }
-                            KILN_ROLLED for (int distance = 1; distance < group; distance *= 2) {
-                                const auto other = shuffle_xor(total, distance);
-                                if (__shfl_xor_sync(whole_warp, int(filled), distance))
-                                    take(other);
-                            }
-                            if (member != 0 || bin >= bins)
-                                continue;
-                            Cell sum = Cell::of(total);
-                            if (filled && (second || a.total_cells == 0 || sum.looks_marked())) {
-                                send(bin, total);
-                                filled = false;
-                            }
-                            sum.at[0] = filled ? sum.at[0] : Cell::blank();
-                            if (!second && a.total_cells != 0)
-                                ((Cell *)totals)[index(blockIdx.x) * bins + bin] = sum;
-                        }
-                        totals += a.total_cells * sizeof(Cell);
-                    });
+        const auto fold_column = [&](auto *cells, auto total, auto op, auto send) {
+            using Cell = cell<decltype(total), decltype(op)>;
+            KILN_ROLLED for (int bin = thread >> bits; __any_sync(whole_warp, bin < a.bins); bin += step) {
+                const bool filled = fold_bin(cells, bin, total);
+                if (thread & ((1 << bits) - 1) || bin >= a.bins)
+                    continue;
+                Cell sum = Cell::of(total);
+                const bool sends = filled && (is_final || sum.looks_marked());
+                if (sends)
+                    send(bin, total);
+                if (sends || !filled)
+                    sum.at[0] = Cell::blank();
+                if (!is_final)
+                    ((Cell *)totals)[index(blockIdx.x) * a.bins + bin] = sum;
+            }
+            totals += a.total_cells * sizeof(Cell);
+        };
+        each_column(a.folding ? a.totals : table, a.folding ? a.total_cells : a.cells, {}, fold_column);
     }
 };
 

@@ -7,7 +7,8 @@ enum {
     WARP = 32,
     THREADS = 256,
     RESIDENT_THREADS = 1024,
-    FEWEST_OWNERS = 96, /* on a multiprocessor; fewer are slower than swaps */
+    FEWEST_OWNERS = 96,           /* on a multiprocessor; fewer are slower than swaps */
+    FEWEST_OWNERS_FOR_SUMS = 384, /* or than the hardware's own loop of swaps */
     SMALL_ITEM = 32,
     RESERVED_SHARED = 1024, /* by the system, for each block */
     CELL_ALIGNMENT = 4,     /* so many cells end on a 16-byte boundary */
@@ -82,7 +83,8 @@ static table choose_table(const kiln__code *code) {
     if (!code->large)
         return with_shape(code, t, 1, THREADS);
     table owned = with_most_owners(code, t);
-    if (!t.native && owned.resident * owned.threads >= kiln__tuned("scatter_owners", FEWEST_OWNERS))
+    int64_t fewest = atomics_for(code->stage).global ? FEWEST_OWNERS_FOR_SUMS : FEWEST_OWNERS;
+    if (!t.native && owned.resident * owned.threads >= fewest)
         return owned;
 
     /* Swaps fail less often among fewer warps, so they get more and smaller blocks. */
@@ -128,7 +130,7 @@ static int64_t describe_copies(kiln__code *code, bool folding, int64_t copies, i
 /* Few threads need many loads each to keep the memory busy, and swaps make long code. */
 static int64_t elements_in_flight(table t) {
     if (t.owned && t.resident * t.threads < RESIDENT_THREADS / 2)
-        return kiln__tuned("scatter_items", 32);
+        return 32;
     return t.native || t.owned ? 8 : 4;
 }
 
