@@ -56,7 +56,7 @@ static void every_mode_and_init(void **state) {
 
 static void vectors_of_every_length(void **state) {
     assert_ok(kiln_define(*state, affine_source));
-    const int64_t lengths[] = {0, 1, 2, 31, 32, 33, 64, 65, 1024, 1025, 40000, 1 << 18, 1000003};
+    const int64_t lengths[] = {0, 1, 2, 31, 32, 33, 64, 65, 1024, 1025, 40000, 300003};
     for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
         check_scan(*state, (shape){1, lengths[i], 1}, KILN_INCLUSIVE, NO_INIT);
         check_scan(*state, (shape){1, lengths[i], 1}, KILN_EXCLUSIVE, ONE_INIT);

@@ -23,7 +23,9 @@ template <class T> struct alignas(alignof(T) > 16 ? alignof(T) : 16) room_for {
 template <class S, class T, class Op> struct chain {
     using word = unsigned long long;
     static constexpr int words = words_of<T>::count;
-    static constexpr int bits = S::radix_bits, radix = 1 << bits, max_levels = 26 / bits + 1;
+    static constexpr bool single = S::max_width == 1; // a post is one value, and a warp reads many at once
+    static constexpr int bits = single ? 5 : 2, radix = 1 << bits, max_levels = 26 / bits + 1;
+    static constexpr unsigned pause_ns = 100;
     using Found = T[max_levels][S::max_width];
 
     word *memory; // zero between launches
@@ -31,16 +33,17 @@ template <class S, class T, class Op> struct chain {
     int width, slot, strand, strands; // a thread works on one slot; strands past the last are idle
     int first = 0;                    // no earlier tile counts
 
-    // The post of a subtree beside this tile's own.
+    // The post of a subtree beside this tile's own. Single ones lie level by level, so that siblings share
+    // lines.
     KILN_INLINE word *post_of(int level, int place) const {
-        const int at = S::compact ? 2 * tiles - (2 * tiles >> level) + (tile >> bits * level & -radix) + place
-                                  : sibling(level, place);
+        const int at = single ? 2 * tiles - (2 * tiles >> level) + (tile >> bits * level & -radix) + place
+                              : sibling(level, place);
         return memory + size_t(at * chains + which) * width * words;
     }
 
     // A subtree's counter has the index of its first child's post.
     KILN_INLINE unsigned *counter_of(int level) const {
-        return (unsigned *)(memory + size_t(gridDim.x) * (1 + S::compact) * width * words) +
+        return (unsigned *)(memory + size_t(gridDim.x) * (1 + single) * width * words) +
                sibling(level, 0) * chains + which;
     }
 
@@ -93,7 +96,7 @@ template <class S, class T, class Op> struct chain {
         const int count = digit(level) - lowest(level);
         const word *from = post_of(level, lowest(level) + lane);
         Copy copy;
-        for (;; __nanosleep(S::pause)) {
+        for (;; __nanosleep(pause_ns)) {
             if (lane < count)
                 copy.poll(from);
             if (!__any_sync(whole_warp, lane < count && copy.missing()))
@@ -111,14 +114,14 @@ template <class S, class T, class Op> struct chain {
 
     // A thread takes a level of one slot.
     KILN_INLINE void gather_by_thread(int level, Found &found) const {
-        constexpr int batch = words == 1 ? radix - 1 : words == 2 ? 3 : 1;
+        constexpr int batch = words <= 2 ? radix - 1 : 1;
         const int count = digit(level) - lowest(level);
-        const unsigned stride = unsigned(chains * width * words) << (S::compact ? 0 : bits * level);
+        const unsigned stride = unsigned(chains * width * words) << bits * level;
         const word *from = post_of(level, lowest(level)) + slot * words;
         T total;
         KILN_ROLLED for (int done = 0; done < count; done += batch, from += size_t(batch) * stride) {
             Copy copies[batch];
-            for (;; __nanosleep(S::pause)) {
+            for (;; __nanosleep(pause_ns)) {
                 KILN_UNROLL for (int i = 0; i < batch; i++) if (done + i < count) copies[i].poll(
                     from + size_t(i) * stride);
                 bool missing = false;
@@ -138,7 +141,7 @@ template <class S, class T, class Op> struct chain {
     }
 
     KILN_INLINE void gather(int from, int to, Found &found) const {
-        if constexpr (S::max_width == 1) {
+        if constexpr (single) {
             KILN_ROLLED for (int level = from + threadIdx.x / warp_size; level < to;
                              level += S::threads / warp_size) if (adds(level)) gather_by_warp(level, found);
         } else if (strand < strands) {
@@ -197,7 +200,7 @@ template <class S, class T, class Op> struct chain {
         if (threadIdx.x >= warp_size)
             return;
         KILN_ROLLED for (int level = 0; int(__shfl_sync(whole_warp, ticket, 0)) == children(level) - 1;) {
-            const int lane = threadIdx.x, step = S::max_width == 1 ? warp_size : 1;
+            const int lane = threadIdx.x, step = single ? warp_size : 1;
             KILN_ROLLED for (int place = lane % step; place < children(level) - 1; place += step) {
                 KILN_ROLLED for (int i = lane / step; i < width * words; i += warp_size / step)
                     store_relaxed(post_of(level, place) + i, 0);

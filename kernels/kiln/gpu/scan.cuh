@@ -239,35 +239,47 @@ template <class S> KILN_INLINE void scan(const typename S::Args &a) {
     links.leave(ticket);
 }
 
-// Where rows are short and many lie side by side, a thread scans `lanes` of them from end to end.
+// Takes `lanes` rows through the next `unroll` columns. Those are summed apart, for a float sum's accuracy.
+template <class S> KILN_INLINE void advance_rows(const typename S::Args &a, typename S::index row,
+                                                 typename S::index start,
+                                                 typename S::Item (&totals)[S::lanes]) {
+    typename S::template Loaded<S::lanes> in[S::unroll];
+    KILN_UNROLL for (int u = 0; u < S::unroll; u++) S::load(a, in[u], row, least(start + u, a.columns - 1));
+    typename S::Item before[S::lanes], sums[S::lanes], made[S::lanes];
+    KILN_UNROLL for (int u = 0; u < S::unroll; u++) {
+        if (u > 0 && start + u >= a.columns)
+            return;
+        S::compute(a, in[u], row, start + u, made);
+        if (S::exclusive)
+            S::finish(a, row, start + u, totals);
+        KILN_UNROLL for (int i = 0; i < S::lanes; i++) {
+            if (u == 0)
+                before[i] = totals[i], sums[i] = made[i];
+            else
+                sums[i] = S::combine(sums[i], made[i]);
+            totals[i] = sums[i];
+            if (S::has_init || start > 0)
+                totals[i] = S::combine(before[i], sums[i]);
+        }
+        if (!S::exclusive)
+            S::finish(a, row, start + u, totals);
+    }
+}
+
+// Where rows are short and many lie side by side, a thread scans `lanes` of them from end to end. Warps keep
+// in step, so that the two halves of a sector that they share reach the cache together.
 template <class S> KILN_INLINE void scan_across(const typename S::Args &a) {
     using index = typename S::index;
-    using Run = typename S::Item[S::lanes];
     const index row = (index(blockIdx.x) * S::threads + index(threadIdx.x)) * S::lanes;
     await_inputs();
-    if (row >= a.rows)
-        return;
-    Run totals = {};
+    typename S::Item totals[S::lanes] = {};
     if constexpr (S::has_init)
-        S::start(a, row, 0, totals);
+        if (row < a.rows)
+            S::start(a, row, 0, totals);
     KILN_ROLLED for (index start = 0; start < a.columns; start += S::unroll) {
-        if (S::lockstep)
-            __syncthreads();
-        typename S::template Loaded<S::lanes> in[S::unroll];
-        KILN_UNROLL for (int u = 0; u < S::unroll; u++)
-            S::load(a, in[u], row, least(start + u, a.columns - 1));
-        KILN_UNROLL for (int u = 0; u < S::unroll; u++) {
-            if (u > 0 && start + u >= a.columns)
-                return;
-            Run made;
-            S::compute(a, in[u], row, start + u, made);
-            if (S::exclusive)
-                S::finish(a, row, start + u, totals);
-            KILN_UNROLL for (int i = 0; i < S::lanes; i++) totals[i] =
-                S::has_init || u > 0 || start > 0 ? S::combine(totals[i], made[i]) : made[i];
-            if (!S::exclusive)
-                S::finish(a, row, start + u, totals);
-        }
+        __syncthreads();
+        if (row < a.rows)
+            advance_rows<S>(a, row, start, totals);
     }
 }
 

@@ -5,8 +5,10 @@
 
 enum {
     WARP = 32,
-    MAX_CODE = 1400, /* instructions in an unrolled loop */
-    SHORT_ROW = 32,  /* one thread scans such a row soon enough */
+    THREADS = 256,
+    MAX_CODE = 1400,        /* instructions in an unrolled loop */
+    MAX_LOADED_BYTES = 128, /* that a thread has in flight */
+    STRIP_BYTES = 256,      /* of the rows that lie side by side in a tile */
     SECTOR_BYTES = 32
 };
 
@@ -15,7 +17,7 @@ static int64_t item_bytes(const kiln__code *code) { return (int64_t)code->item_b
 /* How many steps' loads a thread starts at once. It divides `steps`. */
 static int64_t unroll_for(const kiln__code *code, int64_t steps, int64_t cost) {
     int64_t bytes = code->lanes * kiln__most((int64_t)code->elements->loaded_bytes, 4);
-    int64_t most = !code->large ? 4 : kiln__least(kiln__tuned("scan_loaded", 128) / bytes, 16);
+    int64_t most = !code->large ? 4 : kiln__least(MAX_LOADED_BYTES / bytes, 16);
     int64_t unroll = kiln__clamp(kiln__least(most, MAX_CODE / (code->lanes * (cost + 1))), 1, steps);
     while (steps % unroll)
         unroll--;
@@ -24,7 +26,7 @@ static int64_t unroll_for(const kiln__code *code, int64_t steps, int64_t cost) {
 
 /* A thread's share of a tile, in items. Large tiles make for few waits, but must leave room for the sums. */
 static int64_t items_for_thread(const kiln__code *code) {
-    int64_t bytes = item_bytes(code) <= 8 ? kiln__tuned("scan_bytes", 160) : 128;
+    int64_t bytes = item_bytes(code) <= 8 ? 160 : 128;
     int64_t share = kiln__least(bytes / kiln__power_above(item_bytes(code)), code->large ? 64 : 8);
     return share < 4 ? 1 : share;
 }
@@ -35,21 +37,17 @@ static void add_steps(kiln__code *code, int64_t share) {
 }
 
 static int64_t threads_for(const kiln__code *code) {
-    return kiln__clamp(kiln__power_below((16 << 10) / item_bytes(code)), WARP, 256);
+    return kiln__clamp(kiln__power_below((16 << 10) / item_bytes(code)), WARP, THREADS);
 }
 
+/* Each word of a post is marked, which doubles it. Posts of one value lie level by level, in twice the room.
+ */
 static void add_chain(kiln__code *code, int64_t blocks, int64_t max_width, int64_t width, int64_t bytes) {
-    int64_t compact = max_width == 1;
-    kiln__code_constant(code, "compact", compact);
-    int64_t post_bytes = (1 + compact) * width * 2 * kiln__round_up(bytes, 4);
+    int64_t post_bytes = (max_width == 1 ? 2 : width) * 2 * kiln__round_up(bytes, 4);
     kiln__code_zeroed(code, "posts", (size_t)(blocks * (post_bytes + (int64_t)sizeof(unsigned))));
     kiln__code_constant(code, "max_width", max_width);
-    kiln__code_constant(code, "radix_bits",
-                        max_width == 1 ? kiln__tuned("scan_bits", 5) : kiln__tuned("scan_radix", 2));
-    kiln__code_constant(code, "pause", kiln__tuned("scan_pause", 100));
     kiln__code_constant(code, "finish_unroll",
-                        code->large && code->lanes * code->results->cost < 100 ? kiln__tuned("scan_finish", 2)
-                                                                               : 1);
+                        code->large && code->lanes * code->results->cost < 100 ? 2 : 1);
 }
 
 static kiln__code *scan_code(kiln__emitter *emitter, const kiln__stage *stage, bool flat) {
@@ -73,20 +71,34 @@ static int64_t scan_lanes(const kiln__code *code, int64_t multiple) {
     return lanes;
 }
 
+static int across_cost(const kiln__code *code) {
+    return code->elements->cost + 2 * code->combine_cost + code->results->cost + (int)item_bytes(code) / 2;
+}
+
+/* Whether a thread for each row keeps the memory busy, or is done soon anyway. */
+static bool suits_across(const kiln__code *code) {
+    enum { SHORT_ROW = 32, LONGEST_ROW = 1024, ROWS_FOR_PROCESSOR = 900 };
+    int64_t length = code->stage->domain.length;
+    int64_t wanted_rows = ROWS_FOR_PROCESSOR * code->emitter->traits->processors;
+    return length <= SHORT_ROW || (length <= LONGEST_ROW && kiln__rows(code->stage->domain) >= wanted_rows);
+}
+
 static void scan_across(kiln__code *code) {
-    int THREADS = (int)kiln__tuned("scan_athreads", 256);
-    kiln__code_constant(code, "lockstep", kiln__tuned("scan_lockstep", 0));
+    enum { LIGHT = 40, WIDEST_BLOCK = 1024 };
     kiln__domain domain = code->stage->domain;
     int64_t lanes = scan_lanes(code, domain.inner);
     if (kiln__rows(domain) < lanes * kiln__resident_threads(code->emitter))
         lanes = 1;
     kiln__code_lanes(code, KILN__ROW, (int)lanes);
-    int64_t cost = code->elements->cost + code->combine_cost + code->results->cost + item_bytes(code) / 2;
-    kiln__code_constant(
-        code, "unroll",
-        unroll_for(code, lanes > 1 || domain.length <= 4 ? 4 : kiln__tuned("scan_aunroll", 8), cost));
+    int64_t unroll = unroll_for(code, lanes > 1 || domain.length <= 4 ? 4 : 8, across_cost(code));
+    kiln__code_constant(code, "unroll", unroll);
+
+    /* Wider blocks share fewer sectors with their neighbours, but allow few registers. */
+    bool widest = lanes == 1 && domain.length > unroll && across_cost(code) < LIGHT &&
+                  item_bytes(code) <= 8 && kiln__rows(domain) >= kiln__resident_threads(code->emitter) / 4;
+    int threads = widest ? WIDEST_BLOCK : THREADS;
     kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/scan.cuh", "kiln::gpu::scan_across",
-                                              kiln__ceil_divide(kiln__rows(domain), THREADS * lanes), THREADS,
+                                              kiln__ceil_divide(kiln__rows(domain), threads * lanes), threads,
                                               0, 0});
 }
 
@@ -123,8 +135,7 @@ static void scan_tiles(kiln__code *code, bool flat, int64_t max_width) {
     kiln__code_constant(code, "workers", workers);
     kiln__code_constant(code, "run", run);
     add_steps(code, share);
-    kiln__code_constant(code, "run_unroll",
-                        code->large && code->combine_cost < 40 && run > 4 ? kiln__tuned("scan_run", 4) : 1);
+    kiln__code_constant(code, "run_unroll", code->large && code->combine_cost < 40 && run > 4 ? 4 : 1);
     kiln__code_divisor(code, "width", width);
     kiln__code_divisor(code, "strips", strips);
     kiln__code_divisor(code, "length", domain.length);
@@ -133,18 +144,18 @@ static void scan_tiles(kiln__code *code, bool flat, int64_t max_width) {
     kiln__code_number(code, "tiles", tiles);
     kiln__code_number(code, "all_columns", all_columns);
     kiln__code_number(code, "all_rows", kiln__rows(domain));
-    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/scan.cuh", "kiln::gpu::scan", tiles * strips,
-                                              (int)threads, (int)kiln__tuned("scan_blocks", 0), 0});
+    kiln__code_launch(
+        code, &(kiln__geometry){"kiln/gpu/scan.cuh", "kiln::gpu::scan", tiles * strips, (int)threads, 0, 0});
 }
 
 void kiln__gpu_scan(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = scan_code(emitter, stage, false);
     kiln__domain domain = stage->domain;
-    int64_t max_width = kiln__least(kiln__power_below(kiln__tuned("scan_width", 256) / item_bytes(code)), 64);
-    bool has_rows = kiln__rows(domain) >= kiln__resident_threads(emitter) / 4;
+    int64_t max_width = kiln__least(kiln__power_below(STRIP_BYTES / item_bytes(code)), 64);
+
     if (domain.inner <= max_width)
         scan_tiles(scan_code(emitter, stage, true), true, max_width);
-    else if (domain.length <= (has_rows ? kiln__tuned("scan_across", 256) : SHORT_ROW))
+    else if (suits_across(code))
         scan_across(code);
     else
         scan_tiles(code, false, max_width);
@@ -154,12 +165,12 @@ void kiln__gpu_filter(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
     int64_t threads = threads_for(code);
     int64_t share = items_for_thread(code);
-    int64_t lanes = kiln__least(kiln__tuned("filter_lanes", kiln__gpu_lanes(code)), share & -share);
+    int64_t lanes = kiln__least(kiln__gpu_lanes(code), share & -share);
     int64_t blocks = kiln__ceil_divide(stage->size, threads * share);
     kiln__code_lanes(code, KILN__COLUMN, (int)lanes);
     add_chain(code, blocks, 1, 1, code->wide ? 8 : 4);
     add_steps(code, share);
     kiln__code_memory(code, "length", stage->operands[0]->length);
-    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/filter.cuh", "kiln::gpu::filter", blocks,
-                                              (int)threads, (int)kiln__tuned("scan_blocks", 0), 0});
+    kiln__code_launch(
+        code, &(kiln__geometry){"kiln/gpu/filter.cuh", "kiln::gpu::filter", blocks, (int)threads, 0, 0});
 }
