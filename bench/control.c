@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { RUNS = 5, SMALL = 4096, TURNS = 960, LAUNCHES = 1000, CHUNKS = 16, SLOTS = 3 };
+enum { RUNS = 5, SMALL = 4096, TURNS = 960, LAUNCHES = 1000, CHUNKS = 16, SLOTS = 2 };
 
 static kiln_device *dev;
 
@@ -183,7 +183,7 @@ static void plain_launches(void) {
 static int64_t chunk_length;
 static int rounds;
 static uint32_t *source, *sink;
-static kiln_stream *streams[SLOTS];
+static kiln_stream *up, *down;
 
 KILN_SHARED(
     stir_source, static inline uint32_t stir(uint32_t x, int rounds) {
@@ -211,10 +211,10 @@ static void overlap_chunks(void) {
         int next = (c + 1) % SLOTS;
         if (c + 1 < CHUNKS)
             kiln_set(&x[next], kiln_upload_async(dev, "uint32_t", KILN_SHAPE(chunk_length),
-                                                 source + (c + 1) * chunk_length, bytes, streams[next]));
+                                                 source + (c + 1) * chunk_length, bytes, up));
         if (c >= 0) {
             kiln_set(&y[c % SLOTS], stirred(x[c % SLOTS]));
-            MUST(kiln_read_async(y[c % SLOTS], sink + c * chunk_length, bytes, streams[c % SLOTS]));
+            MUST(kiln_read_async(y[c % SLOTS], sink + c * chunk_length, bytes, down));
         }
     }
     check_sink();
@@ -230,6 +230,21 @@ static void chunks_in_turn(void) {
         MUST(kiln_read(y, sink + c * chunk_length, bytes));
     }
     check_sink();
+}
+
+/* What the bus allows: both directions at once, with no work and no order between them. */
+static void only_copy_chunks(void) {
+    size_t bytes = (size_t)chunk_length * sizeof *source;
+    kiln_array *x = kiln_zeros(dev, "uint32_t", KILN_SHAPE(2, chunk_length));
+    uint32_t *memory = kiln_borrow(x, KILN_WRITE, NULL);
+    require(memory != NULL, "kiln_borrow");
+    MUST(kiln_wait(dev));
+    for (int c = 0; c < CHUNKS; c++) {
+        MUST(kiln_copy_async(dev, memory, source + c * chunk_length, bytes, up));
+        MUST(kiln_copy_async(dev, sink + c * chunk_length, memory + chunk_length, bytes, down));
+    }
+    MUST(kiln_wait(dev));
+    MUST(kiln_return(x, NULL));
 }
 
 int main(void) {
@@ -259,11 +274,12 @@ int main(void) {
     require(source && sink, "kiln_pinned_new");
     for (int64_t i = 0; i < CHUNKS * chunk_length; i++)
         source[i] = (uint32_t)i;
-    for (int slot = 0; slot < SLOTS; slot++)
-        streams[slot] = kiln_stream_new(dev);
+    up = kiln_stream_new(dev);
+    down = kiln_stream_new(dev);
     MUST(kiln_define(dev, stir_source));
     compare("asynchronous transfers, a chunk", overlap_chunks, "kiln_upload and kiln_read", chunks_in_turn,
             CHUNKS);
+    compare("asynchronous transfers, a chunk", overlap_chunks, "the copies alone", only_copy_chunks, CHUNKS);
     kiln_close(dev);
     return 0;
 }

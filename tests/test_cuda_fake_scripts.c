@@ -168,6 +168,29 @@ static void pinned_memory_is_copied_without_a_wait(void **state) {
     assert_int_equal(out[COUNT - 1], 7);
 }
 
+static void an_array_waits_for_its_own_copy_and_no_later_one(void **state) {
+    (void)state;
+    open_fake();
+    int *host = kiln_pinned_new(dev, 3 * sizeof *host);
+    assert_made(host);
+    memcpy(host, (int[]){5, 0, 0}, 3 * sizeof *host);
+    kiln_kernel *k = kernel_from(dev, "__global__ void k(int *cell, long long add) {}");
+    kiln_stream *stream = kiln_stream_new(dev);
+    kiln_array *x = kiln_upload_async(dev, "int", KILN_SHAPE(), host, sizeof *host, stream);
+    assert_ok(kiln_copy_async(dev, host + 1, host, sizeof *host, stream));
+    assert_int_equal(value_of(x), 5);
+    assert_int_equal(host[1], 0);
+
+    /* A later use on the same stream counts again. */
+    assert_ok(kiln_read_async(x, host + 2, sizeof *host, stream));
+    kiln_recording *recording = kiln_record_begin(dev);
+    assert_ok(kiln_launch(k, ONE_THREAD, x, 1));
+    assert_ok(kiln_record_end(recording));
+    assert_ok(kiln_replay(recording, stream));
+    assert_int_equal(value_of(x), 16);
+    assert_int_equal(host[2], 5);
+}
+
 int main(void) {
     char *self = kiln__path_real("/proc/self/exe");
     *strrchr(self, '/') = '\0';
@@ -186,6 +209,7 @@ int main(void) {
         ON_FAKE(guards_loop_and_branch),
         ON_FAKE(the_host_steers_where_the_driver_cannot),
         ON_FAKE(pinned_memory_is_copied_without_a_wait),
+        ON_FAKE(an_array_waits_for_its_own_copy_and_no_later_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

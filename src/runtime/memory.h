@@ -7,6 +7,11 @@
 
 enum { KILN__BUFFER_USERS = 6 };
 
+typedef struct kiln__user {
+    uint64_t stream;
+    kiln__marker *end; /* of its last use, where that is known; else all of the stream's work counts */
+} kiln__user;
+
 typedef struct kiln__buffer {
     kiln__link link; /* while it lies in the cache of freed blocks */
     char *address;   /* aligned to 256 bytes; NULL where `bytes` is zero */
@@ -18,7 +23,8 @@ typedef struct kiln__buffer {
     size_t capacity;
     atomic_bool travelled;
     int user_count;
-    uint64_t users[KILN__BUFFER_USERS];
+    kiln__user users[KILN__BUFFER_USERS];
+    uint64_t uses; /* how many have been ordered */
 } kiln__buffer;
 
 /* Not zeroed, and ready on the device's own stream. A block that was freed lately comes back without a call

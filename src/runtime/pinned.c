@@ -1,5 +1,4 @@
 /* Pinned host memory, and copies that do not wait. */
-#include "runtime/memory.h"
 #include "runtime/streams.h"
 
 #include <stdlib.h>
@@ -71,7 +70,7 @@ kiln_status kiln_copy_async(kiln_device *dev, void *to, const void *from, size_t
     return kiln__device_report(dev, dev->backend->copy(dev->context, stream->queue, to, from, bytes));
 }
 
-static bool is_pinned(kiln_device *dev, const void *memory, size_t bytes) {
+bool kiln__is_pinned(kiln_device *dev, const void *memory, size_t bytes) {
     bool found = false;
     kiln__lock(&dev->streams->lock);
     for (const kiln__link *link = dev->streams->pinned.newest; link && !found; link = link->older) {
@@ -81,22 +80,4 @@ static bool is_pinned(kiln_device *dev, const void *memory, size_t bytes) {
     }
     kiln__unlock(&dev->streams->lock);
     return found;
-}
-
-kiln_status kiln__buffer_send(kiln_device *dev, kiln__buffer *to, size_t offset, const void *from,
-                              size_t bytes, kiln_stream *stream) {
-    if (kiln__buffer_use(dev, to, stream, true))
-        return kiln__last_status();
-    const kiln__backend *backend = dev->backend;
-    return (is_pinned(dev, from, bytes) ? backend->copy : backend->copy_in)(
-        dev->context, stream->queue, to->address + offset, from, bytes);
-}
-
-kiln_status kiln__buffer_fetch(kiln_device *dev, kiln__buffer *from, size_t offset, void *to, size_t bytes,
-                               kiln_stream *stream) {
-    if (kiln__buffer_use(dev, from, stream, false))
-        return kiln__last_status();
-    const kiln__backend *backend = dev->backend;
-    return (is_pinned(dev, to, bytes) ? backend->copy : backend->copy_out)(dev->context, stream->queue, to,
-                                                                           from->address + offset, bytes);
 }

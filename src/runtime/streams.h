@@ -33,6 +33,9 @@ kiln_stream *kiln__stream_resolve(kiln_device *dev, kiln_stream *stream, const c
 kiln_stream *kiln__stream_find(kiln_device *dev, uint64_t id);
 kiln_status kiln__stream_follow(kiln_stream *stream, kiln_stream *leader);
 
+/* Whether the bytes lie within one block from kiln_pinned_new. It takes the lock. */
+bool kiln__is_pinned(kiln_device *dev, const void *memory, size_t bytes);
+
 /* Ends the events and the pinned memory that the user left. */
 void kiln__events_close(kiln_device *dev);
 void kiln__pinned_close(kiln_device *dev);
