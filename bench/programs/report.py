@@ -169,7 +169,8 @@ def chart(model: str, ratios: dict[str, tuple[float, str]]) -> str:
     for power in range(low, high + 1):
         x, colour = x_of(2**power), "#ddd" if power else "#555"
         shapes.append(f'<path d="M{x} {top - 4}V{bottom}" stroke="{colour}"/>')
-        shapes.append(text(x, bottom + 16, f"{2**power:g}×", "middle"))
+        label = f"{2**power}×" if power >= 0 else f"1/{2**-power}×"
+        shapes.append(text(x, bottom + 16, label, "middle"))
     ranked = sorted(ratios.items(), key=lambda item: item[1], reverse=True)
     for place, (program, (ratio, peer)) in enumerate(ranked):
         y, (start, end) = top + place * pitch, sorted([x_of(1), x_of(ratio)])
