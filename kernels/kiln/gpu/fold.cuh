@@ -4,8 +4,7 @@
 // slot are its strands. Those in one warp form a part, which steps through one span of columns. Parts are
 // folded in order through shared memory. A long row is split among blocks, and the last of some neighbours to
 // arrive folds their partials, level by level. The brackets depend on the shape alone, so the bits are always
-// the same. A deferred fold stores its blocks' partials as its results, and partials.cuh ends it. There is no
-// neutral element: a total knows whether it holds anything.
+// the same. There is no neutral element: a total knows whether it holds anything.
 #pragma once
 #include <kiln/gpu/words.cuh>
 
@@ -186,7 +185,7 @@ template <class S> KILN_INLINE void fold(const typename S::Args &a) {
     const int fan_in = f.strands * Folder::partials_per_strand, fan_bits = __ffs(fan_in) - 1;
     KILN_ROLLED for (index splits = a.splits;; splits = (splits + fan_in - 1) >> fan_bits) {
         f.fold_block(total);
-        if (!S::may_split || S::deferred || splits == 1)
+        if (!S::may_split || splits == 1)
             break;
         const index first = split & -index(fan_in), place = group * splits + first;
         const int count = int(least<index>(splits - first, fan_in));
@@ -203,11 +202,10 @@ template <class S> KILN_INLINE void fold(const typename S::Args &a) {
     if (f.strand != 0 || !f.has_row)
         return;
     if constexpr (Folder::run > 1) {
-        KILN_ROLLED for (index column = S::deferred && split + 1 < a.splits ? a.columns : in_runs;
-                         column < a.columns; column++) total.items.at[0] =
+        KILN_ROLLED for (index column = in_runs; column < a.columns; column++) total.items.at[0] =
             S::merge(total.items.at[0], element<S>(a, f.row, column));
     }
-    S::finish(a, S::deferred ? split : f.row, 0, total.items.at);
+    S::finish(a, f.row, 0, total.items.at);
 }
 
 } // namespace kiln::gpu

@@ -203,11 +203,11 @@ const char *kiln__print_stage(kiln__code *code) {
             kiln__print_side(code, sides[i], out);
     if (code->stage->pass)
         kiln__print_pass(code, out);
-    if (code->prologue)
+    if (code->prologue || code->prepares_itself)
         kiln__text_printf(out,
-                          "    KILN_INLINE static Args prepare(Args a) {\n        kiln::await_inputs();\n%s  "
-                          "      return a;\n    }\n",
-                          code->prologue);
+                          "    KILN_INLINE static Args prepare(Args a) {\n%s%s        return a;\n    }\n",
+                          code->prepares_itself ? "" : "        kiln::await_inputs();\n",
+                          code->prologue ? code->prologue : "");
     return kiln__code_take(code, out);
 }
 

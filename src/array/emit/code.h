@@ -79,6 +79,8 @@ typedef struct kiln__code {
     int lanes;
     kiln__coordinate along;
 
+    bool prepares_itself; /* the skeleton calls S::prepare(a), which ends deferred folds, at a point of its
+                             own */
     const char *prologue; /* statements on Args `a`, or NULL */
 
     int constant_count, member_count, type_count, function_count, header_count;

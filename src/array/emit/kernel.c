@@ -73,7 +73,7 @@ static void print_entry(const kiln__emitter *emitter, const kiln__geometry *geom
     for (int i = 0; i < emitter->part_count; i++) {
         kiln__text_printf(out, "%s    %s<kiln_stage%d>(", i && barriers ? "    __syncthreads();\n" : "",
                           emitter->parts[i].skeleton, i);
-        if (emitter->parts[i].code->prologue)
+        if (emitter->parts[i].code->prologue && !emitter->parts[i].code->prepares_itself)
             kiln__text_printf(out, "kiln_stage%d::prepare", i);
         kiln__text_printf(out, "(a.stage%d));\n", i);
     }

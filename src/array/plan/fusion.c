@@ -212,8 +212,9 @@ static void cut_after_followers(kiln__term *term, estimate *estimates) {
     }
 }
 
-static bool is_large_temporary(const kiln__term *term) {
-    return term->cut && !term->kept && kiln__term_bytes(term) >= LARGE_BYTES;
+/* A temporary that a kernel should not keep waiting: a large one, or a deferred fold. */
+static bool is_burden(const kiln__term *term) {
+    return term->deferred || (term->cut && !term->kept && kiln__term_bytes(term) >= LARGE_BYTES);
 }
 
 /* Counts each term once, where the running sums count it once for each use. */
@@ -229,7 +230,7 @@ static void weigh_exactly(kiln__planner *planner, const kiln__term *term, estima
             continue;
         }
         total->weight += kiln__read_weight(input);
-        total->temporaries += is_large_temporary(input);
+        total->temporaries += is_burden(input);
     }
 }
 
@@ -257,8 +258,7 @@ static void limit_weight(kiln__planner *planner, kiln__term *term, estimate *est
     for (int i = 0; i < term->input_count; i++) {
         const kiln__term *input = term->inputs[i];
         own->weight += kiln__term_is_apart(input) ? kiln__read_weight(input) : estimates[input->id].weight;
-        own->temporaries +=
-            kiln__term_is_apart(input) ? is_large_temporary(input) : estimates[input->id].temporaries;
+        own->temporaries += kiln__term_is_apart(input) ? is_burden(input) : estimates[input->id].temporaries;
     }
     while (own->weight > KILN__MAX_WEIGHT || own->temporaries > MAX_TEMPORARIES) {
         own->weight = own->temporaries = 0;

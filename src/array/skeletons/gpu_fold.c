@@ -107,10 +107,7 @@ static void launch_fold(kiln__code *code, shape s, int64_t each) {
     int64_t rows_in_slot = s.across ? s.lanes : 1, strands = s.threads / s.slots, span = each * step_of(s);
     int64_t in_runs = domain->length - (s.across ? 0 : domain->length % s.lanes);
     int64_t splits = kiln__ceil_divide(in_runs, span * (strands / s.in_warp)), groups = groups_of(code, s);
-    bool deferred = code->stage->operands[0]->deferred;
-    for (int i = 0; i < code->stage->operand_count; i++)
-        code->stage->operands[i]->partial_count = (int)splits;
-    int64_t partials = deferred ? 0 : count_partials(splits, strands * PARTIALS_PER_STRAND) * groups;
+    int64_t partials = count_partials(splits, strands * PARTIALS_PER_STRAND) * groups;
     int64_t partial_bytes = kiln__round_up(rows_in_slot * (int64_t)code->item_bytes, 4);
     kiln__code_constant(code, "across", s.across);
     kiln__code_constant(code, "reuses", s.reuses);
@@ -121,7 +118,7 @@ static void launch_fold(kiln__code *code, shape s, int64_t each) {
     kiln__code_number(code, "splits", splits);
     /* Small inputs share one kernel, whatever their size. */
     kiln__code_constant(code, "may_split", splits > 1 || !(code->large || code->stage->shares_launch));
-    kiln__code_constant(code, "deferred", deferred);
+
     kiln__code_divisor(code, "groups", groups);
     kiln__code_scratch(code, "partials", (size_t)(partials * s.slots * partial_bytes));
     kiln__code_zeroed(code, "arrivals", (size_t)partials * sizeof(unsigned));
@@ -129,17 +126,20 @@ static void launch_fold(kiln__code *code, shape s, int64_t each) {
                                               (int)s.threads, (int)kiln__tuned("fold_blocks", 0), 0});
 }
 
-/* Latency is all that counts, so each thread takes as few steps as the room for partials allows. */
+/* Latency is all that counts: each thread takes one run, in the smallest blocks whose partials fit. */
 static void launch_deferred(kiln__code *code) {
-    code->large = true;
-    shape s = {.threads = kiln__tuned("defer_threads", THREADS),
-               .lanes = kiln__least(kiln__gpu_lanes(code), kiln__tuned("defer_lanes", 1)),
-               .unroll = 1,
-               .slots = 1,
-               .in_warp = WARP};
-    code->large = false;
-    kiln__code_lanes(code, KILN__COLUMN, (int)s.lanes);
-    launch_fold(code, s, kiln__ceil_divide(steps_of(code, s), KILN__MAX_PARTIALS));
+    enum { RUN = 4, FEWEST_THREADS = 128 };
+    int64_t size = code->stage->size, runs = kiln__ceil_divide(size, RUN);
+    int64_t threads = kiln__most(kiln__power_above(kiln__ceil_divide(runs, KILN__MAX_PARTIALS)),
+                                 kiln__tuned("defer_threads", FEWEST_THREADS));
+    int64_t blocks = kiln__ceil_divide(runs, threads);
+    for (int i = 0; i < code->stage->operand_count; i++)
+        code->stage->operands[i]->partial_count = (int)blocks;
+    kiln__code_lanes(code, KILN__COLUMN, size % RUN ? 1 : RUN);
+    kiln__code_constant(code, "unroll", RUN / code->lanes);
+    code->prepares_itself = true;
+    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/partials.cuh", "kiln::gpu::fold_to_partials", blocks,
+                                              (int)threads, 0, 0});
 }
 
 void kiln__gpu_fold(kiln__emitter *emitter, const kiln__stage *stage) {
