@@ -61,14 +61,15 @@ static void check_block_of_bytes(kiln_device *dev, int size, int64_t length, int
     snprintf(ends, sizeof ends, "int (bytes%d b) { return b.at[0] * 256 + b.at[%d]; }", size, size - 1);
     assert_ok(kiln_define(dev, source));
     kiln_array *a = kiln_generate(dev, KILN_SHAPE(length, inner), make);
-    assert_elements(int, kiln_map(ends, kiln_scan(join, KILN_NONE, a, 0, KILN_INCLUSIVE)),
-                    (i / inner + 1) % 256 * 256 + i % inner + 1);
+    assert_elements(int, kiln_map(ends, kiln_scan(join, kiln_pick(a, 0, 0), a, 0, KILN_INCLUSIVE)),
+                    (i / inner + 2) % 256 * 256 + i % inner + 1);
 }
 
 static void elements_of_every_size(void **state) {
     check_block_of_bytes(*state, 3, LARGE / 5, 5);
     check_block_of_bytes(*state, 12, LARGE, 1);
     check_block_of_bytes(*state, 60, 5000, 7);
+    check_block_of_bytes(*state, 131, 20, 9);
     check_block_of_bytes(*state, 1024, 1200, 2);
     kiln_array *ones = kiln_full(*state, "uint8_t", KILN_SHAPE(LARGE), 1);
     assert_ok(kiln_eval(ones));

@@ -9,6 +9,7 @@
 // restarts at each multiple of `length`. Otherwise the tile is cut from a strip of rows. There is no neutral
 // element: where a total starts follows from positions alone.
 #pragma once
+#include <kiln/gpu/bulky.cuh>
 #include <kiln/gpu/chain.cuh>
 
 namespace kiln::gpu {
@@ -85,7 +86,7 @@ template <class S> struct scanner {
             }
         }
         __syncthreads();
-        if (S::flat && columns * width % S::lanes) {
+        if (S::lanes > 1 && S::flat && columns * width % S::lanes) {
             if (leftover() >= 0)
                 items[leftover()] = element<S>(a, 0, p.origin + leftover());
             __syncthreads();
@@ -188,7 +189,7 @@ template <class S> struct scanner {
     }
 };
 
-template <class S> KILN_INLINE void scan(const typename S::Args &a) {
+template <class Stage, class S = fitted<Stage>> KILN_INLINE void scan(const typename S::Args &a) {
     using index = typename S::index;
     using Item = typename S::Item;
     __shared__ room_for<Item[S::steps * S::lanes * S::workers]> items;
@@ -268,7 +269,7 @@ template <class S> KILN_INLINE void advance_rows(const typename S::Args &a, type
 
 // Where rows are short and many lie side by side, a thread scans `lanes` of them from end to end. Warps keep
 // in step, so that the two halves of a sector that they share reach the cache together.
-template <class S> KILN_INLINE void scan_across(const typename S::Args &a) {
+template <class Stage, class S = fitted<Stage>> KILN_INLINE void scan_across(const typename S::Args &a) {
     using index = typename S::index;
     const index row = (index(blockIdx.x) * S::threads + index(threadIdx.x)) * S::lanes;
     await_inputs();
