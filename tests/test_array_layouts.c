@@ -46,6 +46,21 @@ static void rolls_of_any_distance_meet_in_one_row(void **state) {
     }
 }
 
+/* Parts of rising lengths, from two to more than a skeleton follows, with and without rows. */
+static void concatenations_of_many_parts_meet_exactly(void **state) {
+    enum { most = 8, unit = 37 };
+    for (int64_t rows = 1; rows <= 9; rows += 8)
+        for (int64_t count = 2; count <= most; count += 3) {
+            kiln_array *whole = scrambled_array(*state, KILN_SHAPE(rows, unit * count * (count + 1) / 2)),
+                       *parts[most];
+            for (int64_t k = 0; k < count; k++) {
+                parts[k] = kiln_slice(whole, 1, unit * k * (k + 1) / 2, unit * (k + 1) * (k + 2) / 2, 1);
+                assert_ok(kiln_eval(parts[k]));
+            }
+            assert_elements(uint32_t, kiln_concatenate_v(1, (size_t)count, parts), scrambled(i));
+        }
+}
+
 static void outputs_beyond_the_caches_are_whole(void **state) {
     kiln_device *dev = *state;
     if (dev->traits.host_memory && dev->traits.skeletons == KILN__GPU_SKELETONS)
@@ -162,6 +177,7 @@ static void a_fold_stores_each_side_output_once(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(transposes_move_elements_of_every_width),
                                        cmocka_unit_test(rolls_of_any_distance_meet_in_one_row),
+                                       cmocka_unit_test(concatenations_of_many_parts_meet_exactly),
                                        cmocka_unit_test(outputs_beyond_the_caches_are_whole),
                                        cmocka_unit_test(states_of_mixed_widths_keep_their_order),
                                        cmocka_unit_test(bulky_states_fold_along_either_axis),

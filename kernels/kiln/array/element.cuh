@@ -112,13 +112,27 @@ template <int N, class T> KILN_INLINE void store_run(T *to, const T (&from)[N]) 
 
 template <class T> KILN_INLINE T *aligned(T *address) { return (T *)__builtin_assume_aligned(address, 16); }
 
+// gcc vectorises a struct's load only by way of a variable of its own, and a bool's only as a byte.
+template <class T> KILN_INLINE void load_one(T &into, const T *from) {
+#ifdef __KILN_CPU__
+    if constexpr (is_same<T, bool>) {
+        into = *(const unsigned char *)from != 0;
+    } else {
+        T value = *from;
+        into = value;
+    }
+#else
+    into = *from;
+#endif
+}
+
 // These two are called for each lane in turn, with that lane's address.
 template <pattern P, int N, class T>
 KILN_INLINE void fetch(T (&into)[N], int lane, const T *from, bool wanted = true) {
     if (!wanted) {
         into[lane] = T();
     } else if constexpr (P == each || N == 1) {
-        into[lane] = *from;
+        load_one(into[lane], from);
     } else if constexpr (P == uniform) {
         into[lane] = lane ? into[0] : *from;
     } else if (lane == 0) {
@@ -166,7 +180,7 @@ template <class S> KILN_INLINE typename S::Item start_one(const typename S::Args
 
 template <class S> KILN_INLINE void finish_one(const typename S::Args &a, typename S::index row,
                                                typename S::index column, const typename S::Item &result) {
-    const typename S::Item results[1] = {result};
+    typename S::Item results[1] = {result};
     S::finish(a, row, column, results);
 }
 

@@ -24,15 +24,17 @@ KILN_INLINE philox_block philox(unsigned long long counter, unsigned long long s
     return b;
 }
 
-template <class Bits, class I> KILN_INLINE Bits random_bits(I position, unsigned long long seed) {
-    auto at = unsigned_like<I>(position);
+template <class Bits, class I> KILN_INLINE philox_block block_at(I position, unsigned long long seed) {
     constexpr unsigned in_block = 16 / sizeof(Bits);
+    auto at = unsigned_like<I>(position);
 #ifdef __KILN_CPU__
-    // By way of the block's last position, gcc sees that neighbours have one block.
-    philox_block b = philox((at + (~at & (in_block - 1))) / in_block, seed);
-#else
-    philox_block b = philox(at / in_block, seed);
+    at +=
+        ~at & (in_block - 1); // by way of the block's last position, gcc sees that neighbours have one block
 #endif
+    return philox(at / in_block, seed);
+}
+
+template <class Bits, class I> KILN_INLINE Bits bits_at(I at, const philox_block &b) {
     if constexpr (sizeof(Bits) == 8)
         return Bits(at & 1 ? b.w : b.y) << 32 | (at & 1 ? b.z : b.x);
     else
@@ -41,7 +43,11 @@ template <class Bits, class I> KILN_INLINE Bits random_bits(I position, unsigned
 
 template <class T> struct uniform_random {
     template <class I> KILN_INLINE T operator()(I position, unsigned long long seed) const {
-        auto bits = random_bits<unsigned_like<T>>(position, seed);
+        return from(position, block_at<unsigned_like<T>>(position, seed));
+    }
+
+    template <class I> KILN_INLINE static T from(I position, const philox_block &block) {
+        auto bits = bits_at<unsigned_like<T>>(position, block);
         if constexpr (is_same<T, double>) {
             return double((long long)(bits >> 11)) * 0x1p-53;
         } else if constexpr (is_floating<T>) {
@@ -56,12 +62,17 @@ template <class T> struct uniform_random {
 // Box and Muller's pair, from the uniform values at an even position and the next.
 template <class T> struct normal_random {
     template <class I> KILN_INLINE T operator()(I position, unsigned long long seed) const {
-        T rest = 1 - uniform_random<T>()(position & ~I(1), seed);
-        T turn = 2 * uniform_random<T>()(position | 1, seed) - (position & 1 ? T(0.5) : T(0));
+        philox_block block = block_at<unsigned_like<T>>(position, seed);
+        T rest = 1 - uniform_random<T>::from(position & ~I(1), block);
+        T turn = 2 * uniform_random<T>::from(position | 1, block) - (position & 1 ? T(0.5) : T(0));
+#ifdef __KILN_CPU__
+        return sqrt(-2 * log(rest)) * cos(T(3.14159265358979323846) * turn); // cospi has no vector form
+#else
         if constexpr (is_same<T, float>)
             return sqrtf(-2 * logf(rest)) * cospif(turn);
         else
             return sqrt(-2 * log(rest)) * cospi(turn);
+#endif
     }
 };
 

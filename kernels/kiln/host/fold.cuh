@@ -33,7 +33,7 @@ template <class S> struct folder {
         if constexpr (Count == 1) {
             return next(first);
         } else {
-            const Item left = fold_run<Count / 2>(first, next);
+            Item left = fold_run<Count / 2>(first, next);
             return S::combine(left, fold_run<Count / 2>(first + Count / 2, next));
         }
     }

@@ -38,8 +38,8 @@ template <int Bytes> using unsigned_of =
          pick<Bytes == 4, unsigned, pick<Bytes == 2, unsigned short, unsigned char>>>;
 
 // N of a stage's Items, as one array for each scalar in them. Bit k of S::seams says that a scalar starts or
-// ends at byte k * S::grain; with no seams, the Items stay whole.
-template <class S, int N, bool = S::seams != 0> struct items {
+// ends at byte k * S::grain; S::truths marks the bools likewise. With neither, the Items stay whole.
+template <class S, int N, bool = S::seams || S::truths> struct items {
     alignas(64) alignas(typename S::Item) typename S::Item at[N];
 
     KILN_INLINE typename S::Item get(long long i) const { return at[i]; }
@@ -66,7 +66,10 @@ template <class S, int N> struct items<S, N, true> {
     template <int Offset = 0> KILN_INLINE void read(long long i, Item &item) const {
         if constexpr (Offset < sizeof(Item)) {
             const auto piece = ((const unsigned_of<piece_at(Offset)> *)(bytes + Offset * N))[i];
-            __builtin_memcpy((char *)&item + Offset, &piece, sizeof piece);
+            if constexpr (sizeof piece == 1 && Offset % S::grain == 0 && (S::truths >> Offset / S::grain & 1))
+                *((bool *)&item + Offset) = piece != 0; // gcc has no vector form of a byte's bits as a bool
+            else
+                __builtin_memcpy((char *)&item + Offset, &piece, sizeof piece);
             read<Offset + sizeof piece>(i, item);
         }
     }

@@ -16,7 +16,8 @@ template <class S> struct rectangle {
           left(index(blockIdx.x) % a.tasks_across * a.span), right(least(left + a.span, a.columns)) {}
 };
 
-// Columns in the margins go one at a time, and a roll parts the rest where it comes round the end.
+// Columns in the margins go one at a time. The rest is parted where a roll comes round the end, and at the
+// cuts between a concatenation's parts: a masked load beyond its array is very slow.
 template <class S, class I> KILN_INLINE void map_row(typename S::Args &a, I row, I column, I right) {
     KILN_SERIAL while (column < right) {
         I end = right;
@@ -32,7 +33,19 @@ template <class S, class I> KILN_INLINE void map_row(typename S::Args &a, I row,
             a.shift = rolled - column;
             end = least(end, column + a.columns - rolled);
         }
-        each_lane(column, end, [&](I at) { map_one<S, true>(a, row, at); });
+        if constexpr (S::has_cuts) {
+            a.anchor = column;
+            for (I cut : {a.cut0, a.cut1, a.cut2, a.cut3, a.cut4})
+                end = cut > column ? least(end, cut) : end;
+        }
+        if constexpr (S::vectors) {
+            each_lane(column, end, [&](I at) { map_one<S, true>(a, row, at); });
+        } else {
+            KILN_SERIAL for (I at = column; at < end; at++) {
+                asm(""); // keeps the branches
+                map_one<S, true>(a, row, at);
+            }
+        }
         column = end;
     }
 }
@@ -63,6 +76,19 @@ template <class S> KILN_INLINE void map_fours(const typename S::Args &shared_arg
     each_lane(task.left / 4, task.right / 4,
               [&](typename S::index four) { unrolled<4>([&](int k) { map_one<S>(a, 0, 4 * four + k); }); });
     KILN_SERIAL for (int k = 0; k < (task.right & 3); k++) map_one<S>(a, 0, task.right - 1 - k);
+}
+
+// For loads that run across the rows where transpose.cuh does not pay: small tiles keep their lines in the
+// cache.
+template <class S> KILN_INLINE void map_tiles(const typename S::Args &shared_args) {
+    using index = typename S::index;
+    constexpr index width = 128;
+    const typename S::Args a = shared_args;
+    const rectangle<S> task(a);
+    KILN_SERIAL for (index left = task.left; left < task.right; left += width) {
+        KILN_SERIAL for (index row = task.top; row < task.bottom; row++) each_lane(
+            left, least(left + width, task.right), [&](index column) { map_one<S>(a, row, column); });
+    }
 }
 
 } // namespace kiln::host

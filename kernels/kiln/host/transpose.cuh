@@ -46,7 +46,7 @@ template <class S> KILN_INLINE void transpose(const typename S::Args &shared_arg
                 make_columns<S>(a, top + y, left, left + columns, [&](index from, index to) {
                     each_lane(from - left, to - left, [&](index x) {
                         typename S::template Loaded<1> in;
-                        const Word word = shuffles ? turned[y * width + x] : loaded[x * height + y];
+                        Word word = shuffles ? turned[y * width + x] : loaded[x * height + y];
                         __builtin_memcpy((void *)&in.across, &word, bytes);
                         S::load(a, in, top + y, left + x);
                         S::compute(a, in, top + y, left + x);

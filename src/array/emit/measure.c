@@ -142,3 +142,22 @@ int64_t kiln__side_mark_turn(kiln__side *side) {
     }
     return distance;
 }
+
+int kiln__side_mark_cuts(kiln__side *side, int64_t *cuts, int most) {
+    int count = 0;
+    for (int i = 0; i < side->values.count; i++) {
+        kiln__value *test = side->values.all[i];
+        if (!test->live || test->kind != KILN__V_INSIDE || test->delta != 0)
+            continue;
+        const kiln__value *index = test->args[0];
+        int64_t cut = test->number;
+        while (index->kind == KILN__V_NARROW ||
+               (index->kind == KILN__V_SUM && index->count == 1 && index->factors[0] == 1)) {
+            cut -= index->kind == KILN__V_SUM ? index->number : 0;
+            index = index->args[0];
+        }
+        if (is_column(index) && cut > 0 && count++ < most)
+            test->cut = cuts[count - 1] = cut;
+    }
+    return count;
+}

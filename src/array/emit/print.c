@@ -57,6 +57,8 @@ static void print_edge(const printer *p, const kiln__value *edge) {
     const char *moved = kiln__arena_printf(p->code->arena, "v%d + %s", arg(p, edge, 0), delta_of(p, edge));
     const char *extent = kiln__use_number(p->code, 'e', edge->number);
     bool margin = kiln__side_guards_margin(p->side, edge);
+    if (edge->cut)
+        SAY(p, "Inside ? a.anchor < %s : ", kiln__use_number(p->code, 'e', edge->cut));
     if (edge->kind == KILN__V_INSIDE && !margin && edge->args[0]->low + edge->delta >= 0) {
         SAY(p, "%s < %s", moved, extent); /* a CPU's compiler parts its loop at a plain comparison */
         return;
@@ -162,7 +164,8 @@ static void print_value(const printer *p, const kiln__value *value) {
         return;
     }
     const char *type = type_of(p, value);
-    SAY(p, "            const %s v%d = ", type, name(p, value));
+    /* Not const: gcc would keep such a struct in memory, and make no vector code. */
+    SAY(p, "            %s v%d = ", type, name(p, value));
     if (is_early_load(value)) {
         SAY(p, "in.%sv%d[lane];\n", value->across ? "across." : "", name(p, value));
         return;

@@ -72,4 +72,9 @@ size_t kiln__side_mark_across(kiln__side *side);
  * each piece of a row. */
 int64_t kiln__side_mark_turn(kiln__side *side);
 
+/* Marks the tests for which part of a concatenation a column is in, fills `cuts` with up to `most` of the
+ * columns where one changes, and returns how many there are in all. Under `Inside` the marked ones test the
+ * argument `anchor` in the column's place, which the skeleton sets for each piece of a row between cuts. */
+int kiln__side_mark_cuts(kiln__side *side, int64_t *cuts, int most);
+
 #endif

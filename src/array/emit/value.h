@@ -54,6 +54,7 @@ typedef struct kiln__value {
     int64_t stride[2]; /* its usual change for one step along each */
     bool late;         /* it depends on memory */
     bool live;
+    int64_t cut; /* of a test that a skeleton makes for itself: see kiln__side_mark_cuts */
     bool turns;  /* a roll that a skeleton follows for itself: see kiln__side_mark_turn */
     bool across; /* a load that a transposing skeleton makes along the rows */
 

@@ -9,7 +9,7 @@ typedef enum method { SERIAL, INTERLEAVED, HALVING, ACROSS } method;
 enum {
     VECTOR_BYTES = 64,
     LANES = 16,
-    FEWEST_ACROSS = 8,
+    FEWEST_ACROSS = 5,
     SHORTEST_LINE = 32,
     STEPS = 32, /* of one running total, which bounds a float sum's error */
     MAX_RUN = 4,
@@ -37,34 +37,39 @@ typedef struct shape {
 
 /* ---- Where an Item's scalars begin and end ---- */
 
-static uint64_t seams_of(const kiln__type *type, int64_t offset, int64_t grain) {
+/* Or, with `truths`, where its bools are. */
+static uint64_t seams_of(const kiln__type *type, int64_t offset, int64_t grain, bool truths) {
     uint64_t seams = 0;
     int64_t size = (int64_t)type->size, scalar = type->leaf ? (int64_t)type->leaf->size : size;
-    for (int64_t at = offset; at <= offset + size; at += scalar)
+    bool wanted = !truths || (type->leaf && type->leaf->kind == KILN__BOOL);
+    for (int64_t at = offset; wanted && at < offset + size + !truths; at += scalar)
         seams |= (uint64_t)(at % grain == 0) << at / grain;
     for (size_t f = 0; !type->leaf && f < type->field_count; f++) {
         const kiln__field *field = &type->fields[f];
         for (size_t i = 0; field->type && i < (field->length ? field->length : 1); i++)
-            seams |= seams_of(field->type, offset + (int64_t)(field->offset + i * field->type->size), grain);
+            seams |= seams_of(field->type, offset + (int64_t)(field->offset + i * field->type->size), grain,
+                              truths);
     }
     return seams;
 }
 
 static void describe_seams(kiln__code *code, const shape *s) {
     int64_t grain = kiln__power_above(kiln__ceil_divide(s->item_bytes, MAX_SEAMS));
-    uint64_t seams = 0;
+    uint64_t seams = 0, truths = 0;
     for (int64_t k = 0; s->method != SERIAL && s->item_bytes <= MAX_VECTOR_ITEM && k < s->abreast; k++) {
         int64_t offset = k * (int64_t)code->item_bytes;
         for (int i = 0; i < code->stage->operand_count; i++) {
             const kiln__type *type = kiln__elements_of(code->stage->operands[i])->form.type;
             offset = kiln__round_up(offset, (int64_t)type->align);
-            seams |= seams_of(type, offset, grain);
+            seams |= seams_of(type, offset, grain, false);
+            truths |= seams_of(type, offset, grain, true);
             offset += (int64_t)type->size;
         }
     }
     uint64_t inner = (UINT64_C(1) << kiln__ceil_divide(s->item_bytes, grain)) - 2;
     kiln__code_constant(code, "grain", grain);
     kiln__code_constant(code, "seams", (int64_t)(seams & inner));
+    kiln__code_constant(code, "truths", (int64_t)truths);
 }
 
 /* ---- The method ---- */
@@ -79,7 +84,8 @@ static bool runs_across(const kiln__code *code) {
     kiln__domain domain = side->domain;
     if ((domain.inner > 1 ? domain.inner : domain.outer) < FEWEST_ACROSS)
         return false;
-    if (domain.length < LANES)
+    /* Merging the lanes of a short row would cost more than loading across the rows. */
+    if (domain.length < LANES * kiln__clamp(code->combine_cost, 1, 4))
         return true;
     if (!kiln__side_streams(side))
         return !code->commutative || domain.length < kiln__rows(domain) / 8;
@@ -193,6 +199,7 @@ static int64_t cut_into_tasks(kiln__code *code, const shape *s) {
 
 void kiln__host_fold(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
+    code->large = stage->size >= KILN__HOST_LARGE;
     shape s = {.method = SERIAL,
                .width = 1,
                .run = 1,

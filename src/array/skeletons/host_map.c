@@ -6,10 +6,11 @@ enum {
     LINE = 64, /* tasks start at multiples of this many elements, so that they share no cache line */
     SHORTEST_ROW = 4,
     MAX_UNROLLED_ROW = 4,
-    FEWEST_IN_SHORT_ROWS = 1 << 13,
     MAX_UNROLLED_COST = 256,
     SHORTEST_TILED = 8,
     TILE_COLUMNS = 64, /* as in the skeleton */
+    SHORTEST_TURNED = 32,
+    MAX_CUTS = 5, /* as in the skeleton */
     TILE_RUN_BYTES = 128,
     TILES_DOWN = 4,
     MAX_ACROSS_BYTES = 32,
@@ -59,14 +60,31 @@ static void choose_streaming(kiln__code *code, bool pays) {
         kiln__code_array(code, "p_out", output);
 }
 
+static bool divides_rows(const kiln__side *side) {
+    for (int i = 0; i < side->values.count; i++) {
+        const kiln__value *value = side->values.all[i];
+        if (value->live && value->kind == KILN__V_QUOTIENT && value->varies[KILN__ROW])
+            return true;
+    }
+    return false;
+}
+
 static bool try_transpose(const kiln__code *flat, int64_t columns) {
     if (columns < SHORTEST_TILED || flat->stage->size / columns < SHORTEST_TILED)
         return false;
     kiln__code *code = in_rows_of(flat, columns);
-    int64_t bytes = (int64_t)kiln__side_mark_across(code->elements);
-    if (bytes == 0 || bytes > MAX_ACROSS_BYTES)
-        return false;
-    int64_t tile_rows = kiln__clamp(kiln__power_below(TILE_RUN_BYTES / bytes), 8, 64);
+    int64_t bytes =
+        kiln__least(columns, flat->stage->size / columns) < SHORTEST_TURNED || divides_rows(code->elements)
+            ? 0
+            : (int64_t)kiln__side_mark_across(code->elements);
+    if (bytes == 0 || bytes > MAX_ACROSS_BYTES) {
+        code = in_rows_of(flat, columns);
+        if (kiln__side_natural_row(code->elements) < columns)
+            return false;
+        launch(code, "kiln/host/map.cuh", "kiln::host::map_tiles", SHORTEST_TURNED);
+        return true;
+    }
+    int64_t tile_rows = kiln__clamp(kiln__power_below(TILE_RUN_BYTES / bytes), bytes > 8 ? 8 : 32, 64);
     kiln__code_constant(code, "tile_rows", tile_rows);
     choose_streaming(code, columns % TILE_COLUMNS == 0);
     launch(code, "kiln/host/transpose.cuh", "kiln::host::transpose", TILES_DOWN * tile_rows);
@@ -74,7 +92,7 @@ static bool try_transpose(const kiln__code *flat, int64_t columns) {
 }
 
 static bool try_short_rows(const kiln__code *flat, int64_t columns) {
-    if (flat->stage->size < FEWEST_IN_SHORT_ROWS || columns > MAX_UNROLLED_ROW ||
+    if (flat->stage->size < KILN__HOST_LARGE || columns > MAX_UNROLLED_ROW ||
         columns * flat->elements->cost > MAX_UNROLLED_COST)
         return false;
     kiln__code *code = in_rows_of(flat, columns);
@@ -82,6 +100,36 @@ static bool try_short_rows(const kiln__code *flat, int64_t columns) {
     kiln__code_constant(code, "width", columns);
     launch(code, "kiln/host/map.cuh", "kiln::host::map_short_rows", LINE);
     return true;
+}
+
+static bool concatenates(const kiln__side *side) {
+    for (int i = 0; i < side->values.count; i++) {
+        const kiln__value *value = side->values.all[i];
+        if (value->live && value->kind == KILN__V_INSIDE && value->delta == 0)
+            return true;
+    }
+    return false;
+}
+
+static void describe_pieces(kiln__code *code) {
+    static const char *const names[MAX_CUTS] = {"cut0", "cut1", "cut2", "cut3", "cut4"};
+    kiln__side *side = code->elements;
+    int64_t distance = kiln__side_mark_turn(side), cuts[MAX_CUTS] = {0};
+    int cut_count = kiln__side_mark_cuts(side, cuts, MAX_CUTS);
+    kiln__code_constant(code, "has_margins", side->margins[0] || side->margins[1]);
+    kiln__code_constant(code, "turns", distance != 0);
+    kiln__code_constant(code, "has_cuts", cut_count > 0);
+    kiln__code_constant(code, "vectors", cut_count <= MAX_CUTS);
+    kiln__code_number(code, "left_margin", side->margins[0]);
+    kiln__code_number(code, "right_margin", side->margins[1]);
+    if (distance) {
+        kiln__code_number(code, "distance", distance);
+        kiln__code_number(code, "shift", 0);
+    }
+    for (int i = 0; i < MAX_CUTS && cut_count; i++)
+        kiln__code_number(code, names[i], cuts[i]);
+    if (cut_count)
+        kiln__code_number(code, "anchor", 0);
 }
 
 void kiln__host_map(kiln__emitter *emitter, const kiln__stage *stage) {
@@ -99,14 +147,8 @@ void kiln__host_map(kiln__emitter *emitter, const kiln__stage *stage) {
         return;
     }
     choose_streaming(code, side->domain.length >= SHORTEST_STREAMED_ROW);
-    int64_t distance = kiln__side_mark_turn(side);
-    kiln__code_constant(code, "has_margins", side->margins[0] || side->margins[1]);
-    kiln__code_constant(code, "turns", distance != 0);
-    kiln__code_number(code, "left_margin", side->margins[0]);
-    kiln__code_number(code, "right_margin", side->margins[1]);
-    kiln__code_number(code, "distance", distance);
-    kiln__code_number(code, "shift", 0);
+    describe_pieces(code);
     /* A few long rows, as of a narrow transpose or a broadcast, read the same memory. */
-    launch(code, "kiln/host/map.cuh", "kiln::host::map",
+    launch(code, concatenates(side) ? "kiln/host/map_parts.cuh" : "kiln/host/map.cuh", "kiln::host::map",
            transposed || side->domain.outer < SHORTEST_TILED ? SHORTEST_TILED : 1);
 }

@@ -43,6 +43,7 @@ static void describe_batch(kiln__code *code, int64_t element_bytes) {
     }
     int64_t pieces = (int64_t)code->item_bytes / grain;
     kiln__code_constant(code, "grain", grain);
+    kiln__code_constant(code, "truths", 0);
     kiln__code_constant(code, "seams", pieces <= MAX_PIECES ? (1 << pieces) - 1 : 0);
     kiln__code_constant(
         code, "width",

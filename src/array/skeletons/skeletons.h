@@ -37,6 +37,9 @@ static inline int64_t kiln__resident_threads(const kiln__emitter *emitter) {
 /* Lanes that make 16-byte accesses, as far as registers and code size allow. */
 int kiln__gpu_lanes(const kiln__code *code);
 
+/* A launch costs so little on the CPU that the tuned variants of a map or a fold pay from this size on. */
+enum { KILN__HOST_LARGE = 1 << 13 };
+
 /* The fewest elements, of `cost` instructions each, that are worth a task on the CPU. */
 static inline int64_t kiln__host_task_size(int cost) { return (1 << 17) / (cost + 1) + 1; }
 

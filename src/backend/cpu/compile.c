@@ -145,7 +145,10 @@ static const char *const gcc_lane_flags[] = {"-fno-tree-pre",
                                              "-fno-loop-interchange",
                                              "-fno-version-loops-for-strides",
                                              "-fsimd-cost-model=dynamic",
+                                             "-fno-tree-sink",
                                              NULL};
+static const char *const gcc_branch_flags[] = {"--param=max-unswitch-level=5",
+                                               "--param=max-unswitch-insns=200", NULL};
 /* clang has no attribute that inlines all that a kernel calls, and checks few pointers for overlap. */
 static const char *const clang_lane_flags[] = {"-mllvm", "-inline-threshold=3000", "-mllvm",
                                                "-runtime-memory-check-threshold=64", NULL};
@@ -240,6 +243,8 @@ static kiln_status prepare(kiln__arena *arena, void *context) {
     add_flags(arena, a, a->is_clang ? clang_flags : gcc_flags);
     if (a->source.has_lanes)
         add_flags(arena, a, a->is_clang ? clang_lane_flags : gcc_lane_flags);
+    if (a->source.has_steady_branches && !a->is_clang)
+        add_flags(arena, a, gcc_branch_flags);
     if (!a->is_clang && a->source.has_loops)
         add_flags(arena, a, gcc_loop_flags);
     KILN__APPEND(arena, a->argv, a->count, kiln__arena_printf(arena, "-DKILN__LIBMVEC=%d", libmvec));

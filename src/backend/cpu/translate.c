@@ -198,6 +198,8 @@ static void write_table(translator *tr, kiln__writer *out) {
                  build->kernel_count, build->question_count, build->variable_count,
                  kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) != NULL,
                  kiln__names_get(&tr->words, kiln__span_of("KILN_ANY_ORDER")) != NULL));
+    tr->source->has_steady_branches =
+        kiln__names_get(&tr->words, kiln__span_of("KILN_STEADY_BRANCHES")) != NULL;
     tr->source->has_lanes = kiln__names_get(&tr->words, kiln__span_of("KILN_LANE_LOOPS")) != NULL;
 }
 
