@@ -43,10 +43,6 @@ static void structs_match(void **state) {
     SAME_PLACE(kiln__cu_node_params, block, CUDA_KERNEL_NODE_PARAMS_v2, blockDimX);
     SAME_PLACE(kiln__cu_node_params, shared, CUDA_KERNEL_NODE_PARAMS_v2, sharedMemBytes);
     SAME_PLACE(kiln__cu_node_params, args, CUDA_KERNEL_NODE_PARAMS_v2, kernelParams);
-    assert_int_equal(sizeof(kiln__cu_allocation_properties), sizeof(CUmemAllocationProp));
-    SAME_PLACE(kiln__cu_allocation_properties, location, CUmemAllocationProp, location.id);
-    assert_int_equal(sizeof(kiln__cu_access), sizeof(CUmemAccessDesc));
-    SAME_PLACE(kiln__cu_access, flags, CUmemAccessDesc, flags);
     assert_int_equal(sizeof(kiln__cu_edge), sizeof(CUgraphEdgeData));
     SAME_PLACE(kiln__cu_edge, from_port, CUgraphEdgeData, from_port);
     SAME_PLACE(kiln__cu_edge, type, CUgraphEdgeData, type);
@@ -65,8 +61,6 @@ static void structs_match(void **state) {
 /* With their layouts checked, NVIDIA's structs stand in for kiln's. */
 #define kiln__cu_launch_config CUlaunchConfig
 #define kiln__cu_node_params CUDA_KERNEL_NODE_PARAMS_v2
-#define kiln__cu_allocation_properties CUmemAllocationProp
-#define kiln__cu_access CUmemAccessDesc
 #define kiln__cu_conditional_params CUgraphNodeParams
 #define kiln__cu_edge CUgraphEdgeData
 #define kiln__cu_pool_properties CUmemPoolProps

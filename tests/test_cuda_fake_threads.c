@@ -25,12 +25,8 @@ static kiln_device *dev;
 
 static int plug_in(void **state) {
     (void)state;
-    *fake = (fake_controls){.version = 13000,
-                            .devices = 2,
-                            .arch = 90,
-                            .has_pools = 1,
-                            .has_mapping = 1,
-                            .memory_bytes = 256 * MIB};
+    *fake = (fake_controls){
+        .version = 13000, .devices = 2, .arch = 90, .has_pools = 1, .memory_bytes = 256 * MIB};
     return setenv("KILN_CUDA_DRIVER", fake_path, 1);
 }
 
@@ -98,13 +94,28 @@ static void each_loader_failure_names_its_cause(void **state) {
     assert_unavailable("cuda", "install driver");
 }
 
+static void assert_gpu_is_passed_over(void) {
+    assert_unavailable("cuda", "starting the GPU's context");
+    kiln_device *other = kiln__device_open(NULL);
+    assert_made(other);
+    assert_string_equal(kiln_properties_of(other).name, "cpu");
+    kiln__device_close(other);
+}
+
+/* First on an empty cache, then on one that has been compiled into. */
 static void an_unusable_gpu_gives_way_to_the_cpu(void **state) {
     (void)state;
-    fake->context_result = KILN__CUDA_ERROR_OUT_OF_MEMORY;
-    fake->compute_mode = 3;
     unsetenv("KILN_DEVICE");
-    assert_made(dev = kiln__device_open(NULL));
-    assert_string_equal(kiln_properties_of(dev).name, "cpu");
+    setenv("KILN_CACHE_DIR", support_temp_dir(), 1);
+    open_fake();
+    for (int round = 0; round < 2; round++) {
+        fake->context_result = KILN__CUDA_ERROR_OUT_OF_MEMORY;
+        assert_gpu_is_passed_over();
+        fake->context_result = 0;
+        fake->memory_bytes = fake->used_bytes; /* the context starts, and leaves no memory */
+        assert_gpu_is_passed_over();
+        kernel_from(dev, USER);
+    }
 }
 
 static void toolkits_are_found_in_each_layout(void **state) {
@@ -196,37 +207,6 @@ static void precompiled_headers_are_never_stale(void **state) {
         kernel_of(program, "k");
         assert_string_equal(kiln_program_log(program), "");
     }
-}
-
-static void uploads_and_compiles_overlap_a_cold_start(void **state) {
-    (void)state;
-    open_fake();
-    kiln__device_close(dev);
-    setenv("KILN_CACHE_DIR", support_temp_dir(), 1);
-    fake->context_held = true;
-    open_fake();
-    kiln__buffer *cleared = new_cell(), *written = new_cell();
-    assert_ok(kiln__buffer_write(dev, written, 0, &(uint32_t){7}, sizeof(uint32_t)));
-    kiln_program *program = kiln_compile(dev, USER, NULL);
-    while (kiln_stats_of(dev).compiles == 0)
-        kiln__sleep(1e-3);
-    fake->context_held = false;
-    assert_ok(launch(kernel_of(program, "k"),
-                     KILN_GRID(.threads = KILN_DIM(1), .stream = kiln_stream_new(dev)), written, 1));
-    assert_int_equal(take_cell(written), 22);
-    assert_int_equal(take_cell(cleared), 0);
-}
-
-static void a_start_that_fails_late_is_reported_by_every_call(void **state) {
-    (void)state;
-    open_fake();
-    kiln__device_close(dev);
-    setenv("KILN_CACHE_DIR", support_temp_dir(), 1);
-    fake->context_result = KILN__CUDA_ERROR_OUT_OF_MEMORY;
-    open_fake();
-    assert_fails(kiln__device_wait(dev), KILN_ERROR_UNAVAILABLE, "starting the GPU's context");
-    assert_null(kiln__buffer_new(dev, 4));
-    assert_error_has("starting the GPU's context");
 }
 
 /* ---- Launches ---- */
@@ -368,7 +348,7 @@ static void a_list_that_comes_back_runs_as_a_graph(void **state) {
 static void an_older_gpu_replays_without_dependent_launch(void **state) {
     (void)state;
     fake->arch = 80;
-    fake->has_pools = fake->has_mapping = 0;
+    fake->has_pools = 0;
     run_a_list_again_and_again();
     assert_int_equal(fake->graph_launches, RUNS - 2);
     assert_int_equal(fake->dependent_launches + fake->early_edges, 0);
@@ -430,16 +410,16 @@ static void transfers_keep_their_bytes(void **state) {
 
 static void the_cache_of_blocks_is_bounded_and_gives_way(void **state) {
     (void)state;
-    fake->has_mapping = 0;
     open_fake();
+    size_t room = fake->memory_bytes - fake->used_bytes;
     for (size_t size = 1; size < 30 * MIB; size += size / 16 + 1) {
         kiln__buffer_release(dev, kiln__buffer_new(dev, size));
-        assert_true(fake->used_bytes <= 64 * MIB);
+        assert_true(fake->used_bytes <= fake->memory_bytes - room + 64 * MIB);
     }
-    kiln__buffer *all = kiln__buffer_new(dev, fake->memory_bytes);
+    kiln__buffer *all = kiln__buffer_new(dev, room);
     assert_made(all);
-    assert_null(kiln__buffer_new(dev, 1000));
-    assert_error_has("1000 bytes");
+    assert_null(kiln__buffer_new(dev, 2000000));
+    assert_error_has("2000000 bytes");
     assert_error_has("256.0 MiB");
     kiln__buffer_release(dev, all);
     assert_int_equal(take_cell(new_cell()), 0);
@@ -491,8 +471,6 @@ int main(int argc, char **argv) {
         ON_FAKE(loaded_modules_stay_bounded),
         ON_FAKE(a_hit_does_not_load_nvrtc),
         ON_FAKE(precompiled_headers_are_never_stale),
-        ON_FAKE(uploads_and_compiles_overlap_a_cold_start),
-        ON_FAKE(a_start_that_fails_late_is_reported_by_every_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

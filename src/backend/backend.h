@@ -29,9 +29,6 @@ typedef struct kiln__traits {
     bool cooperative, clusters; /* which kinds of launch it has */
     bool links;                 /* it takes a build's link inputs */
 
-    /* Set before `open`: the cache is cold, so the device may go on starting while the first compile runs. */
-    bool compile_expected;
-
     kiln__digest compiler; /* changes with anything on this side that shapes a binary */
     const char *const *toolkit_dirs;
     const char *embedded_dir, *prelude;

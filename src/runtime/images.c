@@ -48,7 +48,6 @@ kiln_status kiln__images_open(kiln_device *dev) {
     kiln__text marker = {0};
     images->marked = !dev->backend->warm_up || kiln__cache_get(images->disk, marker_key(dev), &marker);
     kiln__text_free(&marker);
-    dev->traits.compile_expected = !images->marked;
     return images->marked ? KILN_OK : kiln__workers_submit(dev->workers, warm_up, dev);
 }
 

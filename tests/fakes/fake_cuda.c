@@ -6,7 +6,6 @@
 #include <elf.h>
 #include <kiln/cuda/steering.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -175,8 +174,6 @@ static result cuDeviceGet(int *device, int ordinal) { return *device = ordinal, 
 static result cuDeviceGetName(char *name, int room, int device) { return strncpy(name, "Fake GPU", room), 0; }
 static result cuDeviceTotalMem(size_t *bytes, int device) { return *bytes = fake_cuda.memory_bytes, 0; }
 static result cuDevicePrimaryCtxRetain(kiln__cu_context *context, int device) {
-    while (fake_cuda.context_held)
-        sched_yield();
     return fake_cuda.context_result ? fake_cuda.context_result : (*context = &primary, 0);
 }
 static result cuCtxGetCurrent(kiln__cu_context *context) { return *context = current, 0; }
@@ -191,9 +188,6 @@ static result cuDeviceGetAttribute(int *value, unsigned which, int device) {
     case KILN__CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return *value = 200 << 10, 0;
     case KILN__CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return *value = 1024, 0;
     case KILN__CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS: return *value = 0, 0;
-    case KILN__CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: return *value = fake_cuda.compute_mode, 0;
-    case KILN__CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
-        return *value = fake_cuda.has_mapping, 0;
     default: return *value = 4, 0;
     }
 }
@@ -299,33 +293,6 @@ static result cuMemAlloc(kiln__cu_address *address, size_t bytes) {
     CALL(allocate(address, bytes, KILN__CU_MEMORYTYPE_DEVICE));
 }
 static result cuMemFree(kiln__cu_address address) { CALL(release(pointer(address))); }
-static result cuMemGetAllocationGranularity(size_t *page, const kiln__cu_allocation_properties *properties,
-                                            unsigned option) {
-    return *page = 2 << 20, 0;
-}
-static result cuMemAddressReserve(kiln__cu_address *address, size_t bytes, size_t alignment,
-                                  kiln__cu_address wish, unsigned long long flags) {
-    return *address = (uintptr_t)aligned_alloc(256, bytes), 0;
-}
-static result cuMemAddressFree(kiln__cu_address address, size_t bytes) { return free(pointer(address)), 0; }
-static result cuMemCreate(unsigned long long *memory, size_t bytes,
-                          const kiln__cu_allocation_properties *properties, unsigned long long flags) {
-    CALL(0);
-}
-static result cuMemRelease(unsigned long long memory) { CALL(0); }
-static result cuMemMap(kiln__cu_address address, size_t bytes, size_t offset, unsigned long long memory,
-                       unsigned long long flags) {
-    CALL(*block_at(NULL) =
-             (struct block){memset(pointer(address), 0xEE, bytes), bytes, KILN__CU_MEMORYTYPE_DEVICE},
-         fake_cuda.objects++, 0);
-}
-static result cuMemUnmap(kiln__cu_address address, size_t bytes) {
-    CALL(block_at(pointer(address))->start = NULL, destroy(NULL));
-}
-static result cuMemSetAccess(kiln__cu_address address, size_t bytes, const kiln__cu_access *access,
-                             size_t count) {
-    CALL(0);
-}
 static result cuMemPoolCreate(kiln__cu_pool *pool, const kiln__cu_pool_properties *properties) {
     CALL(*pool = make(1), 0);
 }

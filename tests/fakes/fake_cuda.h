@@ -13,8 +13,7 @@ typedef struct fake_args {
 
 typedef struct fake_controls {
     /* Set by tests. */
-    int version, devices, arch, has_pools, has_mapping, compute_mode;
-    _Atomic int context_held; /* starting the context does not end while this is set */
+    int version, devices, arch, has_pools;
     unsigned start_result, context_result, graph_result, pin_result;
     const char *missing_function;
     size_t memory_bytes;

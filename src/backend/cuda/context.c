@@ -3,7 +3,6 @@
 
 kiln_status kiln__cuda_bind(kiln__cuda_visit *visit) {
     kiln__context *context = visit->context;
-    kiln__cuda_await_start(context);
     if (context->fault)
         return kiln__failure_raise(context->fault);
     kiln__cu_result result = context->cu.cuCtxSetCurrent(context->primary);

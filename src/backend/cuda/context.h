@@ -17,33 +17,17 @@ typedef struct kiln__cuda_lane {
 } kiln__cuda_lane;
 
 struct kiln__queue {
-    kiln__context *context;
     kiln__cu_stream stream;
     bool foreign;
 };
 
-/* See startup.c. */
-typedef struct kiln__cuda_startup {
-    int device;
-    size_t pool_bytes; /* the device's memory; 0 where it has no pools */
-    struct kiln__workers *thread;
-    kiln__condition finished;
-    kiln__cu_address slab; /* 0 where there is none */
-    bool mapped;
-    atomic_size_t used;
-    char *contents; /* the slab's, until the context has started */
-    size_t written;
-} kiln__cuda_startup;
-
 struct kiln__context {
     kiln__cu_driver cu;
-    kiln__cuda_startup startup;
-    atomic_bool started; /* or has failed to; only then are the primary context, pool and first stream set */
-    atomic_bool first_queue_taken;
-    kiln__queue first_queue;
     kiln__cu_context primary;
     int ordinal;
-    kiln__cu_pool pool; /* NULL where the device has none */
+    kiln__cu_pool pool;    /* NULL where the device has none */
+    kiln__cu_address slab; /* see memory.c */
+    atomic_size_t slab_used;
     bool dependent_launch, reaches_pageable;
     kiln__cuda_compiler compiler;
     kiln__cuda_lane lanes[KILN__CUDA_LANES];
@@ -77,8 +61,7 @@ kiln_status kiln__cuda_fail(kiln__context *context, kiln__cu_result result, cons
 static inline kiln_status kiln__cuda_enter(kiln__context *context, kiln__cuda_visit *visit) {
     *visit = (kiln__cuda_visit){context, NULL, false};
     context->cu.cuCtxGetCurrent(&visit->foreign);
-    return context->started && visit->foreign == context->primary && !context->fault ? KILN_OK
-                                                                                     : kiln__cuda_bind(visit);
+    return visit->foreign == context->primary && !context->fault ? KILN_OK : kiln__cuda_bind(visit);
 }
 
 /* Turns the driver's result into a status. With no `action`, a failure is silent. */
@@ -102,14 +85,6 @@ static inline void kiln__cuda_note_launch(kiln__context *context, kiln__entry *e
 
 static inline kiln__cu_address kiln__cuda_address(const void *pointer) { return (uintptr_t)pointer; }
 static inline void *kiln__cuda_pointer(kiln__cu_address address) { return (void *)(uintptr_t)address; }
-
-/* startup.c. An early write of NULL is one of zeros; it returns false if the caller must do the write. */
-kiln_status kiln__cuda_start(kiln__context *context, bool with_slab, bool in_background);
-void kiln__cuda_await_start(kiln__context *context);
-void kiln__cuda_stop(kiln__context *context);
-void *kiln__cuda_slab_take(kiln__context *context, size_t bytes);
-bool kiln__cuda_slab_has(const kiln__context *context, const void *address);
-bool kiln__cuda_slab_write_early(kiln__context *context, void *to, const void *from, size_t bytes);
 
 /* modules.c */
 kiln__module *kiln__cuda_load(kiln__context *context, kiln__span image);
@@ -141,8 +116,10 @@ bool kiln__cuda_script_prepare(kiln__context *context, size_t count, const kiln_
 kiln_status kiln__cuda_script_run(kiln__context *context, kiln__queue *queue, kiln__script *script);
 void kiln__cuda_script_free(kiln__context *context, kiln__script *script);
 
-/* memory.c. The first two are for use between entering and leaving; the type is 0 for ordinary memory. */
-kiln__cu_result kiln__cuda_make_pool(kiln__context *context, size_t memory_bytes);
+/* memory.c. The first three are for use between entering and leaving. `pool_bytes` is the device's memory, or
+ * 0 where it has no pools. The type is 0 for ordinary memory. */
+kiln__cu_result kiln__cuda_memory_open(kiln__context *context, size_t pool_bytes);
+void kiln__cuda_memory_close(kiln__context *context);
 unsigned kiln__cuda_memory_type(kiln__context *context, const void *address);
 void *kiln__cuda_allocate(kiln__context *context, kiln__queue *queue, size_t bytes);
 void kiln__cuda_deallocate(kiln__context *context, kiln__queue *queue, void *address, size_t bytes);

@@ -26,7 +26,6 @@ static kiln__context *new_context(void) {
         return NULL;
     }
     kiln__mutex_init(&context->lock);
-    kiln__condition_init(&context->startup.finished);
     context->epoch = 1;
     return context;
 }
@@ -34,8 +33,13 @@ static kiln__context *new_context(void) {
 /* The primary context stays retained. Its last release would reset it under other libraries, and make the
  * next open start it all over again. */
 static void close_context(kiln__context *context) {
-    kiln__cuda_stop(context);
-    kiln__condition_destroy(&context->startup.finished);
+    kiln__cuda_visit visit;
+    if (context->primary && kiln__cuda_enter_quietly(context, &visit)) {
+        for (int i = 0; i < KILN__CUDA_LANES; i++)
+            kiln__cuda_clear_lane(context, &context->lanes[i]);
+        kiln__cuda_memory_close(context);
+        kiln__cuda_leave(&visit, 0, NULL);
+    }
     kiln__cuda_compiler_close(&context->compiler);
     kiln__failure_release(context->fault);
     kiln__mutex_destroy(&context->lock);
@@ -109,11 +113,17 @@ static kiln_status start(kiln__context *context, int ordinal, kiln__traits *trai
     if (examine(context, ordinal, &device, traits))
         return kiln__last_status();
     context->reaches_pageable = ATTRIBUTE(PAGEABLE_MEMORY_ACCESS);
-    context->startup.device = device;
-    context->startup.pool_bytes = ATTRIBUTE(MEMORY_POOLS_SUPPORTED) ? traits->memory_bytes : 0;
-    /* A GPU that is kept for one process may well refuse, and that must be known now. */
-    bool in_background = traits->compile_expected && ATTRIBUTE(COMPUTE_MODE) == 0;
-    return kiln__cuda_start(context, ATTRIBUTE(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED), in_background);
+    kiln__cu_result result = context->cu.cuDevicePrimaryCtxRetain(&context->primary, device);
+    if (!result) {
+        kiln__cuda_visit visit;
+        if (kiln__cuda_enter(context, &visit))
+            return kiln__last_status();
+        result =
+            kiln__cuda_memory_open(context, ATTRIBUTE(MEMORY_POOLS_SUPPORTED) ? traits->memory_bytes : 0);
+        kiln__cuda_leave(&visit, 0, NULL);
+    }
+    return result ? kiln__cu_fail(&context->cu, KILN_ERROR_UNAVAILABLE, "starting the GPU's context", result)
+                  : KILN_OK;
 }
 
 static kiln__context *open_context(int ordinal, kiln__traits *traits) {

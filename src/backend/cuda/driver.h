@@ -26,7 +26,6 @@ typedef uint64_t kiln__cu_condition;
     X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)                                                                \
     X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)                                                          \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                          \
-    X(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, 20)                                                                  \
     X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                                                                 \
     X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)                                                \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)                                                      \
@@ -35,7 +34,6 @@ typedef uint64_t kiln__cu_condition;
     X(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 88)                                                        \
     X(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 95)                                                            \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                                             \
-    X(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 102)                                          \
     X(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)                                                       \
     X(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, 120)                                                               \
     X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                                                            \
@@ -55,8 +53,6 @@ typedef uint64_t kiln__cu_condition;
     X(CU_GRAPH_COND_TYPE_IF, 0)                                                                              \
     X(CU_GRAPH_COND_TYPE_WHILE, 1)                                                                           \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                                                      \
-    X(CU_MEM_ALLOC_GRANULARITY_MINIMUM, 0)                                                                   \
-    X(CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3)                                                                 \
     X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                                                                        \
     X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                                                                  \
     X(CU_MEMHOSTALLOC_PORTABLE, 1)                                                                           \
@@ -115,18 +111,6 @@ typedef struct kiln__cu_pool_properties {
     uint64_t reserved[9];
 } kiln__cu_pool_properties;
 
-typedef struct kiln__cu_allocation_properties {
-    unsigned allocation_type, handle_types, location_type;
-    int location;
-    uint64_t reserved[2];
-} kiln__cu_allocation_properties;
-
-typedef struct kiln__cu_access {
-    unsigned location_type;
-    int location;
-    unsigned flags;
-} kiln__cu_access;
-
 /* The name, the version that the prototype is from, and the parameters. Those after 12.0 may be NULL. */
 /* clang-format off */
 #define KILN__CU_FUNCTIONS(X)                                                                                \
@@ -154,16 +138,6 @@ typedef struct kiln__cu_access {
     X(cuLaunchKernelEx, 11060, (const kiln__cu_launch_config *, kiln__cu_function, void **, void **))        \
     X(cuMemAlloc, 3020, (kiln__cu_address *, size_t))                                                        \
     X(cuMemFree, 3020, (kiln__cu_address))                                                                   \
-    X(cuMemGetAllocationGranularity, 10020, (size_t *, const kiln__cu_allocation_properties *, unsigned))    \
-    X(cuMemAddressReserve, 10020, (kiln__cu_address *, size_t, size_t, kiln__cu_address,                     \
-                                   unsigned long long))                                                      \
-    X(cuMemAddressFree, 10020, (kiln__cu_address, size_t))                                                   \
-    X(cuMemCreate, 10020, (unsigned long long *, size_t, const kiln__cu_allocation_properties *,             \
-                           unsigned long long))                                                              \
-    X(cuMemRelease, 10020, (unsigned long long))                                                             \
-    X(cuMemMap, 10020, (kiln__cu_address, size_t, size_t, unsigned long long, unsigned long long))           \
-    X(cuMemUnmap, 10020, (kiln__cu_address, size_t))                                                         \
-    X(cuMemSetAccess, 10020, (kiln__cu_address, size_t, const kiln__cu_access *, size_t))                    \
     X(cuMemPoolCreate, 11020, (kiln__cu_pool *, const kiln__cu_pool_properties *))                           \
     X(cuMemPoolDestroy, 11020, (kiln__cu_pool))                                                              \
     X(cuMemPoolSetAttribute, 11020, (kiln__cu_pool, unsigned, void *))                                       \

@@ -1,8 +1,12 @@
 /* Device memory from a stream-ordered pool of kiln's own, pinned memory, and copies that only join a stream.
- */
+ * The pool's first allocation takes as long as a compile, so a program's first small blocks are cut from one
+ * plain allocation, the slab. */
 #include "backend/cuda/context.h"
 
-kiln__cu_result kiln__cuda_make_pool(kiln__context *context, size_t memory_bytes) {
+#define SLAB_BYTES ((size_t)2 << 20)
+enum { ALIGNMENT = 256 };
+
+static kiln__cu_result make_pool(kiln__context *context, size_t memory_bytes) {
     kiln__cu_pool_properties properties = {.allocation_type = KILN__CU_MEM_ALLOCATION_TYPE_PINNED,
                                            .location_type = KILN__CU_MEM_LOCATION_TYPE_DEVICE,
                                            .location = context->ordinal};
@@ -14,8 +18,32 @@ kiln__cu_result kiln__cuda_make_pool(kiln__context *context, size_t memory_bytes
                                                       &keep);
 }
 
+kiln__cu_result kiln__cuda_memory_open(kiln__context *context, size_t pool_bytes) {
+    kiln__cu_result result = context->cu.cuMemAlloc(&context->slab, SLAB_BYTES);
+    return result || !pool_bytes ? result : make_pool(context, pool_bytes);
+}
+
+void kiln__cuda_memory_close(kiln__context *context) {
+    if (context->pool)
+        context->cu.cuMemPoolDestroy(context->pool);
+    if (context->slab)
+        context->cu.cuMemFree(context->slab);
+}
+
+/* A freed block is not used again here; the runtime's own cache reuses it. */
+static void *take_from_slab(kiln__context *context, size_t bytes) {
+    if (bytes > SLAB_BYTES / 2 || context->fault)
+        return NULL;
+    bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    size_t used = context->slab_used;
+    while (used + bytes <= SLAB_BYTES)
+        if (atomic_compare_exchange_weak(&context->slab_used, &used, used + bytes))
+            return kiln__cuda_pointer(context->slab + used);
+    return NULL;
+}
+
 void *kiln__cuda_allocate(kiln__context *context, kiln__queue *queue, size_t bytes) {
-    void *early = kiln__cuda_slab_take(context, bytes);
+    void *early = take_from_slab(context, bytes);
     kiln__cuda_visit visit;
     if (early || kiln__cuda_enter(context, &visit))
         return early;
@@ -29,7 +57,8 @@ void *kiln__cuda_allocate(kiln__context *context, kiln__queue *queue, size_t byt
 void kiln__cuda_deallocate(kiln__context *context, kiln__queue *queue, void *address, size_t bytes) {
     (void)bytes;
     kiln__cuda_visit visit;
-    if (kiln__cuda_slab_has(context, address) || !kiln__cuda_enter_quietly(context, &visit))
+    if (kiln__cuda_address(address) - context->slab < SLAB_BYTES ||
+        !kiln__cuda_enter_quietly(context, &visit))
         return;
     if (context->pool)
         context->cu.cuMemFreeAsync(kiln__cuda_address(address), queue->stream);
@@ -91,8 +120,6 @@ kiln_status kiln__cuda_copy(kiln__context *context, kiln__queue *queue, void *to
 }
 
 kiln_status kiln__cuda_zero(kiln__context *context, kiln__queue *queue, void *to, size_t bytes) {
-    if (kiln__cuda_slab_write_early(context, to, NULL, bytes))
-        return KILN_OK;
     kiln__cuda_visit visit;
     if (kiln__cuda_enter(context, &visit))
         return kiln__last_status();

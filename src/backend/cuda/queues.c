@@ -30,24 +30,16 @@ static kiln_status make_queue(kiln__context *context, kiln__queue made, kiln__qu
 }
 
 kiln_status kiln__cuda_queue_new(kiln__context *context, kiln__queue **queue) {
-    if (atomic_exchange(&context->first_queue_taken, true))
-        return make_queue(context, (kiln__queue){context, NULL, false}, queue);
-    *queue = &context->first_queue;
-    return KILN_OK;
+    return make_queue(context, (kiln__queue){NULL, false}, queue);
 }
 
 kiln_status kiln__cuda_queue_wrap(kiln__context *context, void *native, kiln__queue **queue) {
-    return make_queue(context, (kiln__queue){context, native, true}, queue);
+    return make_queue(context, (kiln__queue){native, true}, queue);
 }
 
-void *kiln__cuda_queue_native(kiln__queue *queue) {
-    kiln__cuda_await_start(queue->context);
-    return queue->stream;
-}
+void *kiln__cuda_queue_native(kiln__queue *queue) { return queue->stream; }
 
 void kiln__cuda_queue_free(kiln__context *context, kiln__queue *queue) {
-    if (queue == &context->first_queue)
-        return;
     kiln__cuda_visit visit;
     if (!queue->foreign && kiln__cuda_enter_quietly(context, &visit))
         kiln__cuda_leave(&visit, context->cu.cuStreamDestroy(queue->stream), NULL);

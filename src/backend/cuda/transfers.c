@@ -146,8 +146,6 @@ static kiln__cu_result copy_and_wait(kiln__context *context, kiln__queue *queue,
 
 kiln_status kiln__cuda_copy_in(kiln__context *context, kiln__queue *queue, void *to, const void *from,
                                size_t bytes) {
-    if (kiln__cuda_slab_write_early(context, to, from, bytes))
-        return KILN_OK;
     kiln__cuda_visit visit;
     if (kiln__cuda_enter(context, &visit))
         return kiln__last_status();
