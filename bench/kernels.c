@@ -2,10 +2,10 @@
  * result is checked. Each source is unique and the cache is a fresh folder, so no earlier run can answer.
  *
  * usage: kernels [start] [compile] [launch] [replay] [transfer] [headers] */
-#include "backend/cuda/driver.h"
-#include "backend/cuda/toolkit.h"
+#include "backend/cuda/context.h"
 #include "base/system.h"
 #include "runtime/launch.h"
+#include "runtime/parts.h"
 #include "runtime/program.h"
 
 #include <stdio.h>
@@ -294,37 +294,38 @@ static void bench_toolkit_headers(kiln_device *dev, const bare *b) {
 
 /* ---- Launches ---- */
 
-/* Returns the bare launch's microseconds. */
+/* Both sides launch one function on the same arrays, grid and stream, in alternate rounds. Returns the bare
+ * launch's microseconds. */
 static double bench_launch(kiln_device *dev, const bare *b) {
     kiln_kernel *kernel = kiln_kernel_get(kiln_compile(dev, saxpy(0).text, NULL), "k");
-    kiln_array *x = ones(dev), *y = ones(dev), *bare_x = ones(dev), *bare_y = ones(dev);
-    void *from = kiln_borrow(bare_x, KILN_READ, NULL), *to = kiln_borrow(bare_y, KILN_READ_WRITE, NULL);
-    char *cubin = bare_compile(b, saxpy(0).text);
-    kiln__cu_module module = NULL;
-    kiln__cu_function function = NULL;
-    REQUIRE(!b->cu.cuModuleLoadData(&module, cubin) && !b->cu.cuModuleGetFunction(&function, module, "k"));
-    free(cubin);
+    REQUIRE(kernel != NULL);
+    kiln_array *x = ones(dev), *y = ones(dev);
+    void *from = kiln_borrow(x, KILN_READ, NULL), *to = kiln_borrow(y, KILN_READ_WRITE, NULL);
+    REQUIRE(kiln_return(x, NULL) == KILN_OK && kiln_return(y, NULL) == KILN_OK);
+    kiln__cu_function function = kernel->entry->function;
     kiln__cu_stream stream = kiln_stream_native(dev, NULL);
     void *args[] = {&(float){1}, &from, &to, &(int){SMALL}};
 
-    double own[ROUNDS], reference[ROUNDS];
-    for (int run = 0; run < ROUNDS; run++) {
+    enum { BARE, SAME, CHANGING, SIDES };
+    double times[SIDES][ROUNDS];
+    for (int run = 0; run < SIDES * ROUNDS; run++) {
+        int side = run % SIDES;
         double start = now_ms();
-        for (int i = 0; i < LAUNCHES; i++)
-            kiln_launch(kernel, KILN_GRID(.threads = KILN_DIM(SMALL)), 1.0f, x, y, SMALL);
-        REQUIRE(kiln_wait(dev) == KILN_OK);
-        double middle = now_ms();
-        for (int i = 0; i < LAUNCHES; i++)
+        for (int i = 0; i < LAUNCHES && side == BARE; i++)
             b->cu.cuLaunchKernel(function, 8, 1, 1, 128, 1, 1, 0, stream, args, NULL);
+        for (int i = 0; i < LAUNCHES && side == SAME; i++)
+            kiln_launch(kernel, KILN_GRID(.threads = KILN_DIM(SMALL)), 1.0f, x, y, SMALL);
+        for (int i = 0; i < LAUNCHES && side == CHANGING; i++)
+            kiln_launch(kernel, KILN_GRID(.threads = KILN_DIM(SMALL + i % 2)), 1.0f, x, y, SMALL);
         REQUIRE(!b->cu.cuStreamSynchronize(stream));
-        own[run] = (middle - start) * 1e3 / LAUNCHES;
-        reference[run] = (now_ms() - middle) * 1e3 / LAUNCHES;
+        times[side][run / SIDES] = (now_ms() - start) * 1e3 / LAUNCHES;
     }
-    REQUIRE(kiln_return(bare_y, NULL) == KILN_OK);
-    require_all(y, 1 + ROUNDS * LAUNCHES);
-    require_all(bare_y, 1 + ROUNDS * LAUNCHES);
-    row("checked launch", median(own, ROUNDS), median(reference, ROUNDS), "us", "cuLaunchKernel", "<= 1.05");
-    return median(reference, ROUNDS);
+    require_all(y, 1 + SIDES * ROUNDS * LAUNCHES);
+    double reference = median(times[BARE], ROUNDS);
+    row("checked launch", median(times[SAME], ROUNDS), reference, "us", "cuLaunchKernel", "<= 1.05");
+    row("  with another grid each time", median(times[CHANGING], ROUNDS), reference, "us", "cuLaunchKernel",
+        "");
+    return reference;
 }
 
 static const char STEP[] = "struct args { float *y; long long add; };\n"

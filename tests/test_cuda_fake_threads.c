@@ -7,7 +7,7 @@
 #include "backend/cuda/toolkit.h"
 #include "base/system.h"
 #include "fakes/fake_cuda.h"
-#include "runtime/launch.h"
+#include "runtime/arguments.h"
 #include "runtime/memory.h"
 #include "runtime/program.h"
 
@@ -61,7 +61,11 @@ static kiln_status launch(kiln_kernel *k, kiln_grid grid, kiln__buffer *cell, in
     fake_args args = {cell ? (uint32_t *)cell->address : NULL, add};
     if (cell && kiln__buffer_use(dev, cell, grid.stream, true))
         return kiln__last_status();
-    return kiln__kernel_launch(k, &grid, 1, (kiln_arg[]){KILN_VALUE(args)});
+    kiln_arg arg = KILN_VALUE(args);
+    kiln__packed packed;
+    kiln__launch prepared;
+    kiln_stream *stream = kiln__kernel_prepare(k, &grid, 1, &arg, &packed, &prepared);
+    return stream ? kiln__kernel_start(k, stream, &prepared) : kiln__last_status();
 }
 
 /* ---- The loader ---- */

@@ -254,8 +254,42 @@ static void blocks_form_clusters(void **state) {
     assert_fails(kiln_launch(k, grid, out), KILN_ERROR_ARGUMENT, "do not divide");
 }
 
+/* Each case follows a launch that it is like in all but one way. */
+static void a_launch_like_the_last_is_checked_all_the_same(void **state) {
+    kiln_device *dev = *state;
+    kiln_kernel *k =
+        kernel_from(dev, "__global__ void k(int *y, const int *x, short a) { atomicAdd(y, *x + a); }");
+    kiln_array *x = zero_ints(dev, 1), *y = zero_ints(dev, 1), *other = zero_ints(dev, 1);
+    const short amounts[] = {1, 1, 20, 1};
+    for (size_t i = 0; i < sizeof amounts / sizeof *amounts; i++)
+        assert_ok(kiln_launch(k, ONE_THREAD, y, x, (int)amounts[i]));
+    assert_int_equal(read_int(y), 23);
+    assert_ok(kiln_launch(k, ONE_THREAD, other, y, 1));
+    assert_ok(kiln_launch(k, KILN_GRID(.blocks = KILN_DIM(2), .block = KILN_DIM(1)), other, y, 1));
+    assert_ok(kiln_launch(k, ONE_THREAD, other, y, 1));
+    assert_int_equal(read_int(other), 4 * 24);
+
+    kiln_array *copy = kiln_copy(y), *twice = kiln_map("+", y, y);
+    assert_ok(kiln_launch(k, ONE_THREAD, y, x, 1));
+    assert_int_equal(read_int(copy), 23);
+    assert_ok(kiln_launch(k, ONE_THREAD, y, twice, 1));
+    assert_int_equal(read_int(y), 24 + 46 + 1);
+
+    assert_made(kiln_borrow(y, KILN_READ, NULL));
+    assert_fails(kiln_launch(k, ONE_THREAD, y, x, 1), KILN_ERROR_ARGUMENT, "borrowed");
+    assert_ok(kiln_return(y, NULL));
+    kiln_array *real = kiln_upload(dev, "float", KILN_SHAPE(1), &(float){0}, sizeof(float));
+    assert_fails(kiln_launch(k, ONE_THREAD, zero_ints(dev, 1), real, 1), KILN_ERROR_ARGUMENT,
+                 "array of float");
+    assert_fails(kiln_launch(k, ONE_THREAD, other, x, 1 << 20), KILN_ERROR_ARGUMENT, "cannot hold");
+    kiln_array *tainted = zero_ints(dev, 1);
+    assert_ok(kiln_launch(k, ONE_THREAD, tainted, other, 1));
+    assert_fails(kiln_read(tainted, &(int){0}, sizeof(int)), KILN_ERROR_ARGUMENT, "cannot hold");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_launch_like_the_last_is_checked_all_the_same),
         cmocka_unit_test(saxpy_matches_a_loop),
         cmocka_unit_test(threads_cover_any_shape_once),
         cmocka_unit_test(any_zero_launches_nothing),

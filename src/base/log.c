@@ -11,7 +11,7 @@
 static const char *const topic_names[] = {"notice", "compile", "cache", "plan", "launch", "api"};
 enum { TOPIC_COUNT = sizeof topic_names / sizeof *topic_names };
 
-static atomic_uint topics_on = 1U << KILN__LOG_NOTICE;
+atomic_uint kiln__topics_on = 1U << KILN__LOG_NOTICE;
 
 static unsigned topics_named(kiln__span word) {
     if (kiln__span_is(word, "all"))
@@ -34,11 +34,7 @@ void kiln__log_configure(void) {
             topics |= topics_named(word);
         next += word.length + strspn(next + word.length, separators);
     }
-    atomic_store_explicit(&topics_on, topics, memory_order_relaxed);
-}
-
-bool kiln__logging(kiln__topic topic) {
-    return (atomic_load_explicit(&topics_on, memory_order_relaxed) >> topic) & 1U;
+    atomic_store_explicit(&kiln__topics_on, topics, memory_order_relaxed);
 }
 
 void kiln__log(kiln__topic topic, const char *format, ...) {

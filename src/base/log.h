@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <stdatomic.h>
+
 typedef enum kiln__topic {
     KILN__LOG_NOTICE, /* always on */
     KILN__LOG_COMPILE,
@@ -15,7 +17,10 @@ typedef enum kiln__topic {
 
 /* Reads $KILN_LOG again. kiln_open calls it. */
 void kiln__log_configure(void);
-bool kiln__logging(kiln__topic topic);
+extern atomic_uint kiln__topics_on;
+static inline bool kiln__logging(kiln__topic topic) {
+    return (atomic_load_explicit(&kiln__topics_on, memory_order_relaxed) >> topic) & 1U;
+}
 
 /* Writes "kiln: <topic> <message>\n" if the topic is on. */
 void kiln__log(kiln__topic topic, const char *format, ...) KILN__PRINTF(2);

@@ -15,14 +15,12 @@ uint64_t kiln__thread_id(void) {
     return id;
 }
 
-static unsigned forks; /* written only while the child has one thread */
+unsigned kiln__forks; /* written only while the child has one thread */
 
-static void count_fork(void) { forks++; }
+static void count_fork(void) { kiln__forks++; }
 
 /* At load, not at first use: the host's own OpenMP threads may predate a fork that predates any kiln call. */
 __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, count_fork); }
-
-unsigned kiln__fork_count(void) { return forks; }
 
 static int cores;
 

@@ -30,7 +30,8 @@ static inline void kiln__call_once(kiln__once *once, void (*function)(void)) { p
 uint64_t kiln__thread_id(void);
 
 /* Grows by one in the child of each fork. What was made under another count has lost its threads. */
-unsigned kiln__fork_count(void);
+extern unsigned kiln__forks;
+static inline unsigned kiln__fork_count(void) { return kiln__forks; }
 
 /* The cores that this process may use. */
 int kiln__core_count(void);

@@ -2,7 +2,10 @@
 #ifndef KILN_RUNTIME_ARGUMENTS_H
 #define KILN_RUNTIME_ARGUMENTS_H
 
+#include "base/log.h"
 #include "runtime/launch.h"
+#include "runtime/parts.h"
+#include "runtime/streams.h"
 
 typedef struct kiln__packed {
     void *addresses[KILN__MAX_PARAMS];
@@ -14,9 +17,25 @@ kiln_status kiln__arguments_pack(const kiln_kernel *kernel, size_t count, const 
                                  kiln__packed *packed);
 size_t kiln__argument_size(const kiln_kernel *kernel, size_t position);
 
-/* In launch.c: all of a launch but the launching. It gives the grid's stream, or NULL after a failure. */
+/* In launch.c: all of a launch but the launching. By now each array has become a KILN_ARG_POINTER, or a
+ * KILN_ARG_VALUE that holds its kiln_view. It allocates nothing, and gives the grid's stream, or NULL after a
+ * failure. */
 kiln_stream *kiln__kernel_prepare(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
                                   const kiln_arg *args, kiln__packed *packed, kiln__launch *launch);
 void kiln__launch_log(const kiln__launch *launch);
+
+/* The launching. */
+static inline kiln_status kiln__kernel_start(kiln_kernel *kernel, kiln_stream *stream,
+                                             const kiln__launch *launch) {
+    kiln_device *dev = kernel->dev;
+    if (!launch->blocks[0])
+        return KILN_OK;
+    if (kernel->part->variable_count && kiln__part_take_variables(kernel->part))
+        return kiln__last_status();
+    if (kiln__logging(KILN__LOG_LAUNCH))
+        kiln__launch_log(launch);
+    atomic_fetch_add_explicit(&dev->launches, 1, memory_order_relaxed);
+    return dev->backend->launch(dev->context, stream->queue, launch);
+}
 
 #endif

@@ -188,24 +188,6 @@ kiln_stream *kiln__kernel_prepare(kiln_kernel *kernel, const kiln_grid *grid, si
     return stream;
 }
 
-kiln_status kiln__kernel_launch(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
-                                const kiln_arg *args) {
-    kiln_device *dev = kernel->dev;
-    kiln__packed packed;
-    kiln__launch launch;
-    kiln_stream *stream = kiln__kernel_prepare(kernel, grid, count, args, &packed, &launch);
-    if (!stream)
-        return kiln__last_status();
-    if (!launch.blocks[0])
-        return KILN_OK;
-    if (kernel->part->variable_count && kiln__part_take_variables(kernel->part))
-        return kiln__last_status();
-    if (kiln__logging(KILN__LOG_LAUNCH))
-        kiln__launch_log(&launch);
-    atomic_fetch_add_explicit(&dev->launches, 1, memory_order_relaxed);
-    return dev->backend->launch(dev->context, stream->queue, &launch);
-}
-
 /* ---- Generated kernels ---- */
 
 kiln_status kiln__steps_run(kiln_device *dev, size_t count, const kiln__step *steps, kiln__replay **replay) {

@@ -26,11 +26,6 @@ kiln_status kiln__kernel_check_array(const kiln_kernel *kernel, size_t position,
 /* Fails if a raw pointer that the user passed is one that the device cannot reach, such as malloc's. */
 kiln_status kiln__kernel_check_pointer(const kiln_kernel *kernel, size_t position, const void *address);
 
-/* Checks the grid and the other arguments, and launches. By now each array has become a KILN_ARG_POINTER, or
- * a KILN_ARG_VALUE that holds its kiln_view. It allocates nothing. */
-kiln_status kiln__kernel_launch(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
-                                const kiln_arg *args);
-
 /* Launches the steps in order on the device's own stream. `*replay` starts as NULL and stays with the list.
  */
 kiln_status kiln__steps_run(kiln_device *dev, size_t count, const kiln__step *steps, kiln__replay **replay);

@@ -7,21 +7,36 @@
 #include "runtime/recipe.h"
 #include "runtime/types.h"
 
-typedef struct kiln__part kiln__part;
+typedef struct kiln__program_part kiln__program_part;
 
 typedef struct kiln__param {
     uint64_t code;          /* as in kiln/signature.h */
     const kiln__type *type; /* of its element, if that is a number */
+
+    /* Of the kernel's last launch: the argument, and what a number became or what an array held. */
+    kiln_arg last;
+    union {
+        uint64_t last_number;
+        const kiln__type *last_type;
+    };
+    bool writes;
 } kiln__param;
 
 struct kiln_kernel {
     kiln_device *dev;
-    kiln__part *part;
+    kiln__program_part *part;
     const char *name;
     kiln__entry *entry;
     kiln_attributes attributes;
     kiln__param *params;
     _Atomic uint64_t best_block; /* the last answer, below the shared bytes that it was for; 0 for none */
+
+    /* src/array/ keeps this, and the like in each parameter, under its own lock. */
+    struct {
+        uint64_t best_block;
+        kiln_grid grid;
+        kiln__launch launch; /* without an entry where there is none */
+    } last;
 };
 
 typedef struct kiln__variable {
@@ -31,8 +46,8 @@ typedef struct kiln__variable {
 } kiln__variable;
 
 /* Nothing in it changes once it is `ready`. */
-struct kiln__part {
-    _Atomic(kiln__part *) next;
+struct kiln__program_part {
+    _Atomic(kiln__program_part *) next;
     kiln_program *program;
     kiln__arena arena;
     kiln__order order;
@@ -52,8 +67,8 @@ struct kiln_program {
     bool generated;
     kiln__digest source; /* of a generated one */
     kiln__arena arena;   /* holds the recipe */
-    kiln__part first;
-    _Atomic(kiln__part *) holder; /* whose variables have the current values */
+    kiln__program_part first;
+    _Atomic(kiln__program_part *) holder; /* whose variables have the current values */
 };
 
 kiln_status kiln__programs_open(kiln_device *dev);
@@ -63,16 +78,16 @@ void kiln__programs_close(kiln_device *dev);
 void kiln__program_retain(kiln_program *program);
 
 /* Waits for the compile, and raises its failure. */
-kiln_status kiln__part_await(kiln__part *part);
+kiln_status kiln__part_await(kiln__program_part *part);
 
 /* The later part that is for this kernel, started if it is new. */
-kiln__part *kiln__part_for(kiln_program *program, const char *kernel);
+kiln__program_part *kiln__part_for(kiln_program *program, const char *kernel);
 
 /* Loads an image's `code`, and fills in the part's kernels and variables from the names that were `kept`. */
-kiln_status kiln__part_load(kiln__part *part, kiln__span code, const char *kept);
+kiln_status kiln__part_load(kiln__program_part *part, kiln__span code, const char *kept);
 
 /* Moves the program's variables into this part, if another has them. */
-kiln_status kiln__part_take_variables(kiln__part *part);
+kiln_status kiln__part_take_variables(kiln__program_part *part);
 
 /* Reads the answer to a kernel's signature question. */
 kiln_status kiln__kernel_read_signature(kiln_kernel *kernel, size_t count, const int64_t *codes);

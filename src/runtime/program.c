@@ -23,7 +23,7 @@ typedef struct kiln__programs {
     kiln__chain in_use, idle;
 } kiln__programs;
 
-static void clear_part(kiln_device *dev, kiln__part *part) {
+static void clear_part(kiln_device *dev, kiln__program_part *part) {
     if (part->module)
         dev->backend->unload(dev->context, part->module);
     kiln__failure_release(part->failure);
@@ -31,7 +31,7 @@ static void clear_part(kiln_device *dev, kiln__part *part) {
 }
 
 static void free_program(kiln_program *program) {
-    for (kiln__part *part = program->first.next, *next; part; part = next) {
+    for (kiln__program_part *part = program->first.next, *next; part; part = next) {
         next = part->next;
         clear_part(program->dev, part);
         free(part);
@@ -104,7 +104,7 @@ void kiln_program_release(kiln_program *program) {
 /* ---- Parts ---- */
 
 /* Ends the reference that an unfinished part holds on its program, and returns whether that was the last. */
-static bool finish(kiln__part *part, kiln_status status) {
+static bool finish(kiln__program_part *part, kiln_status status) {
     kiln_program *program = part->program;
     kiln__programs *programs = program->dev->programs;
     if (status)
@@ -119,14 +119,14 @@ static bool finish(kiln__part *part, kiln_status status) {
     return last;
 }
 
-static kiln_status load(kiln__part *part, const kiln__image *image) {
+static kiln_status load(kiln__program_part *part, const kiln__image *image) {
     if (!(part->log = kiln__arena_copy(&part->arena, kiln__span_of(image->log))))
         return KILN_ERROR_MEMORY;
     return kiln__part_load(part, image->code, image->kept);
 }
 
 static void build(void *context) {
-    kiln__part *part = context;
+    kiln__program_part *part = context;
     kiln__image image = {0};
     kiln_status status = kiln__image_build(part->program->dev, &part->order, &image);
     if (status == KILN_OK)
@@ -137,7 +137,7 @@ static void build(void *context) {
 }
 
 /* `status` is that of making the part's order. The caller holds a reference of its own. */
-static void start(kiln__part *part, kiln_status status) {
+static void start(kiln__program_part *part, kiln_status status) {
     kiln_device *dev = part->program->dev;
     kiln__image image = {0};
     if (status == KILN_OK && kiln__image_find(dev, &part->order, &image))
@@ -148,7 +148,7 @@ static void start(kiln__part *part, kiln_status status) {
     finish(part, status);
 }
 
-kiln_status kiln__part_await(kiln__part *part) {
+kiln_status kiln__part_await(kiln__program_part *part) {
     kiln_device *dev = part->program->dev;
     if (kiln__device_check(dev, "kiln"))
         return kiln__last_status();
@@ -161,8 +161,8 @@ kiln_status kiln__part_await(kiln__part *part) {
     return part->failure ? kiln__failure_raise(part->failure) : KILN_OK;
 }
 
-static kiln__part *new_part(kiln_program *program, const char *kernel) {
-    kiln__part *part = calloc(1, sizeof *part);
+static kiln__program_part *new_part(kiln_program *program, const char *kernel) {
+    kiln__program_part *part = calloc(1, sizeof *part);
     if (!part) {
         kiln__fail_memory();
         return NULL;
@@ -178,10 +178,10 @@ static kiln__part *new_part(kiln_program *program, const char *kernel) {
     return part;
 }
 
-kiln__part *kiln__part_for(kiln_program *program, const char *kernel) {
+kiln__program_part *kiln__part_for(kiln_program *program, const char *kernel) {
     kiln__programs *programs = program->dev->programs;
     kiln__lock(&programs->lock);
-    kiln__part *part = program->first.next;
+    kiln__program_part *part = program->first.next;
     while (part && strcmp(part->order.names[0], kernel) != 0)
         part = part->next;
     bool made = !part && (part = new_part(program, kernel));
@@ -336,7 +336,7 @@ kiln_status kiln__program_ask(kiln_device *dev, const char *source, size_t count
     kiln_program *program = private_program(dev, "kiln_define");
     if (!program)
         return kiln__last_status();
-    kiln__part *part = &program->first;
+    kiln__program_part *part = &program->first;
     kiln_status status = read_own_source(program, source, NULL, "definitions");
     part->order.question_count = count;
     part->order.questions = questions;

@@ -12,8 +12,8 @@
 enum { ARGUMENT_ALIGNMENT = 128 };
 
 typedef struct kiln__tape_entry {
-    kiln__part *part; /* of a user's kernel */
-    char *block;      /* the arguments, and then their addresses */
+    kiln__program_part *part; /* of a user's kernel */
+    char *block;              /* the arguments, and then their addresses */
     size_t argument_bytes;
 } kiln__tape_entry;
 
@@ -38,7 +38,7 @@ static bool make_room(kiln__tape *tape) {
 }
 
 static kiln_status add(kiln__tape *tape, const kiln__launch *launch, size_t count, const size_t *sizes,
-                       kiln__part *part) {
+                       kiln__program_part *part) {
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++)
         bytes = place_after(bytes, sizes[i]) + sizes[i];
@@ -117,7 +117,7 @@ static void count_launches(kiln_device *dev, const kiln__tape *tape) {
     atomic_fetch_add_explicit(&dev->launches, launches, memory_order_relaxed);
 }
 
-static bool lacks_variables(const kiln__part *part) {
+static bool lacks_variables(const kiln__program_part *part) {
     return part && part->variable_count && part->program->holder != part;
 }
 

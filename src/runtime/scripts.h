@@ -12,7 +12,7 @@ typedef struct kiln__tape {
     struct kiln__tape_entry *entries;
 } kiln__tape;
 
-/* Takes what kiln__kernel_launch does, and keeps the kernel's program alive. */
+/* Takes what kiln__kernel_prepare does, and keeps the kernel's program alive. */
 kiln_status kiln__tape_add_launch(kiln__tape *tape, kiln_kernel *kernel, const kiln_grid *grid, size_t count,
                                   const kiln_arg *args);
 

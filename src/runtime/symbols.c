@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static kiln_status load_kernel(kiln__part *part, const char *name) {
+static kiln_status load_kernel(kiln__program_part *part, const char *name) {
     kiln_device *dev = part->program->dev;
     size_t index = part->kernel_count++;
     kiln_kernel *kernel = &part->kernels[index];
@@ -28,7 +28,7 @@ static kiln_status load_kernel(kiln__part *part, const char *name) {
 }
 
 /* A variable that no code uses may be missing from the module. */
-static void load_variable(kiln__part *part, const char *name) {
+static void load_variable(kiln__program_part *part, const char *name) {
     kiln_device *dev = part->program->dev;
     size_t index = part->variable_count++;
     kiln__variable *variable = &part->variables[index];
@@ -37,7 +37,7 @@ static void load_variable(kiln__part *part, const char *name) {
         variable->address = dev->backend->variable(dev->context, part->module, index, &variable->bytes);
 }
 
-kiln_status kiln__part_load(kiln__part *part, kiln__span code, const char *kept) {
+kiln_status kiln__part_load(kiln__program_part *part, kiln__span code, const char *kept) {
     kiln_device *dev = part->program->dev;
     const kiln__order *order = &part->order;
     if (!(part->kernels = KILN__NEW(&part->arena, kiln_kernel, order->kernel_count + 1)) ||
@@ -72,7 +72,7 @@ static bool may_hide_kernels(const kiln__unit *unit) {
     return found || unit->uses_toolkit;
 }
 
-static void *fail_missing_kernel(const kiln__part *first, const char *name) {
+static void *fail_missing_kernel(const kiln__program_part *first, const char *name) {
     const kiln__unit *unit = &first->order.recipe->unit;
     kiln__text names = {0};
     for (size_t i = 0; i < first->kernel_count; i++)
@@ -88,7 +88,7 @@ static void *fail_missing_kernel(const kiln__part *first, const char *name) {
 }
 
 static kiln_kernel *find_kernel(kiln_program *program, const char *name) {
-    kiln__part *first = &program->first;
+    kiln__program_part *first = &program->first;
     for (size_t i = 0; i < first->kernel_count; i++)
         if (strcmp(first->kernels[i].name, name) == 0)
             return &first->kernels[i];
@@ -98,7 +98,7 @@ static kiln_kernel *find_kernel(kiln_program *program, const char *name) {
     bool is_template = lists(unit->template_count, unit->templates, stem);
     if (!is_template && !lists(unit->kernel_count, unit->kernels, stem) && !may_hide_kernels(unit))
         return fail_missing_kernel(first, name);
-    kiln__part *part = kiln__part_for(program, name);
+    kiln__program_part *part = kiln__part_for(program, name);
     kiln_status status = part ? kiln__part_await(part) : kiln__last_status();
     if (status != KILN_ERROR_COMPILE)
         return part && !status ? part->kernels : NULL;
@@ -138,7 +138,7 @@ kiln_kernel *kiln_kernel_get(kiln_program *program, const char *name) {
 
 /* ---- Variables ---- */
 
-static const kiln__variable *find_variable(const kiln__part *part, const char *name) {
+static const kiln__variable *find_variable(const kiln__program_part *part, const char *name) {
     for (size_t i = 0; i < part->variable_count; i++)
         if (part->variables[i].address && strcmp(part->variables[i].name, name) == 0)
             return &part->variables[i];
@@ -146,9 +146,9 @@ static const kiln__variable *find_variable(const kiln__part *part, const char *n
 }
 
 /* Each module has its own copy of the source's variables, and the user must see just one. */
-kiln_status kiln__part_take_variables(kiln__part *part) {
+kiln_status kiln__part_take_variables(kiln__program_part *part) {
     kiln_device *dev = part->program->dev;
-    const kiln__part *holder = part->program->holder;
+    const kiln__program_part *holder = part->program->holder;
     if (holder == part)
         return KILN_OK;
     kiln_status status = kiln__device_wait(dev);
@@ -164,7 +164,7 @@ kiln_status kiln__part_take_variables(kiln__part *part) {
     return KILN_OK;
 }
 
-static void fail_missing_variable(const kiln__part *part, const char *name) {
+static void fail_missing_variable(const kiln__program_part *part, const char *name) {
     kiln__text names = {0};
     for (size_t i = 0; i < part->variable_count; i++)
         if (part->variables[i].address)

@@ -191,11 +191,6 @@ kiln__node *kiln__call_array(kiln__call *call, kiln_array *a) {
     return node;
 }
 
-static bool shares_nothing(const kiln__node *node) {
-    return node->form.op == KILN__STORED && node->references - node->pins == 1 &&
-           (!node->buffer || atomic_load(&node->buffer->references) == 1);
-}
-
 static kiln_status give_own_buffer(kiln__call *call, kiln_array *a, kiln__node *old, bool kept) {
     kiln__form form = kiln__form_like(&old->form, KILN__STORED);
     kiln__node *own = kiln__make(&call->builder, &form, 0, NULL);
@@ -220,7 +215,7 @@ kiln_status kiln__call_make_writable(kiln__call *call, kiln_array *a, bool kept)
     kiln__watch_disturb();
     a->node->rewrites++;
     kiln__builder_end(&call->builder); /* the call's own references are not sharing */
-    if (shares_nothing(a->node))
+    if (kiln__node_shares_nothing(a->node))
         return KILN_OK;
     kiln__node *old = kiln__call_node(call, a);
     kiln_status status = old ? give_own_buffer(call, a, old, kept) : kiln__last_status();

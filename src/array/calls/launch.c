@@ -1,5 +1,7 @@
 /* kiln_launch: turns arrays into addresses and views, and leaves the rest to the runtime. */
+#include "array/calls/relaunch.h"
 #include "array/control/control.h"
+#include "runtime/arguments.h"
 
 /* It lives on the stack, and only its first entries are ever touched. */
 typedef struct launch {
@@ -54,8 +56,20 @@ static kiln_status pass_arrays(launch *l) {
     return KILN_OK;
 }
 
+static kiln_status start(launch *l, const kiln_grid *grid, size_t count, const kiln_arg *given) {
+    kiln__mutex *lock = &l->call.evaluator->graph.lock;
+    kiln__packed packed;
+    kiln__launch prepared;
+    kiln__unlock(lock);
+    kiln_stream *stream = kiln__kernel_prepare(l->kernel, grid, count, l->args, &packed, &prepared);
+    kiln_status status = stream ? kiln__kernel_start(l->kernel, stream, &prepared) : kiln__last_status();
+    kiln__lock(lock);
+    if (stream && status == KILN_OK)
+        kiln__relaunch_note(l->kernel, grid, given, &l->bindings, &prepared);
+    return status;
+}
+
 static kiln_status run(launch *l, const kiln_grid *grid, size_t count, const kiln_arg *args) {
-    kiln__graph *graph = &l->call.evaluator->graph;
     if (!grid)
         return kiln__fail(KILN_ERROR_ARGUMENT, "the grid is NULL");
     kiln_status status = kiln__kernel_check_count(l->kernel, count);
@@ -69,11 +83,8 @@ static kiln_status run(launch *l, const kiln_grid *grid, size_t count, const kil
         status = kiln__bindings_pin(&l->call, &l->bindings, grid->stream, kiln__kernel_name(l->kernel));
     if (status == KILN_OK)
         status = pass_arrays(l);
-    if (status == KILN_OK) {
-        kiln__unlock(&graph->lock);
-        status = kiln__kernel_launch(l->kernel, grid, count, l->args);
-        kiln__lock(&graph->lock);
-    }
+    if (status == KILN_OK)
+        status = start(l, grid, count, args);
     return kiln__bindings_unpin(&l->call, &l->bindings, status);
 }
 
@@ -96,7 +107,9 @@ static void remember_refusal(kiln__call *call, kiln_kernel *kernel, size_t count
     kiln__failure_release(failure);
 }
 
-kiln_status kiln_launch_v(kiln_kernel *kernel, const kiln_grid *grid, size_t count, const kiln_arg *args) {
+/* Out of line, so that a relaunch does not pay for its stack. */
+static __attribute__((noinline)) kiln_status launch_in_full(kiln_kernel *kernel, const kiln_grid *grid,
+                                                            size_t count, const kiln_arg *args) {
     kiln_device *dev = kernel ? kiln__kernel_device(kernel) : NULL;
     bool passes_failure_on = !kernel;
     if (count && !args)
@@ -120,4 +133,22 @@ kiln_status kiln_launch_v(kiln_kernel *kernel, const kiln_grid *grid, size_t cou
     /* The runtime's messages name the kernel already. */
     kiln__call_end(&l.call, KILN_OK);
     return status == KILN_OK ? KILN_OK : kiln__device_report(dev, status);
+}
+
+static __attribute__((noinline)) kiln_status fail_relaunch(kiln_kernel *kernel, size_t count,
+                                                           const kiln_arg *args, kiln_status status) {
+    kiln__call call;
+    if (kiln__call_on_device(&call, "kiln_launch", kernel->dev, 0, NULL)) {
+        remember_refusal(&call, kernel, count, args);
+        kiln__call_end(&call, KILN_OK);
+    }
+    return kiln__device_report(kernel->dev, status);
+}
+
+__attribute__((hot)) kiln_status kiln_launch_v(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
+                                               const kiln_arg *args) {
+    kiln_status status;
+    if (!kernel || !grid || (count && !args) || !kiln__relaunch(kernel, grid, count, args, &status))
+        return launch_in_full(kernel, grid, count, args);
+    return status == KILN_OK ? KILN_OK : fail_relaunch(kernel, count, args, status);
 }

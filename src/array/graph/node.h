@@ -100,6 +100,10 @@ static inline size_t kiln__node_bytes(const kiln__node *node) {
 static inline char *kiln__node_address(const kiln__node *node) {
     return node->buffer && node->buffer->address ? node->buffer->address + node->offset : NULL;
 }
+static inline bool kiln__node_shares_nothing(const kiln__node *node) {
+    return node->form.op == KILN__STORED && node->references - node->pins == 1 &&
+           (!node->buffer || atomic_load(&node->buffer->references) == 1);
+}
 static inline kiln__node *kiln__node_retain(kiln__node *node) {
     node->references++;
     return node;

@@ -59,13 +59,15 @@ kiln__cu_result kiln__cuda_enqueue(kiln__context *context, kiln__queue *queue, c
                                       block[1], block[2], launch->shared, queue->stream, launch->args, NULL);
 }
 
-kiln_status kiln__cuda_fail_launch(kiln__context *context, kiln__cu_result result, const char *label) {
+__attribute__((cold, noinline)) kiln_status
+kiln__cuda_fail_launch(kiln__context *context, kiln__cu_result result, const char *label) {
     char action[160];
     snprintf(action, sizeof action, "launching %s", label ? label : "a kernel");
     return kiln__cuda_fail(context, result, action);
 }
 
-kiln_status kiln__cuda_launch(kiln__context *context, kiln__queue *queue, const kiln__launch *launch) {
+__attribute__((hot, flatten)) kiln_status kiln__cuda_launch(kiln__context *context, kiln__queue *queue,
+                                                            const kiln__launch *launch) {
     kiln__cuda_visit visit;
     if (kiln__cuda_enter(context, &visit))
         return kiln__last_status();
