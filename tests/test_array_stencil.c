@@ -121,7 +121,7 @@ static void arrays_smaller_than_the_window(void **state) {
 
 static void large_arrays_of_every_shape(void **state) {
     check_weighted(*state, (grid){1, {1, 1030, 1028}}, 2, KILN_BOUNDARY_FUNCTION);
-    check_weighted(*state, (grid){1, {1, 513, 515}}, 2, KILN_BOUNDARY_MIRROR);
+    check_weighted(*state, (grid){1, {1, 1025, 1027}}, 2, KILN_BOUNDARY_MIRROR);
     check_weighted(*state, (grid){1, {1, 3, 900001}}, 2, KILN_BOUNDARY_CLAMP);
     check_weighted(*state, (grid){1, {1, 90001, 3}}, 2, KILN_BOUNDARY_WRAP);
     check_weighted(*state, (grid){2, {20, 50, 136}}, 3, KILN_BOUNDARY_MIRROR);

@@ -165,7 +165,7 @@ static const char *step_of(printer *p, const kiln__pass_field *field, const char
         if (!from && kiln__access_of(term, i) == KILN__WHOLE) {
             const kiln__parameter *param = &term->form.fn->params[i];
             arg = kiln__use_whole(code, input, param->type, param->head->passing == KILN__BY_VIEW);
-        } else if (kiln__reads_window(field, i)) {
+        } else if (from && kiln__reads_window(field, i)) {
             arg = as_window(p, input, i);
             params = FORMAT(code, "%s, %s *x%d", params, type_of(p, input), i);
             given = FORMAT(code, "%s, p.window(f.f%d, %s)", given, from->id, borders[from->id]);

@@ -39,6 +39,7 @@ static bool has_shape(const kiln__pass *pass, const kiln__form *form) {
 static kiln__pass_field *add_field(finder *f, kiln__pass_field made) {
     kiln__pass_field *field = KILN__NEW(&f->planner->arena, kiln__pass_field, 1);
     *field = made;
+    f->pass->widest = most((int)f->pass->widest, (int)made.term->form.type->size);
     field->id = f->pass->field_count;
     KILN__PUSH(&f->planner->arena, f->pass->fields, f->pass->field_count, field);
     return field;

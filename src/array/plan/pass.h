@@ -36,6 +36,7 @@ typedef struct kiln__pass {
     int window_axes;           /* how many of the last axes the windows span */
     bool periodic, bounded;    /* some window wraps; some window does not */
     int work;                  /* instructions for each element, roughly */
+    int64_t widest;            /* element, in bytes */
 
     /* Set by kiln__pass_lay_out. */
     int axes[KILN__ROLES]; /* -1 for none; without an axis the sweep runs over the batch */

@@ -17,34 +17,40 @@ static int64_t lay_tiles(kiln__code *code, int role, int64_t margin, const char 
 }
 
 /* A tile repeats some of the slices before and after it, so it should be long; but tiles should also fill
- * the device a whole number of times. */
+ * the device a whole number of times. A multiprocessor holds 8 or 12 warps of a long pass. */
 static int64_t sweep_length(const kiln__emitter *emitter, const kiln__pass *pass, int64_t strips) {
+    enum { WARPS = 12, SLICES_PER_LAG = 24 };
     int64_t slices = pass->extents[KILN__SWEEP], warps = pass->threads[KILN__DOWN];
     if (pass->lag == 0)
         return 1;
-    int64_t resident =
-        emitter->traits->processors * kiln__most(kiln__tuned("stencil_resident", 16) / warps, 1);
-    int64_t wanted = kiln__tuned("stencil_length", 24) * pass->lag;
-    int64_t waves = kiln__ceil_divide(strips * kiln__ceil_divide(slices, wanted), resident);
+    int64_t resident = emitter->traits->processors * kiln__most(WARPS / warps, 1);
+    int64_t tiles =
+        strips * kiln__ceil_divide(slices, kiln__tuned("stencil_length", SLICES_PER_LAG) * pass->lag);
+    int64_t waves = warps == 1 && tiles > resident ? (tiles + resident) / (2 * resident) * 2
+                                                   : kiln__ceil_divide(tiles, resident);
     return kiln__most(kiln__ceil_divide(slices, kiln__most(waves * resident / strips, 1)), pass->lag);
+}
+
+/* After as many moves as a window has slices, each is back in the registers where it began. */
+static int64_t unroll_of(const kiln__pass *pass) {
+    enum { MAX_CODE = 4096 };
+    int64_t period = 2 * pass->radius[KILN__SWEEP] + 1;
+    bool fits = pass->threads[KILN__DOWN] == 1 && period * pass->work * pass->cells[KILN__ACROSS] <= MAX_CODE;
+    return pass->lag == 0 ? 0 : kiln__tuned("stencil_unroll", fits ? period : 2);
 }
 
 void kiln__gpu_stencil(kiln__emitter *emitter, const kiln__stage *stage) {
     const kiln__pass *pass = stage->pass;
     kiln__code *code = kiln__pass_code(emitter, stage);
     int lanes = pass->cells[KILN__ACROSS], warps = pass->threads[KILN__DOWN];
-    int64_t margin = kiln__round_up(pass->reach[KILN__ACROSS], lanes), widest = 1;
-    for (int i = 0; i < pass->field_count; i++)
-        widest = kiln__most(widest, (int64_t)pass->fields[i]->term->form.type->size);
+    int64_t margin = kiln__round_up(pass->reach[KILN__ACROSS], lanes);
     kiln__code_lanes(code, KILN__COLUMN, pass->extents[KILN__ACROSS] % lanes ? 1 : lanes);
     kiln__code_constant(code, "margin_across", margin);
     kiln__code_constant(code, "margin_down", pass->reach[KILN__DOWN]);
-    kiln__code_constant(code, "edge_bytes", widest * lanes * pass->radius[KILN__DOWN]);
+    kiln__code_constant(code, "edge_bytes", pass->widest * lanes * pass->radius[KILN__DOWN]);
     kiln__code_constant(code, "radius_sweep", pass->radius[KILN__SWEEP]);
     kiln__code_constant(code, "careful", !kiln__pass_is_harmless(code));
-    bool unrolls = pass->work * lanes * pass->cells[KILN__DOWN] <= 512;
-    kiln__code_constant(code, "unroll",
-                        pass->lag == 0 ? 0 : kiln__tuned("stencil_unroll", warps == 1 && unrolls ? 3 : 2));
+    kiln__code_constant(code, "unroll", unroll_of(pass));
 
     int64_t across = lay_tiles(code, KILN__ACROSS, margin, "pitch_across");
     int64_t down = lay_tiles(code, KILN__DOWN, pass->reach[KILN__DOWN], "pitch_down");
@@ -56,6 +62,5 @@ void kiln__gpu_stencil(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code_divisor(code, "tiles_along", along);
     kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/stencil.cuh", "kiln::gpu::stencil",
                                               pass->batch * along * down * across,
-                                              warps * pass->threads[KILN__ACROSS],
-                                              (int)kiln__tuned("stencil_blocks", 0), 0});
+                                              warps * pass->threads[KILN__ACROSS], 0, 0});
 }
