@@ -20,7 +20,12 @@ def vectors(n: int) -> tuple[np.ndarray, ...]:
     random = np.random.default_rng(1)
     x, y = random.random((2, n), dtype=np.float32) - np.float32(0.5)
     segments = np.arange(n // 50)
-    return x, y, random.integers(0, n, n, dtype=np.int32), segments * 50 + segments**2 % 47
+    return (
+        x,
+        y,
+        random.integers(0, n, n, dtype=np.int32),
+        segments * 50 + segments**2 % 47,
+    )
 
 
 def laplace(m: np.ndarray) -> np.ndarray:
@@ -62,7 +67,9 @@ def operations(n: int, layout: str) -> dict[str, Operation]:
         "scan_rows": lambda: m.cumsum(1),
         "scan_columns": lambda: m.cumsum(0),
         "fold_segments": lambda: np.add.reduceat(x, starts),
-        "histogram": lambda: np.bincount(((x + 0.5) * 256).astype(np.intp), minlength=256),
+        "histogram": lambda: np.bincount(
+            ((x + 0.5) * 256).astype(np.intp), minlength=256
+        ),
         "scatter": lambda: np.add.at(np.zeros_like(x), places, x),
         "filter": lambda: x.compress(x > 0),
         "expand": lambda: x.compress(x > 0).repeat(2),
@@ -88,7 +95,9 @@ def main() -> int:
     for line in lines:
         name, elements, ours = line.split()[:3]
         layout = name[-3:]
-        operation = operations(int(elements), layout).get(name.removesuffix("_3xN").removesuffix("_Nx3"))
+        operation = operations(int(elements), layout).get(
+            name.removesuffix("_3xN").removesuffix("_Nx3")
+        )
         if operation:
             theirs = best_seconds(operation) * 1e6
             line += f" {theirs:10.1f} {float(ours) / theirs:7.2f}"

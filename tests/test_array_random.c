@@ -127,7 +127,7 @@ static void random_programs_match_the_reference(void **state) {
     const char *range = getenv("KILN_SEEDS");
     if (range) {
         char *rest;
-        first = last = strtoll(range, &rest, 10);
+        first = strtoll(range, &rest, 10);
         last = *rest == '-' ? strtoll(rest + 1, &rest, 10) : first;
         if (*rest || rest == range || first < 0 || last < first)
             fail_msg("KILN_SEEDS must be a seed or first-last, not \"%s\"", range);

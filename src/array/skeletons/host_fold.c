@@ -160,8 +160,7 @@ static void shape_along(kiln__code *code, shape *s) {
 /* A task takes a `batch` of whole tiles, or one of a tile's `splits`, which is a `span` of blocks. */
 static int64_t cut_into_tasks(kiln__code *code, const shape *s) {
     int64_t blocks_in_line = kiln__ceil_divide(s->line_length, s->block), blocks = s->lines * blocks_in_line;
-    /* The brackets must not depend on the cores that there really are. */
-    int64_t tasks = kiln__host_tasks(code->stage->size, (int)(s->cost / s->abreast), MAX_TASKS, ENOUGH_TASKS);
+    int64_t tasks = kiln__host_tasks(code->stage->size, (int)(s->cost / s->abreast), MAX_TASKS);
     /* Joining wide tiles would take over, unless each holds several blocks. */
     int64_t most_splits =
         s->method == ACROSS ? kiln__most(blocks / 2, kiln__least(blocks, ENOUGH_TASKS)) : blocks;

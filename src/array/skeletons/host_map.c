@@ -4,6 +4,9 @@
 enum {
     MAX_TASKS = 1024,
     LINE = 64, /* tasks start at multiples of this many elements, so that they share no cache line */
+    VECTOR = 16,
+    LOOPING_COST = 64,
+    BALANCED_TASKS = 128,
     SHORTEST_ROW = 4,
     MAX_UNROLLED_ROW = 4,
     MAX_UNROLLED_COST = 256,
@@ -24,15 +27,27 @@ static kiln__code *in_rows_of(const kiln__code *flat, int64_t columns) {
                           (kiln__domain){flat->stage->size / columns, columns, 1, false});
 }
 
+/* A costly function may hold a loop, whose turns nobody has counted, so even a few elements are shared out.
+ */
+static int64_t count_tasks(const kiln__side *side) {
+    int64_t size = side->stage->size, tasks = kiln__host_tasks(size, side->cost, MAX_TASKS);
+    for (int i = 0; i < side->values.count; i++) {
+        const kiln__value *value = side->values.all[i];
+        if (value->live && value->kind == KILN__V_CALL && !value->fn->functor &&
+            value->fn->cost >= LOOPING_COST)
+            return kiln__most(tasks, kiln__least(size / VECTOR, BALANCED_TASKS));
+    }
+    return tasks;
+}
+
 /* A task's rows are a multiple of `least_height`, or all there are. */
 static void launch(kiln__code *code, const char *header, const char *skeleton, int64_t least_height) {
     int64_t rows = code->elements->domain.outer, columns = code->elements->domain.length;
-    int64_t tasks = kiln__host_tasks(code->stage->size, code->elements->cost, MAX_TASKS,
-                                     code->emitter->traits->processors);
+    int64_t tasks = count_tasks(code->elements);
     int64_t size = kiln__ceil_divide(code->stage->size, tasks);
     int64_t height = kiln__least(kiln__round_up(kiln__ceil_divide(rows, tasks), least_height), rows);
     int64_t pieces = kiln__most(tasks / kiln__ceil_divide(rows, height), 1);
-    int64_t span = kiln__round_up(kiln__ceil_divide(columns, pieces), size < LINE ? 4 : LINE);
+    int64_t span = kiln__round_up(kiln__ceil_divide(columns, pieces), size < LINE ? VECTOR : LINE);
     int64_t tasks_across = kiln__ceil_divide(columns, span);
     kiln__code_number(code, "height", height);
     kiln__code_number(code, "span", span);
@@ -70,24 +85,26 @@ static bool divides_rows(const kiln__side *side) {
 }
 
 static bool try_transpose(const kiln__code *flat, int64_t columns) {
-    if (columns < SHORTEST_TILED || flat->stage->size / columns < SHORTEST_TILED)
+    if (columns < SHORTEST_TURNED || flat->stage->size / columns < SHORTEST_TURNED)
         return false;
     kiln__code *code = in_rows_of(flat, columns);
-    int64_t bytes =
-        kiln__least(columns, flat->stage->size / columns) < SHORTEST_TURNED || divides_rows(code->elements)
-            ? 0
-            : (int64_t)kiln__side_mark_across(code->elements);
-    if (bytes == 0 || bytes > MAX_ACROSS_BYTES) {
-        code = in_rows_of(flat, columns);
-        if (kiln__side_natural_row(code->elements) < columns)
-            return false;
-        launch(code, "kiln/host/map.cuh", "kiln::host::map_tiles", SHORTEST_TURNED);
-        return true;
-    }
+    int64_t bytes = (int64_t)kiln__side_mark_across(code->elements);
+    if (bytes == 0 || bytes > MAX_ACROSS_BYTES || divides_rows(code->elements))
+        return false;
     int64_t tile_rows = kiln__clamp(kiln__power_below(TILE_RUN_BYTES / bytes), bytes > 8 ? 8 : 32, 64);
     kiln__code_constant(code, "tile_rows", tile_rows);
     choose_streaming(code, columns % TILE_COLUMNS == 0);
     launch(code, "kiln/host/transpose.cuh", "kiln::host::transpose", TILES_DOWN * tile_rows);
+    return true;
+}
+
+static bool try_tiles(const kiln__code *flat, int64_t columns) {
+    if (columns < SHORTEST_TILED || flat->stage->size / columns < SHORTEST_TILED)
+        return false;
+    kiln__code *code = in_rows_of(flat, columns);
+    if (kiln__side_natural_row(code->elements) < columns)
+        return false;
+    launch(code, "kiln/host/map.cuh", "kiln::host::map_tiles", SHORTEST_TURNED);
     return true;
 }
 
@@ -136,7 +153,7 @@ void kiln__host_map(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
     int64_t transposed = kiln__side_transposed_row(code->elements),
             columns = kiln__side_natural_row(code->elements);
-    if (try_transpose(code, transposed) || try_short_rows(code, columns))
+    if (try_transpose(code, transposed) || try_tiles(code, transposed) || try_short_rows(code, columns))
         return;
     if (columns < stage->size && columns >= SHORTEST_ROW)
         code = in_rows_of(code, columns);

@@ -43,10 +43,12 @@ enum { KILN__HOST_LARGE = 1 << 13 };
 /* The fewest elements, of `cost` instructions each, that are worth a task on the CPU. */
 static inline int64_t kiln__host_task_size(int cost) { return (1 << 17) / (cost + 1) + 1; }
 
-/* How many tasks, up to `most`, so many elements are worth. Beyond `cores` it is a multiple of them. */
-static inline int64_t kiln__host_tasks(int64_t elements, int cost, int64_t most, int64_t cores) {
+/* How many tasks, up to `most`, so many elements are worth; if many, a number that usual counts of cores
+ * divide. The real count has no say, since the cuts shape a fold's brackets and which elements take a
+ * vector's maths. */
+static inline int64_t kiln__host_tasks(int64_t elements, int cost, int64_t most) {
     int64_t tasks = kiln__clamp(elements / kiln__host_task_size(cost), 1, most);
-    return tasks > cores ? tasks - tasks % cores : tasks;
+    return tasks > 16 ? tasks - tasks % 16 : tasks;
 }
 
 /* For trying variants: the value that $KILN_TUNE ("name=value,...") gives, or else `usual`. */
