@@ -30,9 +30,12 @@ int kiln__team_size(void) {
 }
 
 UNWATCHED static void run_in_parallel(int size, void (*member)(void *context, int rank), void *context) {
+    /* libgomp ends the threads that a smaller team leaves out, so the team never shrinks. */
+    static _Thread_local int threads;
+    threads = size > threads ? size : threads;
     char start = 0, end = 0;
     HAPPENS_BEFORE(&start);
-#pragma omp parallel num_threads(size)
+#pragma omp parallel num_threads(threads)
     {
         HAPPENS_AFTER(&start);
         /* Inside the host's own parallel region there may be fewer threads than were asked for. */
