@@ -39,7 +39,24 @@ include(cmake/generated.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 set(private_includes ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/kernels)
 
-add_library(kiln_objects OBJECT ${sources} ${generated_sources})
+# The compile server is a program that the library holds as bytes. It keeps only the code that it reaches.
+set(server_main ${PROJECT_SOURCE_DIR}/src/backend/cuda/server/main.c)
+set(server_bytes ${PROJECT_BINARY_DIR}/generated/server.c)
+list(REMOVE_ITEM sources ${server_main})
+set(server_sources ${sources})
+list(FILTER server_sources INCLUDE REGEX
+  "/src/(base/(descriptor|error|files|heap|library|locale|servers|text)|backend/cuda/(exchange|toolkit))[.]c$")
+add_executable(kiln_server ${server_main} ${server_sources})
+target_include_directories(kiln_server PRIVATE ${private_includes})
+target_compile_options(kiln_server PRIVATE -ffunction-sections -fno-sanitize=all)
+target_link_options(kiln_server PRIVATE -s -fno-sanitize=all LINKER:--gc-sections)
+target_link_libraries(kiln_server PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_custom_command(OUTPUT ${server_bytes}
+  COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:kiln_server> -DOUTPUT=${server_bytes}
+    -P ${PROJECT_SOURCE_DIR}/cmake/server.cmake
+  DEPENDS kiln_server cmake/server.cmake VERBATIM)
+
+add_library(kiln_objects OBJECT ${sources} ${generated_sources} ${server_bytes})
 set_target_properties(kiln_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_compile_options(kiln_objects PRIVATE -fno-semantic-interposition)
 target_include_directories(kiln_objects PRIVATE ${private_includes})

@@ -210,18 +210,31 @@ static void *compile_bare_once(void *b) {
     return NULL;
 }
 
-static double time_bare_threads(const bare *b) {
+static double time_bare_threads(const bare *b, int count) {
     pthread_t threads[MANY];
     double start = now_ms();
-    for (int i = 0; i < MANY; i++)
+    for (int i = 0; i < count; i++)
         REQUIRE(pthread_create(&threads[i], NULL, compile_bare_once, (void *)b) == 0);
-    for (int i = 0; i < MANY; i++)
+    for (int i = 0; i < count; i++)
         pthread_join(threads[i], NULL);
     return now_ms() - start;
 }
 
+/* On a device that has no compile servers yet. */
+static void bench_first_crowds(const bare *b) {
+    static const int counts[] = {4, KILN__CUDA_CROWD + 1, MANY};
+    for (int i = 0; i < 3; i++) {
+        kiln_device *fresh = kiln_open("cuda");
+        char what[48];
+        snprintf(what, sizeof what, "  the first %d at once", counts[i]);
+        double own = time_compiles(fresh, 3000 + i * MANY, counts[i]);
+        kiln_close(fresh);
+        row(what, own, time_bare_threads(b, counts[i]), "ms", "bare NVRTC on threads", "");
+    }
+}
+
 static void bench_compiles(kiln_device *dev, const bare *b) {
-    double own[MANY], reference[MANY], together[STARTS], bare_together[STARTS], in_turn = 0;
+    double own[MANY], reference[MANY], together[STARTS], in_turn = 0;
     time_compiles(dev, 0, 1);
     for (int i = 0; i < MANY; i++) {
         in_turn += own[i] = time_compiles(dev, 100 + i, 1);
@@ -230,13 +243,11 @@ static void bench_compiles(kiln_device *dev, const bare *b) {
     row("compile a small kernel", median(own, MANY), median(reference, MANY), "ms", "bare NVRTC", "<= 1.1");
     for (int run = 0; run < STARTS; run++)
         together[run] = time_compiles(dev, 1000 + run * MANY, MANY);
-    for (int run = 0; run < STARTS; run++)
-        bare_together[run] = time_bare_threads(b);
-    double first = together[0];
+    double first = together[0], second = together[1];
     row("16 kernels at once", median(together, STARTS), in_turn, "ms", "one after another", "<= 0.1");
     row("  the first time", first, in_turn, "ms", "one after another", "");
-    row("  beside bare threads", median(together, STARTS), median(bare_together, STARTS), "ms",
-        "NVRTC on 16 threads", "");
+    row("  the second time", second, in_turn, "ms", "one after another", "");
+    bench_first_crowds(b);
 
     kiln_device *fresh = kiln_open("cuda");
     for (int i = 0; i < MANY; i++)

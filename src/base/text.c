@@ -35,6 +35,14 @@ bool kiln__text_reserve(kiln__text *text, size_t count) {
     return true;
 }
 
+char *kiln__text_extend(kiln__text *text, size_t count) {
+    if (!kiln__text_reserve(text, count))
+        return NULL;
+    text->length += count;
+    text->data[text->length] = '\0';
+    return text->data + text->length - count;
+}
+
 void kiln__text_append(kiln__text *text, const void *bytes, size_t count) {
     if (!kiln__text_reserve(text, count) || count == 0)
         return;

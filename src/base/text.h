@@ -25,6 +25,9 @@ bool kiln__span_is(kiln__span span, const char *string);
 /* Makes room for `count` more bytes and the NUL. False if memory ran out. */
 bool kiln__text_reserve(kiln__text *text, size_t count);
 
+/* Makes `text` longer by `count` bytes for the caller to fill in, and returns where they start, or NULL. */
+char *kiln__text_extend(kiln__text *text, size_t count);
+
 void kiln__text_append(kiln__text *text, const void *bytes, size_t count);
 void kiln__text_add(kiln__text *text, const char *string);
 void kiln__text_printf(kiln__text *text, const char *format, ...) KILN__PRINTF(2);

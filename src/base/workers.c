@@ -10,8 +10,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define STACK_BYTES ((size_t)64 << 20)
-
 typedef struct job {
     struct job *next;
     void (*run)(void *);
@@ -111,7 +109,7 @@ static void *serve(void *argument) {
 static int start_thread(pool *self) {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setstacksize(&attributes, KILN__WORKER_STACK_BYTES);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#define KILN__WORKER_STACK_BYTES ((size_t)64 << 20)
+
 typedef struct kiln__workers kiln__workers;
 
 /* Threads start as jobs need them, up to the core count, with signals blocked and room on their stacks for a

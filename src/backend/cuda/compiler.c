@@ -2,8 +2,7 @@
  * they are the template arguments of one more kernel, and so are spelled out in that kernel's symbol. */
 #include "backend/cuda/compiler.h"
 
-#include "base/heap.h"
-#include "base/locale.h"
+#include "backend/cuda/exchange.h"
 #include "source/tokens.h"
 
 #include <stdio.h>
@@ -31,16 +30,9 @@ kiln_status kiln__cuda_compiler_open(kiln__cuda_compiler *compiler, int arch, in
 }
 
 void kiln__cuda_compiler_close(kiln__cuda_compiler *compiler) {
+    kiln__servers_close(&compiler->servers);
     kiln__precompiled_clear(&compiler->precompiled);
     kiln__arena_free(&compiler->toolkit.arena);
-}
-
-char *kiln__cuda_extend(kiln__text *text, size_t count) {
-    if (!kiln__text_reserve(text, count))
-        return NULL;
-    text->length += count;
-    text->data[text->length] = '\0';
-    return text->data + text->length - count;
 }
 
 /* ---- Options ---- */
@@ -149,8 +141,8 @@ typedef struct run {
     const kiln__unit *unit;
     bool is_main; /* it has the build's names and questions */
     const char *precompiled_option;
-    kiln__text source;
-    list headers, header_names, expressions, options;
+    list expressions;
+    kiln__text request;
 } run;
 
 static void write_questions(const kiln__build *build, kiln__text *source) {
@@ -163,109 +155,107 @@ static void write_questions(const kiln__build *build, kiln__text *source) {
     kiln__text_add(source, ");\n");
 }
 
-static kiln_status fill_lists(kiln__arena *arena, void *context) {
+static void write_string(kiln__text *request, const char *string) {
+    kiln__text_append(request, string, strlen(string) + 1);
+}
+
+static kiln_status write_request(kiln__arena *arena, void *context) {
     run *r = context;
     const kiln__build *build = r->job->build;
-    r->options = choose_options(arena, r->job, r->unit);
+    const kiln__unit *unit = r->unit;
+    list options = choose_options(arena, r->job, unit);
     if (r->precompiled_option) {
-        add(arena, &r->options, r->precompiled_option);
-        add(arena, &r->options, "--pch-messages=false");
-        add(arena, &r->options, "--diag-suppress=20283"); /* about a #line that comes after the opening */
+        add(arena, &options, r->precompiled_option);
+        add(arena, &options, "--pch-messages=false");
+        add(arena, &options, "--diag-suppress=20283"); /* about a #line that comes after the opening */
     }
-    for (size_t i = 0; i < r->unit->header_count; i++) {
-        add(arena, &r->headers, r->unit->headers[i].text);
-        add(arena, &r->header_names, r->unit->headers[i].name);
-    }
-    kiln__text_add(&r->source, r->unit->text);
-    if (!r->is_main)
-        return kiln__text_status(&r->source);
-    for (size_t i = 0; i < build->kernel_count; i++)
+    for (size_t i = 0; r->is_main && i < build->kernel_count; i++)
         add(arena, &r->expressions, kiln__arena_printf(arena, "&%s", build->kernels[i]));
-    for (size_t i = 0; i < build->variable_count; i++)
+    for (size_t i = 0; r->is_main && i < build->variable_count; i++)
         add(arena, &r->expressions, kiln__arena_printf(arena, "&%s", build->variables[i]));
-    if (build->question_count) {
-        write_questions(build, &r->source);
+    bool asks = r->is_main && build->question_count;
+    if (asks)
         add(arena, &r->expressions, ANSWERS);
+
+    kiln__nvrtc_request head = {(int)unit->header_count, (int)r->expressions.count, (int)options.count,
+                                build->link_count > 0, r->job->inspecting};
+    kiln__text_append(&r->request, &head, sizeof head);
+    kiln__text_add(&r->request, unit->text);
+    if (asks)
+        write_questions(build, &r->request);
+    write_string(&r->request, "");
+    write_string(&r->request, unit->name);
+    for (size_t i = 0; i < unit->header_count; i++)
+        write_string(&r->request, unit->headers[i].text);
+    for (size_t i = 0; i < unit->header_count; i++)
+        write_string(&r->request, unit->headers[i].name);
+    for (size_t i = 0; i < r->expressions.count; i++)
+        write_string(&r->request, r->expressions.items[i]);
+    for (size_t i = 0; i < options.count; i++)
+        write_string(&r->request, options.items[i]);
+    return kiln__text_status(&r->request);
+}
+
+/* A run goes to a server only while another has the host's NVRTC, and only if it needs nothing else of the
+ * host's: its precompiled headers, or its working folder. */
+static void obtain_reply(const run *r, kiln__text *reply) {
+    kiln__cuda_compiler *compiler = r->job->compiler;
+    const char *argv[] = {"kiln-compiler", compiler->toolkit.nvrtc_path, compiler->toolkit.folder, NULL};
+    kiln__server_program server = {kiln__cuda_server, argv};
+    int ahead = compiler->in_flight++;
+    bool crowded = ahead >= KILN__CUDA_CROWD && ahead < KILN__MOST_SERVERS;
+    bool here = atomic_compare_exchange_strong(&compiler->in_host, &(int){0}, 1);
+    if (!here && (r->precompiled_option || !r->unit->cacheable ||
+                  !kiln__servers_ask(&compiler->servers, crowded ? &server : NULL, &r->request, reply))) {
+        compiler->in_host++;
+        here = true;
     }
-    return kiln__text_status(&r->source);
+    if (here) {
+        kiln__nvrtc_answer(&r->job->nvrtc, &r->request, reply);
+        compiler->in_host--;
+    }
+    compiler->in_flight--;
 }
 
-/* Appends one of NVRTC's outputs, and returns its size. */
-static size_t fetch(kiln__nvrtc_program program, unsigned (*measure)(kiln__nvrtc_program, size_t *),
-                    unsigned (*get)(kiln__nvrtc_program, char *), kiln__text *out) {
-    size_t size = 0;
-    char *place = measure(program, &size) || !size ? NULL : kiln__cuda_extend(out, size);
-    return place && get(program, place) == 0 ? size : 0;
-}
-
-static kiln_status collect(run *r, kiln__nvrtc_program program, kiln__text *code) {
+static kiln_status read_reply(const run *r, const kiln__text *reply, kiln__text *code) {
     kiln__cuda_job *job = r->job;
-    const kiln__nvrtc *nvrtc = &job->nvrtc;
-    for (size_t i = 0; i < r->expressions.count; i++) {
-        const char *symbol = NULL;
-        if (nvrtc->GetLoweredName(program, r->expressions.items[i], &symbol))
-            return kiln__fail(KILN_ERROR_COMPILE, "NVRTC gives no symbol for %s",
-                              r->expressions.items[i] + 1);
-        kiln__text_append(&job->names, symbol, strlen(symbol) + 1);
-    }
-    bool found = job->build->link_count ? fetch(program, nvrtc->GetLTOIRSize, nvrtc->GetLTOIR, code)
-                                        : fetch(program, nvrtc->GetCUBINSize, nvrtc->GetCUBIN, code) ||
-                                              fetch(program, nvrtc->GetPTXSize, nvrtc->GetPTX, code);
-    if (job->inspecting && !job->build->link_count)
-        fetch(program, nvrtc->GetPTXSize, nvrtc->GetPTX, &job->ptx);
-    if (code->failed || job->names.failed || job->ptx.failed)
+    if (reply->failed)
         return kiln__fail_memory();
-    return found
-               ? KILN_OK
-               : kiln__fail(KILN_ERROR_COMPILE, "NVRTC made no code for %s: check the flags", r->unit->name);
-}
+    kiln__nvrtc_reply head;
+    memcpy(&head, reply->data, sizeof head);
+    kiln__text *outputs[KILN__NVRTC_OUTPUTS] = {job->log, &job->names, code, &job->ptx};
+    const char *next = reply->data + sizeof head;
+    for (int i = 0; i < KILN__NVRTC_OUTPUTS; next += head.bytes[i++])
+        if (head.bytes[i]) /* the log goes without its NUL */
+            kiln__text_append(outputs[i], next, head.bytes[i] - (i == KILN__NVRTC_LOG));
 
-static unsigned invoke(run *r, kiln__nvrtc_program program) {
-    const kiln__nvrtc *nvrtc = &r->job->nvrtc;
-    unsigned result = 0;
-    for (size_t i = 0; i < r->expressions.count && !result; i++)
-        result = nvrtc->AddNameExpression(program, r->expressions.items[i]);
-    if (result)
-        return result;
-    bool changes_locale = nvrtc->version < 1207;
-    if (changes_locale)
-        kiln__locale_hold();
-    result = nvrtc->CompileProgram(program, (int)r->options.count, r->options.items);
-    if (changes_locale)
-        kiln__locale_restore();
-    if (fetch(program, nvrtc->GetProgramLogSize, nvrtc->GetProgramLog, r->job->log))
-        r->job->log->length--; /* its NUL */
-    return result;
-}
-
-static kiln_status compile(run *r, kiln__text *code) {
-    const kiln__nvrtc *nvrtc = &r->job->nvrtc;
-    kiln__nvrtc_program program = NULL;
-    unsigned result = nvrtc->CreateProgram(&program, r->source.data, r->unit->name, (int)r->headers.count,
-                                           r->headers.items, r->header_names.items);
-    if (!result)
-        result = invoke(r, program);
-    kiln_status status;
-    if (!result)
-        status = collect(r, program, code);
-    else if (result == KILN__NVRTC_ERROR_OUT_OF_MEMORY)
-        status = kiln__fail_memory();
-    else if (result == KILN__NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
-        status = kiln__fail(KILN_ERROR_UNAVAILABLE, "%s cannot work; reinstall it: %s",
-                            r->job->compiler->toolkit.nvrtc_path, kiln__text_string(r->job->log));
-    else
-        status = kiln__fail(KILN_ERROR_COMPILE, "NVRTC cannot compile %s (error %u)", r->unit->name, result);
-    if (program)
-        nvrtc->DestroyProgram(&program);
-    return status;
+    if (head.result == KILN__NVRTC_ERROR_OUT_OF_MEMORY || code->failed || job->names.failed ||
+        job->ptx.failed)
+        return kiln__fail_memory();
+    if (head.result == KILN__NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
+        return kiln__fail(KILN_ERROR_UNAVAILABLE, "%s cannot work; reinstall it: %s",
+                          job->compiler->toolkit.nvrtc_path, kiln__text_string(job->log));
+    if (head.result)
+        return kiln__fail(KILN_ERROR_COMPILE, "NVRTC cannot compile %s (error %u)", r->unit->name,
+                          head.result);
+    if (head.symbol_count < r->expressions.count)
+        return kiln__fail(KILN_ERROR_COMPILE, "NVRTC gives no symbol for %s",
+                          r->expressions.items[head.symbol_count] + 1);
+    if (!head.bytes[KILN__NVRTC_CODE])
+        return kiln__fail(KILN_ERROR_COMPILE, "NVRTC made no code for %s: check the flags", r->unit->name);
+    return KILN_OK;
 }
 
 static kiln_status carry_out(run r, kiln__text *code) {
     kiln__arena arena = {0};
-    kiln_status status = kiln__guarded(&arena, fill_lists, &r);
-    if (status == KILN_OK)
-        status = compile(&r, code);
-    kiln__text_free(&r.source);
+    kiln__text reply = {0};
+    kiln_status status = kiln__guarded(&arena, write_request, &r);
+    if (status == KILN_OK) {
+        obtain_reply(&r, &reply);
+        status = read_reply(&r, &reply, code);
+    }
+    kiln__text_free(&reply);
+    kiln__text_free(&r.request);
     kiln__arena_free(&arena);
     return status;
 }
@@ -286,7 +276,6 @@ static kiln_status attempt(void *context, const kiln__unit *unit, const char *op
 
 kiln_status kiln__cuda_job_run(kiln__cuda_job *job) {
     const kiln__build *build = job->build;
-    kiln__heap_keep_warm();
     if (kiln__nvrtc_load(&job->compiler->toolkit, &job->nvrtc) || choose_arch(job))
         return KILN_ERROR_UNAVAILABLE;
     if (build->link_count)

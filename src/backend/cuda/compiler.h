@@ -5,14 +5,21 @@
 #include "backend/backend.h"
 #include "backend/cuda/precompiled.h"
 #include "backend/cuda/toolkit.h"
+#include "base/servers.h"
 
 #include <stdatomic.h>
+
+/* NVRTC parses one source at a time in a process. Waiting behind this many takes about as long as starting a
+ * compile server. */
+enum { KILN__CUDA_CROWD = 8 };
 
 typedef struct kiln__cuda_compiler {
     kiln__toolkit toolkit;
     int arch;
     char target[32];
     kiln__precompiled precompiled;
+    kiln__servers servers;
+    atomic_int in_flight, in_host; /* runs of NVRTC */
 } kiln__cuda_compiler;
 
 /* An image is this header, the code, and then names that each end with NUL: the kernels', the variables', and
@@ -56,8 +63,5 @@ kiln_status kiln__cuda_compile_unit(kiln__cuda_job *job, const kiln__unit *unit,
 
 /* Compiles the build's unit and its link inputs, and links them into the job's code. */
 kiln_status kiln__cuda_link(kiln__cuda_job *job);
-
-/* Makes `text` longer by `count` bytes for a library to fill in, and returns where they start, or NULL. */
-char *kiln__cuda_extend(kiln__text *text, size_t count);
 
 #endif

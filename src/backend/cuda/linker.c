@@ -50,7 +50,7 @@ static void fetch_log(linkage *l, unsigned (*measure)(kiln__linker, size_t *),
                       unsigned (*get)(kiln__linker, char *)) {
     kiln__text words = {0};
     size_t size = 0;
-    if (measure(l->linker, &size) == 0 && size && kiln__cuda_extend(&words, size) &&
+    if (measure(l->linker, &size) == 0 && size && kiln__text_extend(&words, size) &&
         get(l->linker, words.data) == 0)
         kiln__text_add(l->job->log, words.data);
     kiln__text_free(&words);
@@ -65,7 +65,7 @@ static kiln_status link_all(linkage *l) {
     if (status || l->result || (l->result = l->functions.Complete(l->linker)) ||
         (l->result = l->functions.GetLinkedCubinSize(l->linker, &size)))
         return status;
-    char *place = kiln__cuda_extend(&l->job->code, size);
+    char *place = kiln__text_extend(&l->job->code, size);
     if (!place)
         return kiln__fail_memory();
     l->result = l->functions.GetLinkedCubin(l->linker, place);
