@@ -172,7 +172,7 @@ static void scatter_to_many(kiln__code *code) {
     enum { WAVES = 4 };
     int64_t cell_bytes = cell_bytes_of(code->stage), tile = shape_tile(code, THREADS, 1, 4);
     bool replaces = kiln__scatter_replaces(code), samples = code->large && !replaces;
-    int64_t slots = samples ? kiln__clamp(kiln__power_below(SAMPLED_BYTES / cell_bytes), 8, MAX_SLOTS) : 1;
+    int64_t slots = samples ? kiln__clamp(SAMPLED_BYTES / kiln__power_above(cell_bytes), 8, MAX_SLOTS) : 1;
     int64_t blocks = samples ? WAVES * kiln__resident_threads(code->emitter) / THREADS : code->stage->size;
     kiln__code_constant(code, "counts", false);
     kiln__code_constant(code, "owned", false);

@@ -9,6 +9,7 @@ enum {
     MIN_WINDOWS = 4,
     MAX_WINDOWS = 64, /* in a chunk, which bounds a float sum's error */
     MAX_SHARED_ITEM = 256,
+    MAX_RUN = 16,
     RUN_BYTES = 64,
     MAX_CODE = 800
 };
@@ -25,16 +26,15 @@ static int64_t run_for(const kiln__code *code) {
     int64_t bytes = kiln__most((int64_t)side->loaded_bytes / 2, (int64_t)code->item_bytes);
     int64_t run = kiln__least(RUN_BYTES / bytes, MAX_CODE / (side->cost + code->combine_cost));
     run = kiln__least(run, kiln__power_above(kiln__ceil_divide(side->domain.length, WARP)));
-    return code->large ? kiln__tuned("segments_run", kiln__least(kiln__power_below(run), 16)) : 1;
+    return code->large ? kiln__least(kiln__power_below(run), MAX_RUN) : 1;
 }
 
 /* Chunks take equal times, so they should fill a whole number of waves. */
 static int64_t span_for(const kiln__code *code, int64_t run) {
     int64_t rows = kiln__rows(code->stage->domain), path = kiln__path_length(code->stage),
             window = WARP * run;
-    int64_t wave = code->emitter->traits->processors * kiln__tuned("segments_warps", RESIDENT_WARPS);
-    int64_t waves =
-        kiln__ceil_divide(rows * path, wave * window * kiln__tuned("segments_windows", MAX_WINDOWS));
+    int64_t wave = code->emitter->traits->processors * RESIDENT_WARPS;
+    int64_t waves = kiln__ceil_divide(rows * path, wave * window * MAX_WINDOWS);
     int64_t chunks = kiln__most(wave * waves / rows, kiln__ceil_divide(path, window * MAX_WINDOWS));
     return kiln__most(kiln__ceil_divide(path, chunks), MIN_WINDOWS * window - WARP);
 }
@@ -60,6 +60,7 @@ void kiln__gpu_segments(kiln__emitter *emitter, const kiln__stage *stage) {
     }
 
     int64_t run = run_for(code), threads = code->item_bytes > MAX_SHARED_ITEM ? WARP : THREADS;
+    bool is_light = run >= MAX_RUN / 2; /* others would spill if their registers were bounded */
     int64_t span = span_for(code, run);
     int64_t chunks = kiln__ceil_divide(path, span), ends = count_loose_ends(chunks);
     int64_t segments_in_window = WARP * run * kiln__segment_count(stage) / stage->domain.length;
@@ -71,11 +72,7 @@ void kiln__gpu_segments(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code_number(code, "ends_in_row", ends);
     kiln__code_scratch(code, "ends", chunks > 1 ? (size_t)(rows * ends) * kiln__loose_ends_bytes(code) : 0);
     kiln__code_zeroed(code, "arrivals", (size_t)(rows * (ends - chunks)) * sizeof(unsigned));
-    kiln__code_launch(
-        code, &(kiln__geometry){"kiln/gpu/segments.cuh", "kiln::gpu::fold_segments",
-                                kiln__ceil_divide(rows * chunks * WARP, threads), (int)threads,
-                                (int)(code->large && code->item_bytes <= RUN_BYTES
-                                          ? kiln__tuned("segments_warps", RESIDENT_WARPS) * WARP / THREADS
-                                          : 0),
-                                0});
+    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/segments.cuh", "kiln::gpu::fold_segments",
+                                              kiln__ceil_divide(rows * chunks * WARP, threads), (int)threads,
+                                              is_light ? RESIDENT_WARPS * WARP / THREADS : 0, 0});
 }
