@@ -147,8 +147,7 @@ static const char *const gcc_lane_flags[] = {"-fno-tree-pre",
                                              "-fsimd-cost-model=dynamic",
                                              "-fno-tree-sink",
                                              NULL};
-static const char *const gcc_branch_flags[] = {"--param=max-unswitch-level=5",
-                                               "--param=max-unswitch-insns=200", NULL};
+static const char *const gcc_branch_flags[] = {"--param=max-unswitch-insns=300", NULL};
 /* clang has no attribute that inlines all that a kernel calls, and checks few pointers for overlap. */
 static const char *const clang_lane_flags[] = {"-mllvm", "-inline-threshold=3000", "-mllvm",
                                                "-runtime-memory-check-threshold=64", NULL};
