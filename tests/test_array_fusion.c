@@ -193,22 +193,23 @@ static void memory_that_nothing_else_needs_is_reused_in_place(void **state) {
     assert_elements(float, x, 9);
 }
 
+/* Larger than the arrays whose temporaries lie in the workspace. */
 static void temporaries_are_freed_at_their_last_use(void **state) {
-    kiln_array *x = ramp(*state, N), *y = x;
+    kiln_array *x = ramp(*state, 4 * N), *y = x;
     for (int step = 0; step < 10; step++)
         y = kiln_scan("max", KILN_NONE, kiln_reverse(y, 0), 0, KILN_INCLUSIVE);
-    assert_costs(*state, 10, 2 * BYTES, y);
+    assert_costs(*state, 10, 8 * BYTES, y);
     assert_elements(float, y, 7);
-    assert_at_most(live_bytes(*state), 2 * BYTES + SLACK);
+    assert_at_most(live_bytes(*state), 8 * BYTES + SLACK);
 }
 
 static void explain_shows_kernels_bytes_and_reasons(void **state) {
-    kiln_array *x = ramp(*state, 1000);
+    kiln_array *x = ramp(*state, 10000);
     kiln_array *centred = kiln_map("float (float v, float mean) { return v - mean; }", x, kiln_mean(x, 0));
     const char *text = kiln_explain(KILN_TEXT, centred);
-    assert_contains(text, "kernel 1: fold over 1000 elements, reads 4000 bytes, writes");
-    assert_contains(text, "kernel 2: map over 1000 elements, reads 4004 bytes, writes 4000 bytes");
-    assert_contains(text, "float[1000], because it is a result");
+    assert_contains(text, "kernel 1: fold over 10000 elements, reads 40000 bytes, writes");
+    assert_contains(text, "kernel 2: map over 10000 elements, reads 40004 bytes, writes 40000 bytes");
+    assert_contains(text, "float[10000], because it is a result");
 
     const char *drawing = kiln_explain(KILN_GRAPHVIZ, centred);
     assert_int_equal(strncmp(drawing, "digraph", 7), 0);
@@ -218,7 +219,7 @@ static void explain_shows_kernels_bytes_and_reasons(void **state) {
     assert_contains(drawing, "k1 -> a");
     assert_int_equal(occurrences(drawing, "\"") - occurrences(drawing, "\\\""),
                      2 * occurrences(drawing, "label="));
-    assert_costs(*state, 2, 4000, centred);
+    assert_costs(*state, 2, 40000, centred);
     assert_contains(kiln_explain(KILN_TEXT, centred), "no kernels");
 }
 

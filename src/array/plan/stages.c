@@ -3,8 +3,6 @@
  * element's own position. So results that read the same input share a pass, and maps follow their fold. */
 #include "array/plan/plan.h"
 
-#include "array/skeletons/skeletons.h"
-
 #include <stdlib.h>
 
 enum { LOOK_BACK = 16, MAX_TUPLE_BYTES = 64, LIGHT = 32, SMALL_WINDOW = 9 };
@@ -101,9 +99,9 @@ static bool can_supply(const kiln__stage *stage, const needs *wanted, bool after
 
 /* Where a launch costs more than the work, a light map is computed again for each neighbour that reads it. */
 static bool can_repeat(const kiln__planner *planner, const kiln__stage *stage, const needs *wanted) {
-    bool light = planner->dev->traits.skeletons == KILN__GPU_SKELETONS && kiln__tuned("repeat", 1) &&
-                 stage->kind == KILN__APPLY && stage->size <= KILN__SMALL_STAGE / 2 &&
-                 stage->weight <= LIGHT && wanted->weight <= LIGHT && wanted->window <= SMALL_WINDOW;
+    bool light = planner->dev->traits.skeletons == KILN__GPU_SKELETONS && stage->kind == KILN__APPLY &&
+                 stage->size <= KILN__SMALL_STAGE / 2 && stage->weight <= LIGHT && wanted->weight <= LIGHT &&
+                 wanted->window <= SMALL_WINDOW;
     for (int i = 0; i < stage->read_count; i++)
         light &= stage->reads[i].in_step || stage->reads[i].term->size == 1;
     for (int i = 0; i < stage->member_count; i++)

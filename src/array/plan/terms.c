@@ -2,7 +2,6 @@
 #include "array/plan/plan.h"
 
 #include "array/graph/build.h"
-#include "array/skeletons/skeletons.h"
 
 kiln__access kiln__access_of(const kiln__term *term, int input) {
     const kiln__term *from = term->inputs[input];
@@ -96,7 +95,7 @@ void kiln__plan_terms(kiln__planner *planner, const kiln__walk *walk) {
 /* A fold is deferred only if no launch must be added for it: all that follows from it is small arrays. */
 void kiln__plan_deferrals(kiln__planner *planner) {
     enum { ONE_BLOCK = 1 << 13, MAX_BYTES = 32 };
-    if (planner->dev->traits.skeletons != KILN__GPU_SKELETONS || !kiln__tuned("defer", 1))
+    if (planner->dev->traits.skeletons != KILN__GPU_SKELETONS)
         return;
     bool *wanted_alone = KILN__NEW(&planner->arena, bool, (size_t)planner->term_count);
     for (int i = planner->term_count - 1; i >= 0; i--) {

@@ -86,7 +86,7 @@ static kiln_status reserve(kiln_device *dev, kiln__buffer **region, size_t bytes
         return KILN_OK;
     kiln__buffer_release(dev, *region);
     *region = NULL;
-    kiln__buffer *grown = kiln__buffer_new(dev, bytes + bytes / 2);
+    kiln__buffer *grown = kiln__buffer_new(dev, bytes);
     kiln_status status = grown ? kiln__buffer_zero(dev, grown, 0, grown->bytes) : kiln__last_status();
     if (status == KILN_OK)
         *region = grown;

@@ -41,7 +41,7 @@ static int64_t unroll_for(const kiln__code *code, int64_t lanes, int64_t most) {
 
 static shape shape_along(kiln__code *code, int64_t threads, int64_t wanted_threads) {
     int64_t rows = kiln__rows(code->elements->domain), length = code->elements->domain.length;
-    shape s = {.threads = threads, .lanes = kiln__tuned("fold_lanes", kiln__gpu_lanes(code))};
+    shape s = {.threads = threads, .lanes = kiln__gpu_lanes(code)};
     /* Long rows that start off a vector's boundary do better an element at a time, unless order asks for
      * runs. */
     if (length < 2 * s.lanes || (rows > 1 && length % s.lanes && length > LONG_ROW && code->commutative))
@@ -49,7 +49,7 @@ static shape shape_along(kiln__code *code, int64_t threads, int64_t wanted_threa
     kiln__code_lanes(code, KILN__COLUMN, (int)s.lanes);
     /* Unrolling puts more loads in flight; without any, it only slows the compile. */
     int64_t most = !code->elements->loaded_bytes ? 1 : !code->large ? 2 : s.lanes == 1 ? 8 : 4;
-    s.unroll = kiln__tuned("fold_unroll", unroll_for(code, s.lanes, most));
+    s.unroll = unroll_for(code, s.lanes, most);
 
     int64_t steps = length / (s.lanes * s.unroll);
     int64_t strands = kiln__clamp(kiln__power_below(steps),
@@ -64,15 +64,14 @@ static shape shape_along(kiln__code *code, int64_t threads, int64_t wanted_threa
 
 static shape shape_across(kiln__code *code, int64_t threads, int64_t wanted_threads) {
     int64_t rows = kiln__rows(code->elements->domain), length = code->elements->domain.length;
-    shape s = {.across = true, .threads = threads, .lanes = kiln__tuned("fold_lanes", kiln__gpu_lanes(code))};
+    shape s = {.across = true, .threads = threads, .lanes = kiln__gpu_lanes(code)};
     while (s.lanes > 1 && (rows % s.lanes || s.lanes * (int64_t)code->item_bytes > MAX_SHARED_ITEM))
         s.lanes /= 2;
     kiln__code_lanes(code, KILN__ROW, (int)s.lanes);
-    s.unroll =
-        kiln__tuned("fold_unroll", unroll_for(code, s.lanes,
-                                              !code->large                                         ? 2
-                                              : s.lanes == 4 && kiln__side_streams(code->elements) ? 4
-                                                                                                   : 8));
+    s.unroll = unroll_for(code, s.lanes,
+                          !code->large                                         ? 2
+                          : s.lanes == 4 && kiln__side_streams(code->elements) ? 4
+                                                                               : 8);
 
     int64_t groups = rows / s.lanes, steps = length / s.unroll;
     s.slots = kiln__least(kiln__power_above(groups), threads);
@@ -123,15 +122,15 @@ static void launch_fold(kiln__code *code, shape s, int64_t each) {
     kiln__code_scratch(code, "partials", (size_t)(partials * s.slots * partial_bytes));
     kiln__code_zeroed(code, "arrivals", (size_t)partials * sizeof(unsigned));
     kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/fold.cuh", "kiln::gpu::fold", groups * splits,
-                                              (int)s.threads, (int)kiln__tuned("fold_blocks", 0), 0});
+                                              (int)s.threads, 0, 0});
 }
 
 /* Latency is all that counts: each thread takes one run, in the smallest blocks whose partials fit. */
 static void launch_deferred(kiln__code *code) {
     enum { RUN = 4, FEWEST_THREADS = 128 };
     int64_t size = code->stage->size, runs = kiln__ceil_divide(size, RUN);
-    int64_t threads = kiln__most(kiln__power_above(kiln__ceil_divide(runs, KILN__MAX_PARTIALS)),
-                                 kiln__tuned("defer_threads", FEWEST_THREADS));
+    int64_t threads =
+        kiln__most(kiln__power_above(kiln__ceil_divide(runs, KILN__MAX_PARTIALS)), FEWEST_THREADS);
     int64_t blocks = kiln__ceil_divide(runs, threads);
     for (int i = 0; i < code->stage->operand_count; i++)
         code->stage->operands[i]->partial_count = (int)blocks;
@@ -148,8 +147,8 @@ void kiln__gpu_fold(kiln__emitter *emitter, const kiln__stage *stage) {
         launch_deferred(code);
         return;
     }
-    int64_t threads = code->item_bytes > MAX_SHARED_ITEM ? WARP : kiln__tuned("fold_threads", THREADS);
-    int64_t wanted_threads = kiln__resident_threads(emitter) * kiln__tuned("fold_waves", WAVES);
+    int64_t threads = code->item_bytes > MAX_SHARED_ITEM ? WARP : THREADS;
+    int64_t wanted_threads = kiln__resident_threads(emitter) * WAVES;
     shape s = runs_across(code) ? shape_across(code, threads, wanted_threads)
                                 : shape_along(code, threads, wanted_threads);
     int64_t steps = steps_of(code, s),
@@ -180,5 +179,5 @@ void kiln__gpu_rows(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code_constant(code, "unroll", s.unroll);
     kiln__code_number(code, "strand_bits", __builtin_ctzll((uint64_t)strands));
     kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/map.cuh", "kiln::gpu::map_rows", groups_of(code, s),
-                                              (int)s.threads, (int)kiln__tuned("row_blocks", 0), 0});
+                                              (int)s.threads, 0, 0});
 }

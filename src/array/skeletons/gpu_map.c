@@ -19,8 +19,7 @@ static bool try_transpose(kiln__emitter *emitter, const kiln__code *flat) {
     if (bytes == 0 || bytes > MAX_ACROSS_BYTES)
         return false;
 
-    int64_t tile =
-        kiln__clamp(kiln__power_below(kiln__tuned("transpose_bytes", TILE_BYTES) / bytes), 1024, 4096);
+    int64_t tile = kiln__clamp(kiln__power_below(TILE_BYTES / bytes), 1024, 4096);
     int64_t height = kiln__least(kiln__power_above(rows), tile > 2048 ? 64 : 32);
     int64_t width = kiln__least(kiln__least(kiln__power_above(columns), tile / height), THREADS);
     height = kiln__least(kiln__least(kiln__power_above(rows), tile / width), THREADS);
@@ -28,8 +27,7 @@ static bool try_transpose(kiln__emitter *emitter, const kiln__code *flat) {
     /* The widest loads leave room in shared memory for a short margin only. */
     int64_t sector =
         SECTOR_BYTES / kiln__clamp((int64_t)code->elements->narrowest, bytes > 16 ? 4 : 1, SECTOR_BYTES);
-    int64_t skew =
-        kiln__tuned("skew", 1) && columns > width && columns % sector ? kiln__power_below(sector) : 1;
+    int64_t skew = columns > width && columns % sector ? kiln__power_below(sector) : 1;
     int64_t down = kiln__ceil_divide(rows, height), along = kiln__ceil_divide(columns + skew - 1, width);
     kiln__code_constant(code, "tile_rows", height);
     kiln__code_constant(code, "tile_columns", width);
@@ -61,13 +59,12 @@ void kiln__gpu_map(kiln__emitter *emitter, const kiln__stage *stage) {
     if (try_transpose(emitter, code))
         return;
     const kiln__side *side = code->elements;
-    int64_t lanes = kiln__tuned("map_lanes", kiln__gpu_lanes(code));
+    int64_t lanes = kiln__gpu_lanes(code);
     int64_t bytes = lanes * kiln__most((int64_t)side->loaded_bytes, (int64_t)side->narrowest);
     int64_t unroll = code->large && lanes * side->cost < 100 ? kiln__clamp(BYTES_IN_FLIGHT / bytes, 1, 2) : 1;
-    int threads = (int)kiln__tuned("map_threads", THREADS);
-    unroll = kiln__tuned("map_unroll", unroll);
+
     kiln__code_lanes(code, KILN__COLUMN, (int)lanes);
     kiln__code_constant(code, "unroll", unroll);
-    int64_t blocks = interleave_bands(code, kiln__ceil_divide(stage->size, threads * lanes * unroll));
-    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/map.cuh", "kiln::gpu::map", blocks, threads, 0, 0});
+    int64_t blocks = interleave_bands(code, kiln__ceil_divide(stage->size, THREADS * lanes * unroll));
+    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/map.cuh", "kiln::gpu::map", blocks, THREADS, 0, 0});
 }
