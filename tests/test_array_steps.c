@@ -45,7 +45,9 @@ static kiln_array *noise(kiln_device *dev, const char *type, kiln_shape shape, u
     assert_made(values);
     for (size_t i = 0; i < count; i++)
         values[i] = (float)((seed = seed * 1664525U + 1013904223U) >> 8) / (1 << 22);
-    kiln_array *a = kiln_cast(kiln_upload(dev, "float", shape, values, count * sizeof *values), type);
+    kiln_array *floats = kiln_upload(dev, "float", shape, values, count * sizeof *values),
+               *a = kiln_cast(floats, type);
+    kiln_release(floats);
     free(values);
     assert_ok(kiln_eval(a));
     return a;
@@ -173,7 +175,7 @@ static void a_long_loop_is_one_kernel_and_two_buffers(void **state) {
     kiln_stats after = kiln_stats_of(dev);
     assert_in_range(after.launches - before.launches, 1, dev->traits.host_memory ? 60 : 24);
     assert_in_range(after.compiles - before.compiles, 0, 1);
-    assert_in_range(after.peak_bytes - before.peak_bytes, 0, side * side * 4 + (1 << 20));
+    assert_in_range(after.peak_bytes - before.peak_bytes, 0, side * side * 6);
     assert_joined(dev, (loop){"float", KILN_SHAPE(side, side), 127, plain_step, FIVE_POINTS, KILN_CLAMP});
 }
 

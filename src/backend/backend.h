@@ -33,7 +33,6 @@ typedef struct kiln__traits {
     const char *const *toolkit_dirs;
     const char *embedded_dir, *prelude;
     const char *steering; /* the generated source of a guard's kernel; NULL where scripts have no guards */
-    const char *sealing_flag; /* with it, a call on KILN_SEALED arguments gives the same bits anywhere */
 } kiln__traits;
 
 /* More source to link with, or else the bytes of a compiled file. */

@@ -257,9 +257,9 @@ const char *kiln_program_log(kiln_program *program) {
 static kiln_status read_own_source(kiln_program *program, const char *source, const char *kernel,
                                    const char *label) {
     kiln__order *order = &program->first.order;
-    const char *const sealing[] = {program->dev->traits.sealing_flag, NULL};
-    bool sealed = strncmp(source, KILN__SEALED_SOURCE, strlen(KILN__SEALED_SOURCE)) == 0;
-    const kiln_options options = {.name = "generated.cu", .flags = sealed ? sealing : NULL};
+    static const char *const uncontracted[] = {"--fmad=false", NULL};
+    bool exact = strncmp(source, KILN__UNCONTRACTED, strlen(KILN__UNCONTRACTED)) == 0;
+    const kiln_options options = {.name = "generated.cu", .flags = exact ? uncontracted : NULL};
     if (kiln__order_read(&program->arena, &program->dev->traits, source, NULL, &options, order) ||
         kiln__order_narrow(&program->first.arena, order, kernel) ||
         !(order->label = kiln__arena_copy(&program->first.arena, kiln__span_of(label))))

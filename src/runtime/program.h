@@ -8,8 +8,9 @@
  * counted; kiln_program_release ends each use. `label` names it in the log and in messages. */
 kiln_program *kiln__program_generate(kiln_device *dev, const char *source, const char *label);
 
-/* Generated source that begins with this is compiled with the device's `sealing_flag`. */
-#define KILN__SEALED_SOURCE "/* sealed */\n"
+/* Generated source that begins with this rounds every product and sum, and so gives the same bits however
+ * its expressions are inlined and unrolled. */
+#define KILN__UNCONTRACTED "/* --fmad=false */\n"
 
 /* Whether kiln__program_main would return without waiting. */
 bool kiln__program_ready(kiln_program *program);

@@ -64,26 +64,6 @@ KILN_INLINE void prefetch([[maybe_unused]] const void *at) {
 #endif
 }
 
-// No instruction, but the compiler no longer knows where the value came from.
-#if KILN_SM
-KILN_INLINE float obscured(float value) {
-    asm volatile("" : "+f"(value));
-    return value;
-}
-KILN_INLINE double obscured(double value) {
-    asm volatile("" : "+d"(value));
-    return value;
-}
-KILN_INLINE unsigned obscured(unsigned value) {
-    asm volatile("" : "+r"(value));
-    return value;
-}
-KILN_INLINE unsigned short obscured(unsigned short value) {
-    asm volatile("" : "+h"(value));
-    return value;
-}
-#endif
-
 #if KILN_SM >= 800
 #define KILN_HAS_NAN_MIN_MAX
 KILN_INLINE float min_passing_nan(float a, float b) {

@@ -6,11 +6,13 @@
 
 #include <string.h>
 
-static bool has_sealed_calls(const kiln__emitter *emitter) {
+/* A stencil must give the same bits whether or not a pass takes it. A compiler's choice of products to fuse
+ * with sums depends on the code around them, even where it knows nothing of their operands. */
+static bool has_stencil(const kiln__emitter *emitter) {
     for (int i = 0; i < emitter->part_count; i++) {
         const kiln__code *code = emitter->parts[i].code;
-        if (code->elements->sealed || (code->inits && code->inits->sealed) ||
-            (code->results && code->results->sealed))
+        if (code->elements->has_stencil || (code->inits && code->inits->has_stencil) ||
+            (code->results && code->results->has_stencil))
             return true;
     }
     return false;
@@ -18,16 +20,13 @@ static bool has_sealed_calls(const kiln__emitter *emitter) {
 
 static void print_includes(const kiln__code *code, kiln__text *out) {
     const kiln__emitter *emitter = code->emitter;
-    bool sealed = has_sealed_calls(emitter);
-    if (sealed)
-        kiln__text_add(out, KILN__SEALED_SOURCE);
+    if (has_stencil(emitter))
+        kiln__text_add(out, KILN__UNCONTRACTED);
     if (emitter->traits->skeletons == KILN__CPU_SKELETONS)
         kiln__text_add(out, "#define KILN_TASKS 1\n");
     for (int i = 0; i < emitter->part_count; i++)
         kiln__text_printf(out, "#include <%s>\n%s", emitter->parts[i].header,
                           emitter->parts[i].code->prologue ? "#include <kiln/gpu/partials.cuh>\n" : "");
-    if (sealed)
-        kiln__text_add(out, "#include <kiln/array/sealed.cuh>\n");
     for (int i = 0; i < code->header_count; i++)
         kiln__text_printf(out, "#include <%s>\n", code->headers[i]);
 }

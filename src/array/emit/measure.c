@@ -26,7 +26,7 @@ static void note_element(kiln__side *side, const kiln__type *type) {
 }
 
 static void note_window(kiln__side *side, const kiln__form *window) {
-    side->sealed = true;
+    side->has_stencil = true;
     for (int axis = 0; axis < window->rank; axis++) {
         int64_t stride = window->order[axis] > 1 ? kiln__extent(window, axis + 1, window->rank) : 0;
         side->window_stride = stride > side->window_stride ? stride : side->window_stride;
@@ -34,7 +34,7 @@ static void note_window(kiln__side *side, const kiln__form *window) {
 }
 
 void kiln__side_measure(kiln__side *side) {
-    side->sealed = side->stage->pass != NULL;
+    side->has_stencil = side->stage->pass != NULL;
     side->narrowest = KILN__MAX_ELEMENT_BYTES;
     for (int i = 0; i < side->output_count; i++)
         note_element(side, side->outputs[i].term->form.type);

@@ -150,7 +150,7 @@ static const char *as_window(printer *p, const kiln__term *window, int parameter
     const char *extents = "";
     for (int axis = window->form.rank - window->form.axis; axis < window->form.rank; axis++)
         extents = FORMAT(p->code, "%s[%d]", extents, window->form.order[axis]);
-    return FORMAT(p->code, "KILN_SEALED(*(%s(*)%s)x%d)", type_of(p, window), extents, parameter);
+    return FORMAT(p->code, "*(%s(*)%s)x%d", type_of(p, window), extents, parameter);
 }
 
 /* The step's functor, and what the skeleton is to give it. */
@@ -161,7 +161,7 @@ static const char *step_of(printer *p, const kiln__pass_field *field, const char
     for (int i = 0; i < field->input_count; i++) {
         const kiln__term *input = field->kind == KILN__COPY ? term : term->inputs[i];
         const kiln__pass_field *from = field->inputs[i];
-        const char *arg = FORMAT(code, "KILN_SEALED(x%d)", i);
+        const char *arg = FORMAT(code, "x%d", i);
         if (!from && kiln__access_of(term, i) == KILN__WHOLE) {
             const kiln__parameter *param = &term->form.fn->params[i];
             arg = kiln__use_whole(code, input, param->type, param->head->passing == KILN__BY_VIEW);

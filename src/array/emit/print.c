@@ -79,7 +79,7 @@ static void print_argument(const printer *p, const kiln__value *value) {
     if (value->kind == KILN__V_WHOLE)
         SAY(p, "%s", kiln__use_whole(p->code, value->term, value->type, value->mode));
     else
-        SAY(p, p->side->sealed ? "KILN_SEALED(v%d)" : "v%d", name(p, value));
+        SAY(p, "v%d", name(p, value));
 }
 
 static void print_call(const printer *p, const kiln__value *call) {

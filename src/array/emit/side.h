@@ -39,8 +39,8 @@ typedef struct kiln__side {
     bool unrolls_folds;    /* short folds are unrolled in it */
     bool shares_work;      /* four neighbours do */
     int64_t window_stride; /* elements from one slice to the next, in the window where that is most */
-    bool sealed;           /* it has a stencil, so its calls are as kernels/kiln/array/sealed.cuh says */
-    int64_t margins[2];    /* columns at each end of a row whose neighbours lie beyond the edge */
+    bool has_stencil;
+    int64_t margins[2]; /* columns at each end of a row whose neighbours lie beyond the edge */
 } kiln__side;
 
 kiln__side *kiln__side_lower(kiln__arena *arena, const kiln__stage *stage, kiln__side_kind kind,

@@ -6,7 +6,6 @@
 enum {
     MAX_FIELDS = 64,
     MAX_ARGUMENT_BYTES = 2048,
-    LARGEST_SEALED = 256,
 
     WARP = 32,
     MAX_GPU_STEPS = 12,
@@ -46,8 +45,7 @@ static bool spans(const kiln__pass *pass, int role, int steps) {
 /* A thread takes 16 bytes of a row. Where warps exchange rows, a block of fewer has more registers each. */
 static void choose_gpu_tile(kiln__pass *pass, bool flat) {
     int64_t run = pass->window_axes == 1 ? 32 : 16;
-    int64_t lanes =
-        flat ? 2 : kiln__clamp(kiln__power_below(run / pass->widest), 1, kiln__tuned("stencil_lanes", 8));
+    int64_t lanes = flat ? 2 : kiln__clamp(kiln__power_below(run / pass->widest), 1, 8);
     pass->cells[KILN__ACROSS] = (int)kiln__most(lanes, kiln__power_above(pass->radius[KILN__ACROSS]));
     pass->threads[KILN__ACROSS] = WARP;
     pass->cells[KILN__DOWN] = pass->threads[KILN__DOWN] = 1;
@@ -61,7 +59,7 @@ static void choose_gpu_tile(kiln__pass *pass, bool flat) {
 static bool pays_alone(const kiln__pass *pass, int64_t size) {
     bool aligned = pass->extents[KILN__ACROSS] % pass->cells[KILN__ACROSS] == 0;
     return size >= LARGE_PASS && pass->lag > 0 && pass->extents[KILN__SWEEP] >= 16 &&
-           pass->work > 3 * pass->widest && (aligned || kiln__tuned("stencil_odd", 1));
+           pass->work > 3 * pass->widest && aligned;
 }
 
 static bool fits_gpu(kiln__pass *pass, int steps) {
@@ -101,18 +99,14 @@ static bool fits_host(kiln__pass *pass, const kiln__traits *traits, int steps) {
            columns >= kiln__most(256, 16 * pass->reach[KILN__ACROSS]) && 6 * pass->reach[KILN__DOWN] <= rows;
 }
 
-/* They must fit a launch, and each must be small enough for kernels/kiln/array/sealed.cuh. */
 static bool arguments_fit(const kiln__pass *pass) {
     int64_t bytes = 0;
     for (int i = 0; i < pass->field_count; i++) {
         const kiln__pass_field *field = pass->fields[i];
         bytes += field->window && field->window->input_count > 1 ? size_of(field) : 0;
-        for (int k = 0; k < field->input_count; k++) {
-            int64_t size = field->inputs[k] ? 0 : (int64_t)field->term->inputs[k]->form.type->size;
-            if (size > LARGEST_SEALED)
-                return false;
-            bytes += kiln__round_up(size, 8);
-        }
+        for (int k = 0; k < field->input_count; k++)
+            bytes +=
+                field->inputs[k] ? 0 : kiln__round_up((int64_t)field->term->inputs[k]->form.type->size, 8);
     }
     return bytes <= MAX_ARGUMENT_BYTES;
 }

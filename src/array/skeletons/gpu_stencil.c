@@ -24,19 +24,18 @@ static int64_t sweep_length(const kiln__emitter *emitter, const kiln__pass *pass
     if (pass->lag == 0)
         return 1;
     int64_t resident = emitter->traits->processors * kiln__most(WARPS / warps, 1);
-    int64_t tiles =
-        strips * kiln__ceil_divide(slices, kiln__tuned("stencil_length", SLICES_PER_LAG) * pass->lag);
+    int64_t tiles = strips * kiln__ceil_divide(slices, (int64_t)SLICES_PER_LAG * pass->lag);
     int64_t waves = warps == 1 && tiles > resident ? (tiles + resident) / (2 * resident) * 2
                                                    : kiln__ceil_divide(tiles, resident);
     return kiln__most(kiln__ceil_divide(slices, kiln__most(waves * resident / strips, 1)), pass->lag);
 }
 
-/* After as many moves as a window has slices, each is back in the registers where it began. */
+/* Over about as many moves as a window has slices, few of those need to change registers. */
 static int64_t unroll_of(const kiln__pass *pass) {
     enum { MAX_CODE = 4096 };
-    int64_t period = 2 * pass->radius[KILN__SWEEP] + 1;
-    bool fits = pass->threads[KILN__DOWN] == 1 && period * pass->work * pass->cells[KILN__ACROSS] <= MAX_CODE;
-    return pass->lag == 0 ? 0 : kiln__tuned("stencil_unroll", fits ? period : 2);
+    int64_t moves = kiln__most(3, (int64_t)2 * pass->radius[KILN__SWEEP]);
+    bool fits = pass->threads[KILN__DOWN] == 1 && moves * pass->work * pass->cells[KILN__ACROSS] <= MAX_CODE;
+    return pass->lag == 0 ? 0 : fits ? moves : 2;
 }
 
 void kiln__gpu_stencil(kiln__emitter *emitter, const kiln__stage *stage) {

@@ -49,8 +49,7 @@ static kiln__context *open_device(int ordinal, kiln__traits *traits) {
                              .host_memory = true,
                              .cooperative = true,
                              .embedded_dir = "kiln/cpu/include",
-                             .prelude = "kiln/questions.cuh",
-                             .sealing_flag = "--fmad=false"};
+                             .prelude = "kiln/questions.cuh"};
     (void)snprintf(traits->model, sizeof traits->model, "%s", host->model);
     (void)snprintf(traits->target, sizeof traits->target, "%s", host->architecture);
 

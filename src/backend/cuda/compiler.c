@@ -8,9 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 
-/* NVRTC fuses products with sums within a sealed call, and the assembler must add no more across calls. */
-#define SEALING_FLAG "--ptxas-options=--fmad=false"
-
 #define ANSWERS "&kiln__tell<kiln__answers>"
 
 kiln_status kiln__cuda_compiler_open(kiln__cuda_compiler *compiler, int arch, int newest_toolkit,
@@ -25,7 +22,6 @@ kiln_status kiln__cuda_compiler_open(kiln__cuda_compiler *compiler, int arch, in
     traits->toolkit_dirs = compiler->toolkit.include_dirs;
     traits->embedded_dir = "kiln/cuda";
     traits->prelude = "kiln/cuda/prelude.cuh";
-    traits->sealing_flag = SEALING_FLAG;
     return KILN_OK;
 }
 
@@ -127,10 +123,8 @@ static list choose_options(kiln__arena *arena, const kiln__cuda_job *job, const 
     for (const char *const *dir = job->compiler->toolkit.include_dirs;
          *dir && (unit->uses_toolkit || !unit->cacheable); dir++)
         add(arena, &options, kiln__arena_printf(arena, "-I%s", *dir));
-    /* The driver's assembler takes no options, so it must find nothing to contract. */
-    bool by_driver = strstr(job->arch_option, "compute_") != NULL;
     for (const char *const *flag = build->flags; flag && *flag; flag++)
-        add(arena, &options, by_driver && strcmp(*flag, SEALING_FLAG) == 0 ? "--fmad=false" : *flag);
+        add(arena, &options, *flag);
     return options;
 }
 
