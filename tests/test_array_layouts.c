@@ -48,9 +48,9 @@ static void rolls_of_any_distance_meet_in_one_row(void **state) {
 
 /* Parts of rising lengths, from two to more than a skeleton follows, with and without rows. */
 static void concatenations_of_many_parts_meet_exactly(void **state) {
-    enum { most = 8, unit = 37 };
+    enum { most = 5, unit = 37 };
     for (int64_t rows = 1; rows <= 9; rows += 8)
-        for (int64_t count = 2; count <= most; count += 3) {
+        for (int64_t count = 2; count <= most; count += count - 1) {
             kiln_array *whole = scrambled_array(*state, KILN_SHAPE(rows, unit * count * (count + 1) / 2)),
                        *parts[most];
             for (int64_t k = 0; k < count; k++) {

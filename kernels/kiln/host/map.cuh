@@ -35,7 +35,7 @@ template <class S, class I> KILN_INLINE void map_row(typename S::Args &a, I row,
         }
         if constexpr (S::has_cuts) {
             a.anchor = column;
-            for (I cut : {a.cut0, a.cut1, a.cut2, a.cut3, a.cut4})
+            for (I cut : {a.cut0, a.cut1})
                 end = cut > column ? least(end, cut) : end;
         }
         if constexpr (S::vectors) {

@@ -13,7 +13,7 @@ enum {
     SHORTEST_TILED = 8,
     TILE_COLUMNS = 64, /* as in the skeleton */
     SHORTEST_TURNED = 32,
-    MAX_CUTS = 5, /* as in the skeleton */
+    MAX_CUTS = 2, /* with more, a compiler leaves masked loads in the loop, and branches are quicker */
     TILE_RUN_BYTES = 128,
     TILES_DOWN = 4,
     MAX_ACROSS_BYTES = 32,
@@ -119,24 +119,24 @@ static bool try_short_rows(const kiln__code *flat, int64_t columns) {
     return true;
 }
 
-static bool concatenates(const kiln__side *side) {
+static int count_joins(const kiln__side *side) {
+    int joins = 0;
     for (int i = 0; i < side->values.count; i++) {
         const kiln__value *value = side->values.all[i];
-        if (value->live && value->kind == KILN__V_INSIDE && value->delta == 0)
-            return true;
+        joins += value->live && value->kind == KILN__V_INSIDE && value->delta == 0;
     }
-    return false;
+    return joins;
 }
 
 static void describe_pieces(kiln__code *code) {
-    static const char *const names[MAX_CUTS] = {"cut0", "cut1", "cut2", "cut3", "cut4"};
+    static const char *const names[MAX_CUTS] = {"cut0", "cut1"};
     kiln__side *side = code->elements;
     int64_t distance = kiln__side_mark_turn(side), cuts[MAX_CUTS] = {0};
     int cut_count = kiln__side_mark_cuts(side, cuts, MAX_CUTS);
     kiln__code_constant(code, "has_margins", side->margins[0] || side->margins[1]);
     kiln__code_constant(code, "turns", distance != 0);
     kiln__code_constant(code, "has_cuts", cut_count > 0);
-    kiln__code_constant(code, "vectors", cut_count <= MAX_CUTS);
+    kiln__code_constant(code, "vectors", count_joins(side) <= MAX_CUTS);
     kiln__code_number(code, "left_margin", side->margins[0]);
     kiln__code_number(code, "right_margin", side->margins[1]);
     if (distance) {
@@ -166,6 +166,6 @@ void kiln__host_map(kiln__emitter *emitter, const kiln__stage *stage) {
     choose_streaming(code, side->domain.length >= SHORTEST_STREAMED_ROW);
     describe_pieces(code);
     /* A few long rows, as of a narrow transpose or a broadcast, read the same memory. */
-    launch(code, concatenates(side) ? "kiln/host/map_parts.cuh" : "kiln/host/map.cuh", "kiln::host::map",
+    launch(code, count_joins(side) ? "kiln/host/map_parts.cuh" : "kiln/host/map.cuh", "kiln::host::map",
            transposed || side->domain.outer < SHORTEST_TILED ? SHORTEST_TILED : 1);
 }
