@@ -204,33 +204,21 @@ static double time_bare_compile(const bare *b, const char *text) {
     return now_ms() - start;
 }
 
-static void *compile_bare_once(void *b) {
-    static atomic_int serial = 5000;
-    time_bare_compile(b, saxpy(serial++).text);
-    return NULL;
-}
-
-static double time_bare_threads(const bare *b, int count) {
-    pthread_t threads[MANY];
-    double start = now_ms();
-    for (int i = 0; i < count; i++)
-        REQUIRE(pthread_create(&threads[i], NULL, compile_bare_once, (void *)b) == 0);
-    for (int i = 0; i < count; i++)
-        pthread_join(threads[i], NULL);
-    return now_ms() - start;
-}
-
-/* On a device that has no compile servers yet. */
-static void bench_first_crowds(const bare *b) {
-    static const int counts[] = {4, KILN__CUDA_CROWD + 1, MANY};
-    for (int i = 0; i < 3; i++) {
+/* On a device that has no compile servers yet, beside one that may start none. */
+static void bench_first_crowd(int count) {
+    enum { TRIES = 3 };
+    static int serial = 3000;
+    double times[2][TRIES];
+    for (int run = 0; run < 2 * TRIES; run++, serial += count) {
         kiln_device *fresh = kiln_open("cuda");
-        char what[48];
-        snprintf(what, sizeof what, "  the first %d at once", counts[i]);
-        double own = time_compiles(fresh, 3000 + i * MANY, counts[i]);
+        REQUIRE(fresh != NULL);
+        fresh->context->compiler.servers.refused = run % 2;
+        times[run % 2][run / 2] = time_compiles(fresh, serial, count);
         kiln_close(fresh);
-        row(what, own, time_bare_threads(b, counts[i]), "ms", "bare NVRTC on threads", "");
     }
+    char what[48];
+    snprintf(what, sizeof what, "  a device's first %d at once", count);
+    row(what, median(times[0], TRIES), median(times[1], TRIES), "ms", "threads alone", "");
 }
 
 static void bench_compiles(kiln_device *dev, const bare *b) {
@@ -247,7 +235,9 @@ static void bench_compiles(kiln_device *dev, const bare *b) {
     row("16 kernels at once", median(together, STARTS), in_turn, "ms", "one after another", "<= 0.1");
     row("  the first time", first, in_turn, "ms", "one after another", "");
     row("  the second time", second, in_turn, "ms", "one after another", "");
-    bench_first_crowds(b);
+    bench_first_crowd(KILN__CUDA_CROWD + 1);
+    bench_first_crowd((KILN__CUDA_CROWD + MANY) / 2);
+    bench_first_crowd(MANY);
 
     kiln_device *fresh = kiln_open("cuda");
     for (int i = 0; i < MANY; i++)

@@ -267,7 +267,12 @@ static void a_launch_like_the_last_is_checked_all_the_same(void **state) {
     assert_ok(kiln_launch(k, ONE_THREAD, other, y, 1));
     assert_ok(kiln_launch(k, KILN_GRID(.blocks = KILN_DIM(2), .block = KILN_DIM(1)), other, y, 1));
     assert_ok(kiln_launch(k, ONE_THREAD, other, y, 1));
+    assert_ok(kiln_launch(k, KILN_GRID(.threads = KILN_DIM(0)), other, y, 1));
     assert_int_equal(read_int(other), 4 * 24);
+    kiln_array *refused = zero_ints(dev, 1);
+    assert_fails(kiln_launch(k, KILN_GRID(.threads = KILN_DIM(-1)), refused, y, 1), KILN_ERROR_ARGUMENT,
+                 "negative");
+    assert_fails(kiln_read(refused, &(int){0}, sizeof(int)), KILN_ERROR_ARGUMENT, "negative");
 
     kiln_array *copy = kiln_copy(y), *twice = kiln_map("+", y, y);
     assert_ok(kiln_launch(k, ONE_THREAD, y, x, 1));

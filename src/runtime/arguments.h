@@ -22,6 +22,10 @@ size_t kiln__argument_size(const kiln_kernel *kernel, size_t position);
  * failure. */
 kiln_stream *kiln__kernel_prepare(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
                                   const kiln_arg *args, kiln__packed *packed, kiln__launch *launch);
+
+/* The grid's share of that: all but the launch's arguments. Its blocks are zero where there is nothing to
+ * run. */
+kiln_status kiln__kernel_lay_out(kiln_kernel *kernel, const kiln_grid *grid, kiln__launch *launch);
 void kiln__launch_log(const kiln__launch *launch);
 
 /* The launching. */

@@ -125,8 +125,8 @@ static kiln_status fit_clusters(const kiln_kernel *kernel, const kiln_grid *grid
     return KILN_OK;
 }
 
-/* Leaves the launch's blocks zero where there is nothing to run. */
-static kiln_status lay_out(kiln_kernel *kernel, const kiln_grid *grid, kiln__launch *launch) {
+kiln_status kiln__kernel_lay_out(kiln_kernel *kernel, const kiln_grid *grid, kiln__launch *launch) {
+    *launch = (kiln__launch){.entry = kernel->entry, .label = kernel->name};
     kiln_dim blocks = grid->blocks, block = grid->block;
     if (negative(grid->threads) || negative(blocks) || negative(block) || negative(grid->cluster))
         return kiln__fail(KILN_ERROR_ARGUMENT, "%s: the grid has a negative size", kernel->name);
@@ -182,9 +182,10 @@ kiln_stream *kiln__kernel_prepare(kiln_kernel *kernel, const kiln_grid *grid, si
         grid = memcpy(&widened, grid, grid->size);
     }
     kiln_stream *stream = kiln__stream_resolve(kernel->dev, grid->stream, "kiln_launch");
-    *launch = (kiln__launch){.entry = kernel->entry, .args = packed->addresses, .label = kernel->name};
-    if (!stream || kiln__arguments_pack(kernel, count, args, packed) || lay_out(kernel, grid, launch))
+    if (!stream || kiln__arguments_pack(kernel, count, args, packed) ||
+        kiln__kernel_lay_out(kernel, grid, launch))
         return NULL;
+    launch->args = packed->addresses;
     return stream;
 }
 

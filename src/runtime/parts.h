@@ -33,9 +33,10 @@ struct kiln_kernel {
 
     /* src/array/ keeps this, and the like in each parameter, under its own lock. */
     struct {
+        bool has_args;
         uint64_t best_block;
         kiln_grid grid;
-        kiln__launch launch; /* without an entry where there is none */
+        kiln__launch launch;
     } last;
 };
 

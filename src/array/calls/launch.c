@@ -65,7 +65,7 @@ static kiln_status start(launch *l, const kiln_grid *grid, size_t count, const k
     kiln_status status = stream ? kiln__kernel_start(l->kernel, stream, &prepared) : kiln__last_status();
     kiln__lock(lock);
     if (stream && status == KILN_OK)
-        kiln__relaunch_note(l->kernel, grid, given, &l->bindings, &prepared);
+        kiln__relaunch_note(l->kernel, given, &l->bindings, &prepared);
     return status;
 }
 

@@ -1,7 +1,7 @@
 /* A driver's launch pushes kiln's code out of the processor's nearest caches, so a checked launch costs what
- * it touches. A kernel therefore keeps the grid and the kinds and types of arguments that last passed its
- * checks. A launch with the same ones, on any values and on any arrays that lie ready, needs only this file.
- */
+ * it touches. A kernel therefore keeps the kinds and types of arguments that last passed its checks, and how
+ * its last grid was laid out. A launch with the same ones, on any values and on any arrays that lie ready,
+ * needs only this file. */
 #include "array/calls/relaunch.h"
 
 #include "array/control/control.h"
@@ -10,12 +10,11 @@
 
 enum { MOST_ARGS = 32 };
 
-void kiln__relaunch_note(kiln_kernel *kernel, const kiln_grid *grid, const kiln_arg *args,
-                         const kiln__bindings *bindings, const kiln__launch *launch) {
+void kiln__relaunch_note(kiln_kernel *kernel, const kiln_arg *args, const kiln__bindings *bindings,
+                         const kiln__launch *launch) {
     size_t count = (size_t)kernel->attributes.parameters;
-    kernel->last.launch.entry = NULL;
-    if (count > MOST_ARGS || grid->size != sizeof *grid || grid->stream || grid->cooperative ||
-        bindings->checks)
+    kernel->last.has_args = count <= MOST_ARGS && !bindings->checks;
+    if (!kernel->last.has_args)
         return;
     for (size_t i = 0; i < count; i++) {
         kiln__param *param = &kernel->params[i];
@@ -27,15 +26,11 @@ void kiln__relaunch_note(kiln_kernel *kernel, const kiln_grid *grid, const kiln_
         kernel->params[b->position].last_type = b->pinned->form.type;
         kernel->params[b->position].writes = b->use.writes;
     }
-    kernel->last.best_block = kernel->best_block;
-    kernel->last.grid = *grid;
-    kernel->last.launch = *launch;
 }
 
-static bool has_last_grid(const kiln_kernel *kernel, const kiln_grid *grid) {
-    return kernel->last.launch.entry && grid->size == sizeof *grid && !grid->cooperative &&
-           memcmp(grid, &kernel->last.grid, offsetof(kiln_grid, cooperative)) == 0 &&
-           kernel->last.best_block == kernel->best_block;
+static bool has_last_grid(const kiln_kernel *kernel, const kiln_grid *grid, uint64_t best_block) {
+    return !grid->cooperative && kernel->last.best_block == best_block &&
+           memcmp(grid, &kernel->last.grid, offsetof(kiln_grid, cooperative)) == 0;
 }
 
 /* Whether it needs no evaluation, copy, verdict or order between streams. */
@@ -71,13 +66,14 @@ static const void *place(const kiln_kernel *kernel, size_t position, const kiln_
 __attribute__((hot)) bool kiln__relaunch(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
                                          const kiln_arg *args, kiln_status *status) {
     kiln_device *dev = kernel->dev;
-    if (count != (size_t)kernel->attributes.parameters || kiln__device_inherited(dev))
+    if (count != (size_t)kernel->attributes.parameters || grid->size != sizeof *grid || grid->stream ||
+        kiln__device_inherited(dev))
         return false;
     kiln__graph *graph = &dev->arrays->evaluator.graph;
     void *addresses[MOST_ARGS];
     uint64_t words[MOST_ARGS];
     kiln__lock(&graph->lock);
-    bool alike = has_last_grid(kernel, grid) && !dev->arrays->open_recordings.newest;
+    bool alike = kernel->last.has_args && !dev->arrays->open_recordings.newest;
     for (size_t i = 0; i < count && alike; i++)
         alike = (addresses[i] = (void *)place(kernel, i, &args[i], &words[i])) != NULL;
     if (!alike) {
@@ -94,13 +90,21 @@ __attribute__((hot)) bool kiln__relaunch(kiln_kernel *kernel, const kiln_grid *g
             node->pins++;
             node->rewrites += kernel->params[i].writes;
         }
+    uint64_t best_block = kernel->best_block;
+    bool laid_out = has_last_grid(kernel, grid, best_block);
     kiln__launch launch = kernel->last.launch;
-    launch.args = addresses;
     kiln__unlock(&graph->lock);
-    *status = kiln__kernel_start(kernel, dev->stream, &launch);
-    if (!pinned_count)
-        return true;
+    *status = laid_out ? KILN_OK : kiln__kernel_lay_out(kernel, grid, &launch);
+    launch.args = addresses;
+    if (*status == KILN_OK)
+        *status = kiln__kernel_start(kernel, dev->stream, &launch);
+
     kiln__lock(&graph->lock);
+    if (!laid_out && *status == KILN_OK && !grid->cooperative) {
+        kernel->last.best_block = best_block;
+        kernel->last.grid = *grid;
+        kernel->last.launch = launch;
+    }
     for (size_t i = 0; i < pinned_count; i++) {
         pinned[i]->pins--;
         if (pinned[i]->references > 1)
