@@ -25,15 +25,6 @@ static const char blur[] = KILN_C(float (const float w[5][5]) {
     }
     return sum;
 });
-static const char blur_fmaf[] = KILN_C(float (const float w[5][5]) {
-    const float weights[5] = {1 / 16.f, 4 / 16.f, 6 / 16.f, 4 / 16.f, 1 / 16.f};
-    float sum = 0;
-    for (int i = 0; i < 5; i++) {
-        for (int j = 0; j < 5; j++)
-            sum = fmaf(weights[i] * weights[j], w[i][j], sum);
-    }
-    return sum;
-});
 static const char heat[] = KILN_C(float (const float w[3][3][3]) {
     return .4f * w[1][1][1] + .1f * (w[0][1][1] + w[2][1][1] + w[1][0][1] + w[1][2][1] + w[1][1][0] + w[1][1][2]);
 });
@@ -60,7 +51,6 @@ static const loop loops[] = {
     {"diffusion_Nx100", diffusion, 20, {2, {671088, 100}}, {2, {41943, 100}}},
     {"wave", wave, 60, {2, {8192, 8192}}, {2, {2048, 2048}}},
     {"blur", blur, 24, {2, {8192, 8192}}, {2, {2048, 2048}}},
-    {"blur_fmaf", blur_fmaf, 24, {2, {8192, 8192}}, {2, {2048, 2048}}},
     {"heat", heat, 24, {3, {512, 512, 512}}, {3, {192, 192, 192}}},
     {"heat_odd", heat, 24, {3, {401, 403, 405}}, {3, {161, 163, 165}}},
     {"life", life, 60, {2, {16384, 16384}}, {2, {4096, 4096}}},

@@ -197,6 +197,27 @@ static void a_smaller_window_input_broadcasts(void **state) {
     free(got);
 }
 
+/* Each statement keeps its meaning, whether or not its product is fused with the sum. */
+static void sums_of_products_mean_what_they_say(void **state) {
+    assert_ok(kiln_define(*state, "#define ONE_MORE 1 + 2"));
+    kiln_array *a =
+        kiln_stencil("float (const float w[3], float k) {"
+                     "  float s = 0; int n = 0; double d = 0; const float *p = &w[1];"
+                     "  s += k * w[1]; s += 12 / k * w[1]; s += k * w[1] / 3; s += (k - 1) * (w[1] + 1);"
+                     "  s += k * w[1] - 1; s += ONE_MORE * w[1]; s += w[1] * ONE_MORE; s += (const float)*p;"
+                     "  n += 0.75f * w[1]; d += k * w[1]; d += 0.5 * w[1];"
+                     "  if (k < 0) s += k * k; else s += 2 * k;"
+                     "  return s + n + d; }",
+                     KILN_CLAMP, kiln_cast(kiln_iota(*state, "int", KILN_SHAPE(3)), "float"), 3);
+    float got[3];
+    assert_ok(kiln_read(a, got, sizeof got));
+    assert_int_equal((int)got[2], 6 + 8 + 2 + 6 + 5 + 5 + 4 + 2 + 1 + 6 + 1 + 6);
+
+    a = kiln_stencil("float (const float w[3]) { float s = 0; s += 2 * w[oops]; return s; }", KILN_CLAMP, a);
+    assert_int_equal(kiln_eval(a), KILN_ERROR_COMPILE);
+    assert_error_has("s += 2 * w[oops];");
+}
+
 static void assert_refused(const kiln_array *made, const char *cause) {
     assert_null(made);
     assert_error_has(cause);
@@ -239,6 +260,7 @@ int main(void) {
         cmocka_unit_test(elements_may_be_structs),
         cmocka_unit_test(producers_and_folds_fuse_with_it),
         cmocka_unit_test(a_smaller_window_input_broadcasts),
+        cmocka_unit_test(sums_of_products_mean_what_they_say),
         cmocka_unit_test(bad_input_is_refused),
     };
     return RUN_ON_EACH_DEVICE(tests);

@@ -135,6 +135,13 @@ static void solids_with_every_boundary(void **state) {
                                      boundary_at(i, 3)});
 }
 
+static void functions_of_the_maths_library(void **state) {
+    static const char *const fn =
+        "float (const float w[3][3], float k) {"
+        "  return expf(-k * w[0][1]) + sinf(w[1][0]) / sqrtf(1 + w[1][2] * w[1][2]) + tanhf(w[2][1]); }";
+    assert_joined(*state, (loop){"float", KILN_SHAPE(67, 131), 2, plain_step, fn, KILN_CLAMP});
+}
+
 static void strips_of_any_shape(void **state) {
     assert_joined(*state, (loop){"float", KILN_SHAPE(3, 350001), 3, plain_step, FIVE_POINTS, KILN_MIRROR});
     assert_joined(*state, (loop){"float", KILN_SHAPE(14001, 75), 3, plain_step, FIVE_POINTS, KILN_MIRROR});
@@ -324,6 +331,7 @@ int main(void) {
         cmocka_unit_test(small_grids_with_every_boundary),
         cmocka_unit_test(large_grids_with_every_boundary),
         cmocka_unit_test(solids_with_every_boundary),
+        cmocka_unit_test(functions_of_the_maths_library),
         cmocka_unit_test(strips_of_any_shape),
         cmocka_unit_test(seeded_shapes),
         cmocka_unit_test(a_long_loop_is_one_kernel_and_two_buffers),

@@ -4,6 +4,12 @@
 #include <kiln/array/traits.cuh>
 #include <kiln/gpu/ptx.cuh>
 
+#if KILN_SM
+#define KILN_FMA(name) ::name
+#else
+#define KILN_FMA(name) __builtin_##name
+#endif
+
 namespace kiln {
 
 // `Op::of` sees plain numbers alone.
@@ -84,6 +90,20 @@ struct replace {
 };
 
 // ---- Those that users do not name ----
+
+// What a stencil's `sum += a * b` becomes: one rounding, wherever the processor has an instruction for that.
+template <class T, class A, class B> KILN_INLINE T &add_product(T &sum, const A &a, const B &b) {
+#if KILN_SM || defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+    if constexpr (is_number<A> && is_number<B> && !is_short_float<A> && !is_short_float<B>) {
+        if constexpr (is_same<T, float> && is_same<decltype(a * b), float>)
+            return sum = KILN_FMA(fmaf)(float(a), float(b), sum);
+        if constexpr (is_same<T, double> && is_same<decltype(a * b), double>)
+            return sum = KILN_FMA(fma)(double(a), double(b), sum);
+    }
+#endif
+    sum += a * b;
+    return sum;
+}
 
 // A user's function as an operator.
 template <auto Function> struct call {

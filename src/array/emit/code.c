@@ -238,7 +238,8 @@ const char *kiln__print_users_part(kiln__code *code) {
         if (fn->functor)
             continue;
         kiln__text_printf(text, "/* %04zu */\n", count);
-        kiln__head_emit(fn->text, &fn->head, kiln__arena_printf(code->arena, "kiln_function%d", i), text);
+        kiln__head_emit(kiln__contracted_text(code->arena, fn), &fn->head,
+                        kiln__arena_printf(code->arena, "kiln_function%d", i), text);
         pieces[count++] = (kiln__dated_code){kiln__code_take(code, text), fn->epoch};
     }
     for (int i = 0; i < code->type_count; i++, count++) {

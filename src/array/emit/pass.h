@@ -14,4 +14,7 @@ void kiln__print_pass(kiln__code *code, kiln__text *out);
  */
 bool kiln__pass_is_harmless(kiln__code *code);
 
+/* The text to compile for a function of the user's, which differs only for a stencil. */
+const char *kiln__contracted_text(kiln__arena *arena, const kiln__function *fn);
+
 #endif
