@@ -2,6 +2,8 @@
 #include "array/plan/pass.h"
 
 #include "array/graph/build.h"
+#include "runtime/definitions.h"
+#include "source/tokens.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -10,6 +12,7 @@ typedef struct finder {
     kiln__planner *planner;
     kiln__pass *pass;
     int first, last; /* stages */
+    const kiln__function *studied;
 } finder;
 
 static int most(int a, int b) { return a > b ? a : b; }
@@ -101,6 +104,17 @@ static int work_of(const kiln__term *step) {
     return (cost + 1) / 2;
 }
 
+static void note_maths(finder *f, const kiln__function *fn) {
+    enum { SLOW_CALL = 20 };
+    if (!fn || fn->functor || fn == f->studied)
+        return;
+    f->studied = fn;
+    f->pass->calls_maths |= kiln__definitions_cost(f->planner->dev, fn->text) >= SLOW_CALL;
+    kiln__tokens tokens = kiln__tokenize(&f->planner->arena, fn->text);
+    for (const kiln__token *t = tokens.first; t < tokens.end; t++)
+        f->pass->calls_maths |= kiln__cost_of(t, t + 1) >= SLOW_CALL;
+}
+
 static kiln__pass_field *add_step(finder *f, kiln__term *term) {
     bool applies = term->form.op == KILN__APPLY && !(term->form.fn->functor && term->form.fn->checks);
     bool selects = term->form.op == KILN__FIELD && !term->form.field->length;
@@ -119,6 +133,7 @@ static kiln__pass_field *add_step(finder *f, kiln__term *term) {
         }
     }
     f->pass->work += work_of(term);
+    note_maths(f, term->form.fn);
     return add_field(
         f, (kiln__pass_field){KILN__STEP, term, .input_count = term->input_count, .inputs = inputs});
 }
@@ -133,7 +148,7 @@ static kiln__pass_field *field_of(finder *f, kiln__term *term) {
 
 kiln__pass *kiln__pass_new(kiln__planner *planner, int count, kiln__stage *const *stages) {
     finder f = {planner, KILN__NEW(&planner->arena, kiln__pass, 1), stages[0]->index,
-                stages[count - 1]->index};
+                stages[count - 1]->index, NULL};
     planner->mark += 2; /* past both of the marks that stages.c leaves */
     for (int s = 0; s < count; s++) {
         if (stages[s]->kind != KILN__APPLY)

@@ -36,6 +36,7 @@ typedef struct kiln__pass {
     int window_axes;           /* how many of the last axes the windows span */
     bool periodic, bounded;    /* some window wraps; some window does not */
     int work;                  /* instructions for each element, roughly */
+    bool calls_maths;          /* a step may call a function such as exp */
     int64_t widest;            /* element, in bytes */
 
     /* Set by kiln__pass_lay_out. */

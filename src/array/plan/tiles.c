@@ -77,7 +77,8 @@ static bool fits_gpu(kiln__pass *pass, int steps) {
 }
 
 /* Rows are as long as the cache allows, since memory is quickest in long runs. One step alone gains nothing
- * from a copy in the cache. */
+ * from a copy in the cache. Nor does one that calls the maths library, whose vector forms round differently
+ * from the scalar ones that a map takes at its edges. */
 static bool fits_host(kiln__pass *pass, const kiln__traits *traits, int steps) {
     enum { SHORTEST_ROW = 64, FEW_STEPS = 4, ROWS = 24, MAX_WORK = 1024 };
     kiln__pass_lay_out(pass, false);
@@ -95,7 +96,8 @@ static bool fits_host(kiln__pass *pass, const kiln__traits *traits, int steps) {
                      kiln__ceil_divide(pass->extents[KILN__ACROSS], columns);
     if (steps > FEW_STEPS && slices < (int64_t)4 * pass->lag * traits->processors)
         return false;
-    return steps > 1 && pass->work <= MAX_WORK && pass->extents[KILN__ACROSS] >= SHORTEST_ROW &&
+    return steps > 1 && !pass->calls_maths && pass->work <= MAX_WORK &&
+           pass->extents[KILN__ACROSS] >= SHORTEST_ROW &&
            columns >= kiln__most(256, 16 * pass->reach[KILN__ACROSS]) && 6 * pass->reach[KILN__DOWN] <= rows;
 }
 
