@@ -25,21 +25,4 @@ template <class S> KILN_INLINE void map(const typename S::Args &a) {
     }
 }
 
-// A map after folds in the same launch, on the rows that this block folded. Lanes divide a row.
-template <class S> KILN_INLINE void map_rows(const typename S::Args &a) {
-    using index = typename S::index;
-    const int bits = int(a.strand_bits), thread = threadIdx.x, stride = S::lanes << bits;
-    const index row = index(blockIdx.x) * (S::threads >> bits) + (thread >> bits);
-    if (row >= a.rows)
-        return;
-    KILN_ROLLED for (index first = (thread & ((1 << bits) - 1)) * S::lanes; first < a.columns;
-                     first += stride * S::unroll) {
-        typename S::template Loaded<S::lanes> in[S::unroll];
-        KILN_UNROLL for (int u = 0; u < S::unroll; u++)
-            S::load(a, in[u], row, least<index>(first + u * stride, a.columns - S::lanes));
-        KILN_UNROLL for (int u = 0; u < S::unroll; u++) if (first + u * stride < a.columns)
-            S::compute(a, in[u], row, first + u * stride);
-    }
-}
-
 } // namespace kiln::gpu

@@ -9,6 +9,7 @@ enum {
     MAX_STEPS = 32,          /* of one running total, which bounds a float sum's error */
     PARTIALS_PER_STRAND = 8, /* as in the skeleton */
     MAX_SHARED_ITEM = 128,
+    MAX_TOTALS = 64, /* bytes, for the rows of one thread */
     MANY_ROWS = 1024,
     LONG_ROW = 1024
 };
@@ -65,7 +66,8 @@ static shape shape_along(kiln__code *code, int64_t threads, int64_t wanted_threa
 static shape shape_across(kiln__code *code, int64_t threads, int64_t wanted_threads) {
     int64_t rows = kiln__rows(code->elements->domain), length = code->elements->domain.length;
     shape s = {.across = true, .threads = threads, .lanes = kiln__gpu_lanes(code)};
-    while (s.lanes > 1 && (rows % s.lanes || s.lanes * (int64_t)code->item_bytes > MAX_SHARED_ITEM))
+    while (s.lanes > 1 &&
+           (rows % s.lanes || s.lanes * (int64_t)code->item_bytes > kiln__tuned("fold_totals", MAX_TOTALS)))
         s.lanes /= 2;
     kiln__code_lanes(code, KILN__ROW, (int)s.lanes);
     s.unroll = unroll_for(code, s.lanes,
@@ -162,22 +164,26 @@ void kiln__gpu_fold(kiln__emitter *emitter, const kiln__stage *stage) {
  */
 void kiln__gpu_rows(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
-    int64_t length = stage->domain.length;
-    int64_t strands = kiln__clamp(kiln__power_below(length / ROW_SHARE), 2,
-                                  length > 4 * ROW_SHARE * THREADS ? 2 * THREADS : THREADS);
-    shape s = {.threads = kiln__most(strands, THREADS),
-               .lanes = kiln__least(kiln__gpu_lanes(code), kiln__power_below(length / 2))};
-    s.lanes = length % s.lanes && (code->commutative || stage->kind != KILN__FOLD) ? 1 : s.lanes;
+    int64_t length = stage->domain.length, share = kiln__tuned("row_share", ROW_SHARE);
+    int64_t strands = kiln__clamp(kiln__power_below(length / share), 2,
+                                  length > 4 * share * THREADS ? 2 * THREADS : THREADS);
+    shape s = {.threads = kiln__most(strands, kiln__tuned("row_threads", THREADS)),
+               .lanes = kiln__least(kiln__gpu_lanes(code), kiln__power_below(length / strands))};
+    s.lanes = length % s.lanes && code->commutative ? 1 : s.lanes;
     s.slots = s.threads / strands;
     s.in_warp = kiln__least(strands, WARP);
     kiln__code_lanes(code, KILN__COLUMN, (int)s.lanes);
-    s.unroll = unroll_for(code, s.lanes, 4);
-    if (stage->kind == KILN__FOLD) {
+    s.unroll = unroll_for(code, s.lanes, kiln__tuned("row_unroll", s.lanes == 1 && code->large ? 8 : 4));
+    if (!code->commutative || (stage->kind == KILN__FOLD && !code->large)) {
         launch_fold(code, s, steps_of(code, s));
         return;
     }
     kiln__code_constant(code, "unroll", s.unroll);
-    kiln__code_number(code, "strand_bits", __builtin_ctzll((uint64_t)strands));
-    kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/map.cuh", "kiln::gpu::map_rows", groups_of(code, s),
-                                              (int)s.threads, 0, 0});
+    /* Small inputs share one kernel, whatever their rows' length. */
+    kiln__code_constant(code, "strands", code->large ? strands : 0);
+    kiln__code_number(code, "strands", strands);
+    kiln__code_launch(
+        code, &(kiln__geometry){"kiln/gpu/rows.cuh",
+                                stage->kind == KILN__FOLD ? "kiln::gpu::fold_rows" : "kiln::gpu::map_rows",
+                                groups_of(code, s), (int)s.threads, (int)kiln__tuned("row_blocks", 0), 0});
 }
