@@ -130,8 +130,10 @@ static void large_grids_with_every_boundary(void **state) {
 }
 
 static void solids_with_every_boundary(void **state) {
+    const kiln_device *dev = *state;
+    int64_t depth = dev->traits.host_memory ? 13 : 199;
     for (int i = 0; i < BOUNDARIES; i++)
-        assert_joined(*state, (loop){"float", KILN_SHAPE(2, 13, 41, 140 + i % 2), 2, plain_step, SOLID,
+        assert_joined(*state, (loop){"float", KILN_SHAPE(2, depth, 41, 140 + i % 2), 2, plain_step, SOLID,
                                      boundary_at(i, 3)});
 }
 
@@ -164,8 +166,10 @@ static void seeded_shapes(void **state) {
         kiln_boundary boundary = i % 2 ? KILN_MIRROR : KILN_WRAP;
         int64_t height = extent_below(&seed, 100), width = extent_below(&seed, 300);
         launches_of(dev, (loop){"float", KILN_SHAPE(height, width), 3, plain_step, FIVE_POINTS, boundary});
-        launches_of(dev, (loop){"float", KILN_SHAPE(extent_below(&seed, 12), height, width), 2, plain_step,
-                                SOLID, boundary});
+        int64_t depth = extent_below(&seed, 12),
+                batch = (dev->traits.host_memory ? 1 << 15 : 1 << 21) / (depth * height * width) + 1;
+        launches_of(dev,
+                    (loop){"float", KILN_SHAPE(batch, depth, height, width), 2, plain_step, SOLID, boundary});
         if (!dev->traits.host_memory)
             launches_of(dev, (loop){"float", KILN_SHAPE((1 << 20) / (height * width) + 1, height, width), 3,
                                     plain_step, WIDE, boundary});

@@ -13,6 +13,7 @@ enum {
     FEW_REGISTERS = 96,
     MAX_REGISTERS = 128,
     MAX_SHARED_BYTES = 48 << 10,
+    SOLID_PER_PROCESSOR = 8192, /* with fewer elements, a sweep in three dimensions only waits */
     LARGE_PASS = 1 << 18,
     SMALL_GRID = 1 << 20 /* up to here there are too few strips to sweep */
 };
@@ -62,8 +63,10 @@ static bool pays_alone(const kiln__pass *pass, int64_t size) {
            pass->work > 3 * pass->widest && aligned;
 }
 
-static bool fits_gpu(kiln__pass *pass, int steps) {
+static bool fits_gpu(kiln__pass *pass, const kiln__traits *traits, int steps) {
     int64_t size = kiln__extent(pass->shape, 0, pass->shape->rank);
+    if (pass->window_axes == 3 && size < (int64_t)SOLID_PER_PROCESSOR * traits->processors)
+        return false;
     bool flat = size <= SMALL_GRID && pass->window_axes == 2;
     kiln__pass_lay_out(pass, flat);
     choose_gpu_tile(pass, flat);
@@ -77,8 +80,7 @@ static bool fits_gpu(kiln__pass *pass, int steps) {
 }
 
 /* Rows are as long as the cache allows, since memory is quickest in long runs. One step alone gains nothing
- * from a copy in the cache. Nor does one that calls the maths library, whose vector forms round differently
- * from the scalar ones that a map takes at its edges. */
+ * from a copy in the cache. */
 static bool fits_host(kiln__pass *pass, const kiln__traits *traits, int steps) {
     enum { SHORTEST_ROW = 64, FEW_STEPS = 4, ROWS = 24, MAX_WORK = 1024 };
     kiln__pass_lay_out(pass, false);
@@ -96,8 +98,7 @@ static bool fits_host(kiln__pass *pass, const kiln__traits *traits, int steps) {
                      kiln__ceil_divide(pass->extents[KILN__ACROSS], columns);
     if (steps > FEW_STEPS && slices < (int64_t)4 * pass->lag * traits->processors)
         return false;
-    return steps > 1 && !pass->calls_maths && pass->work <= MAX_WORK &&
-           pass->extents[KILN__ACROSS] >= SHORTEST_ROW &&
+    return steps > 1 && pass->work <= MAX_WORK && pass->extents[KILN__ACROSS] >= SHORTEST_ROW &&
            columns >= kiln__most(256, 16 * pass->reach[KILN__ACROSS]) && 6 * pass->reach[KILN__DOWN] <= rows;
 }
 
@@ -114,8 +115,10 @@ static bool arguments_fit(const kiln__pass *pass) {
 }
 
 bool kiln__pass_fits(kiln__pass *pass, const kiln__traits *traits, int steps) {
-    bool fits =
-        traits->skeletons == KILN__CPU_SKELETONS ? fits_host(pass, traits, steps) : fits_gpu(pass, steps);
+    bool fits = traits->skeletons == KILN__CPU_SKELETONS ? fits_host(pass, traits, steps)
+                                                         : fits_gpu(pass, traits, steps);
+    /* On a CPU, the maths library's vector and scalar forms round differently, and a map uses both. */
+    fits &= !(traits->host_memory && pass->calls_maths);
     /* An index beyond the edge is brought back in one move. */
     for (int role = 0; role < KILN__ROLES; role++)
         fits &= pass->extents[role] > (pass->periodic ? pass->reach[role] : pass->radius[role]);
