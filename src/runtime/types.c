@@ -14,7 +14,7 @@ enum { CHAR = CHAR_MIN < 0 ? I8 : U8 };
 static const kiln__type arithmetic[39];
 
 #define ARITHMETIC(name, spelling, usual, kind, size)                                                        \
-    { name, spelling, &arithmetic[usual], kind, size, size, &arithmetic[usual], 0, NULL }
+    { name, spelling, &arithmetic[usual], kind, size, size, &arithmetic[usual], 0, NULL, NULL }
 #define SIGNED(name, spelling, usual, size) ARITHMETIC(name, spelling, usual, KILN__SIGNED, size)
 #define UNSIGNED(name, spelling, usual, size) ARITHMETIC(name, spelling, usual, KILN__UNSIGNED, size)
 

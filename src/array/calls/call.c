@@ -6,7 +6,7 @@
 /* ---- Beginning and ending ---- */
 
 static bool begin(kiln__call *call, const char *name, kiln_device *dev) {
-    if (kiln__device_check(dev, name) != KILN_OK)
+    if (kiln__device_check(dev, name) != KILN_OK || !dev)
         return false;
     call->name = name;
     call->dev = dev;
