@@ -10,6 +10,7 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 CMAKE_FLAGS ?=
+CTEST_FLAGS ?=
 PYTHON ?= python3
 COMPARE ?=
 JOBS ?= $(shell nproc)
@@ -32,7 +33,7 @@ demo: configure
 	"$(BUILD)/examples/demo"
 
 test: all
-	ctest --test-dir "$(BUILD)" -j $(JOBS) --output-on-failure --no-tests=error
+	ctest --test-dir "$(BUILD)" -j $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
 	@grep -h '^\[ *SKIPPED *\].*test(s) on' "$(BUILD)/Testing/Temporary/LastTest.log" | \
 		sed 's/.*test(s) on/Skipped on/' | sort -u
 

@@ -139,7 +139,7 @@ static bool open_pocl(void) {
         return false;
     for (unsigned i = 0; i < count && i < 8 && !device; i++)
         CL(int, clGetDeviceIDs, void *, uint64_t, unsigned, void **, void *)
-        (platforms[i], DEVICE_CPU, 1, &device, NULL);
+    (platforms[i], DEVICE_CPU, 1, &device, NULL);
     if (!device)
         return false;
     const char *text = "#define __global__ __kernel\n#define GLOBAL __global\n#define __shared__ __local\n"

@@ -193,7 +193,9 @@ static kiln_status lend(kiln__call *call, kiln_array *a, kiln_access access, kil
         return kiln__fail(KILN_ERROR_ARGUMENT, "the access must be KILN_READ, KILN_WRITE or KILN_READ_WRITE");
     bool writes = access & KILN_WRITE;
     kiln__node *node = kiln__call_array(call, a);
-    kiln_status status = node ? kiln__compute(call->evaluator, 1, &node) : kiln__last_status();
+    if (!node)
+        return kiln__last_status();
+    kiln_status status = kiln__compute(call->evaluator, 1, &node);
     /* Raw memory carries no verdict, so it must be in before the pointer goes out. */
     kiln__graph *graph = &call->evaluator->graph;
     if (status == KILN_OK)

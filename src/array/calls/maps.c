@@ -148,7 +148,7 @@ static kiln__node *apply_definition(kiln__call *call, const kiln__function *fn, 
                                        ? &((const kiln_bounded *)arg->as.pointer)->boundary
                                        : boundary;
         inputs[i] =
-            fit_parameter(call, param, arg ? read_input(call, arg, param->type, mask) : nodes[i], own);
+            fit_parameter(call, param, i < given ? nodes[i] : read_input(call, arg, param->type, mask), own);
         if (inputs[i])
             continue;
         if (kiln__last_status() == KILN_ERROR_ARGUMENT)

@@ -8,11 +8,12 @@ enum { MAX_PARTS = 32, SCATTERED = 1 << 20 };
 /* ---- Making each value once ---- */
 
 static bool is_alike(const kiln__value *a, const kiln__value *b) {
-    size_t count = (size_t)a->count;
-    return a->kind == b->kind && a->mode == b->mode && a->number == b->number && a->delta == b->delta &&
-           a->type == b->type && a->term == b->term && a->fn == b->fn && a->guard == b->guard &&
-           a->count == b->count && (!count || memcmp(a->args, b->args, count * sizeof(kiln__value *)) == 0) &&
-           (!count || !a->factors || memcmp(a->factors, b->factors, count * sizeof *a->factors) == 0);
+    bool alike = a->kind == b->kind && a->mode == b->mode && a->number == b->number && a->delta == b->delta &&
+                 a->type == b->type && a->term == b->term && a->fn == b->fn && a->guard == b->guard &&
+                 a->count == b->count;
+    for (int i = 0; i < b->count && alike; i++)
+        alike = a->args[i] == b->args[i] && (!b->factors || a->factors[i] == b->factors[i]);
+    return alike;
 }
 
 static void describe_sum(kiln__value *sum) {

@@ -40,18 +40,6 @@ kiln__node *kiln__hold(kiln__builder *builder, kiln__node *node) {
     return builder->held[builder->count++] = node;
 }
 
-kiln__node *kiln__reject(const char *format, ...) {
-    kiln__text message = {0};
-    va_list args;
-    va_start(args, format);
-    kiln__text_vprintf(&message, format, args);
-    va_end(args);
-    if (kiln__text_status(&message) == KILN_OK)
-        kiln__fail(KILN_ERROR_ARGUMENT, "%s", kiln__text_string(&message));
-    kiln__text_free(&message);
-    return NULL;
-}
-
 kiln__node *kiln__make(kiln__builder *builder, const kiln__form *form, int count, kiln__node *const *inputs) {
     for (int i = 0; i < count; i++)
         if (!inputs[i])

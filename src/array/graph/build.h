@@ -19,7 +19,8 @@ void kiln__builder_end(kiln__builder *builder);
 kiln__node *kiln__hold(kiln__builder *builder, kiln__node *node);
 
 /* Sets an argument failure and returns NULL. */
-kiln__node *kiln__reject(const char *format, ...) KILN__PRINTF(1);
+#define kiln__reject(...) kiln__no_node(kiln__fail(KILN_ERROR_ARGUMENT, __VA_ARGS__))
+static inline kiln__node *kiln__no_node(kiln_status status) { return (void)status, NULL; }
 
 #define KILN__NODES(...)                                                                                     \
     (int)(sizeof((kiln__node *[]){__VA_ARGS__}) / sizeof(kiln__node *)), (kiln__node *[]) { __VA_ARGS__ }

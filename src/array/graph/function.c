@@ -162,6 +162,7 @@ const kiln__type *kiln__record_type(kiln__functions *functions, const char *temp
     if (!type || !fields)
         return NULL;
     *type = (kiln__type){.name = template_name,
+                         .align = 1,
                          .same = type,
                          .kind = KILN__RECORD,
                          .field_count = count,

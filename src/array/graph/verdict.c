@@ -33,6 +33,7 @@ kiln__verdict *kiln__verdict_retain(kiln__verdict *verdict) {
 
 /* A pending verdict is held by the list, so one that ends here has no parents. */
 void kiln__verdict_release(kiln__verdict *verdict) {
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyser does not follow the count */
     while (verdict && --verdict->references == 0) {
         kiln__verdict *cause = verdict->cause;
         kiln__failure_release(verdict->failure);
