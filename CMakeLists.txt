@@ -89,8 +89,10 @@ target_link_libraries(kiln_private INTERFACE kiln_static m)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(kiln_command ${command_sources})
-set_target_properties(kiln_command PROPERTIES OUTPUT_NAME kiln)
+set_target_properties(kiln_command PROPERTIES OUTPUT_NAME kiln EXPORT_NAME command)
 target_link_libraries(kiln_command PRIVATE kiln_private)
+add_executable(kiln::command ALIAS kiln_command)
+include(cmake/kilnEmbed.cmake)
 
 include(cmake/install.cmake)
 

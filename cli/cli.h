@@ -19,6 +19,8 @@ typedef enum cli_option {
     CLI_TIME,
     CLI_ARCH,
     CLI_EMIT,
+    CLI_NAME,
+    CLI_DEPFILE,
     CLI_OUTPUT,
     CLI_INCLUDE,
     CLI_DEFINE,
@@ -29,13 +31,15 @@ typedef enum cli_option {
 typedef struct cli_request {
     kiln__arena *arena; /* never returns NULL */
     const char *options[CLI_OPTION_COUNT];
-    const char **include_dirs, **defines, **words; /* each ends with NULL */
+    const char **include_dirs, **defines, **archs, **words; /* each ends with NULL */
     size_t word_count;
 } cli_request;
 
 /* Each returns the exit status. */
 int cli_run(const cli_request *request);
 int cli_compile(const cli_request *request);
+int cli_bundle(const cli_request *request);
+int cli_embed(const cli_request *request);
 int cli_devices(const cli_request *request);
 int cli_cache(const cli_request *request);
 
@@ -48,6 +52,9 @@ const char *cli_resolve_output(const cli_request *request, const char *path);
 
 /* Writes all of the outputs or none, and lets no interrupt come between them. */
 kiln_status cli_save(size_t count, const kiln__output *outputs);
+
+/* Whether the file's name ends in ".bundle". */
+bool cli_names_bundle(const char *path);
 
 /* ---- numbers.c ---- */
 

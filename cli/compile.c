@@ -104,9 +104,13 @@ int cli_compile(const cli_request *request) {
     const char *form = request->options[CLI_EMIT], *output = request->options[CLI_OUTPUT];
     if (output && !strcmp(output, "-"))
         output = NULL;
+    if (form ? !strcmp(form, "bundle") : output && cli_names_bundle(output))
+        return cli_bundle(request);
+    if (request->archs[0] && request->archs[1])
+        return cli_usage_error("only --emit bundle takes more than one --arch");
     emitter *emit = form ? emitter_named(form) : default_emitter(output);
     if (!emit)
-        return cli_usage_error("--emit takes ptx, cubin, sass or stats, not '%s'", form);
+        return cli_usage_error("--emit takes ptx, cubin, sass, stats or bundle, not '%s'", form);
     if (emit == emit_cubin && !output && kiln__standard_output_is_terminal())
         return cli_usage_error("a cubin is not text; give -o FILE");
     if (output && !(output = cli_resolve_output(request, output)))

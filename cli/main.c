@@ -13,7 +13,9 @@
 static const char help[] =
     "usage: kiln run FILE KERNEL [--threads X,Y,Z | --blocks X,Y,Z --block X,Y,Z] [--shared BYTES]\n"
     "                [-I DIR] [-D NAME=VALUE] [--device NAME] [--check] [--time] ARG...\n"
-    "       kiln compile FILE [KERNEL...] [--arch sm_90] [--emit ptx|cubin|sass|stats]\n"
+    "       kiln compile FILE [KERNEL...] [--arch sm_90] [--emit ptx|cubin|sass|stats|bundle]\n"
+    "                [-I DIR] [-D NAME=VALUE] [-o FILE]\n"
+    "       kiln embed FILE [KERNEL...] [--arch sm_90] [--name NAME] [--depfile FILE]\n"
     "                [-I DIR] [-D NAME=VALUE] [-o FILE]\n"
     "       kiln devices\n"
     "       kiln cache info|prune|clear\n"
@@ -26,6 +28,7 @@ static const char help[] =
     "  out.npy=float[64,3]  an array that starts as zeros, and is saved afterwards\n"
     "\n"
     "Without a grid, one thread runs for each element of the largest array.\n"
+    "A bundle holds a source, its headers, and code for each --arch. 'embed' writes one as a C array.\n"
     "Exit status: 0, 1 for a failure, 2 for wrong usage.\n";
 
 /* ---- Shared by the commands ---- */
@@ -103,6 +106,8 @@ static const command commands[] = {
      2, SIZE_MAX, "a source file and a kernel's name"},
     {"compile", cli_compile, SOURCE_OPTIONS | BIT(CLI_ARCH) | BIT(CLI_EMIT) | BIT(CLI_OUTPUT), 1, SIZE_MAX,
      "a source file"},
+    {"embed", cli_embed, SOURCE_OPTIONS | BIT(CLI_ARCH) | BIT(CLI_NAME) | BIT(CLI_DEPFILE) | BIT(CLI_OUTPUT),
+     1, SIZE_MAX, "a source file"},
     {"devices", cli_devices, 0, 0, 0, "no arguments"},
     {"cache", cli_cache, 0, 1, 1, "one of info, prune and clear"},
 };
@@ -113,7 +118,8 @@ static const struct option long_options[CLI_OPTION_COUNT + 1] = {
     {"block", required_argument, NULL, 'b'},   {"shared", required_argument, NULL, 's'},
     {"device", required_argument, NULL, 'd'},  {"check", no_argument, NULL, 'c'},
     {"time", no_argument, NULL, 'T'},          {"arch", required_argument, NULL, 'a'},
-    {"emit", required_argument, NULL, 'e'},    {"output", required_argument, NULL, 'o'},
+    {"emit", required_argument, NULL, 'e'},    {"name", required_argument, NULL, 'n'},
+    {"depfile", required_argument, NULL, 'M'}, {"output", required_argument, NULL, 'o'},
     {"include", required_argument, NULL, 'I'}, {"define", required_argument, NULL, 'D'},
     {"help", no_argument, NULL, 'h'},
 };
@@ -142,6 +148,8 @@ static int read_option(const command *chosen, int argc, char **argv, cli_request
     request->options[option] = optarg ? optarg : "";
     if (BIT(option) & SOURCE_OPTIONS)
         append(option == CLI_INCLUDE ? request->include_dirs : request->defines, optarg);
+    if (option == CLI_ARCH)
+        append(request->archs, optarg);
     return CLI_OK;
 }
 
@@ -149,6 +157,7 @@ static int start(const command *chosen, int argc, char **argv, kiln__arena *aren
     cli_request request = {.arena = arena,
                            .include_dirs = KILN__NEW(arena, const char *, argc),
                            .defines = KILN__NEW(arena, const char *, argc),
+                           .archs = KILN__NEW(arena, const char *, argc),
                            .words = KILN__NEW(arena, const char *, argc)};
     /* Words are taken here, so that getopt never sees a negative number. */
     bool options_ended = false;
@@ -186,7 +195,7 @@ static int dispatch(int argc, char **argv, kiln__arena *arena) {
     else if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help"))
         fputs(help, stdout);
     else
-        return cli_usage_error("there is no command '%s'; use run, compile, devices or cache", name);
+        return cli_usage_error("there is no command '%s'; use run, compile, embed, devices or cache", name);
     return CLI_OK;
 }
 

@@ -244,7 +244,8 @@ static bool carry_out(launch *run) {
     kiln_options options = {.include_dirs = request->include_dirs,
                             .defines = request->defines,
                             .kernels = (const char *[]){strchr(name, '<') ? name : NULL, NULL}};
-    kiln_program *program = kiln_compile_file(run->dev, request->words[0], &options);
+    kiln_program *program = (cli_names_bundle(request->words[0]) ? kiln_load_file : kiln_compile_file)(
+        run->dev, request->words[0], &options);
     run->kernel = kiln_kernel_get(program, name);
     if (!run->kernel)
         return false;

@@ -5,11 +5,12 @@ include(GNUInstallDirs)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/kiln)
 
 install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
-install(TARGETS kiln_command)
+install(TARGETS kiln_command EXPORT kiln)
 install(TARGETS kiln_shared kiln_static EXPORT kiln INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES LICENSE TYPE DOC)
 
-install(EXPORT kiln NAMESPACE kiln:: FILE kilnConfig.cmake DESTINATION ${package_dir})
+install(EXPORT kiln NAMESPACE kiln:: FILE kilnTargets.cmake DESTINATION ${package_dir})
+install(FILES cmake/kilnConfig.cmake cmake/kilnEmbed.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(kilnConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/kilnConfigVersion.cmake DESTINATION ${package_dir})
 

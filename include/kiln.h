@@ -62,7 +62,8 @@ KILN_API kiln_status kiln_last_failure(kiln_device *dev, char *message, size_t c
 
 /* ---- Devices ---- */
 
-/* `name` is "cpu", "cuda" or "cuda:N". NULL means $KILN_DEVICE, else the first GPU, else the CPU. */
+/* `name` is "cpu", "cuda" or "cuda:N". NULL means $KILN_DEVICE, else the first GPU, else the CPU.
+ * Without NVRTC a GPU runs only bundles, and opens only by name. */
 KILN_API kiln_device *kiln_open(const char *name);
 
 /* Waits for the device and ends every handle made on it, except detached arrays. NULL is ignored. */
@@ -186,6 +187,13 @@ typedef struct kiln_options {
 /* Starts a compile on a worker thread. An error in the source surfaces at kiln_kernel_get. */
 KILN_API kiln_program *kiln_compile(kiln_device *dev, const char *source, const kiln_options *options);
 KILN_API kiln_program *kiln_compile_file(kiln_device *dev, const char *path, const kiln_options *options);
+
+/* Loads a bundle, as `kiln embed` and `kiln compile --emit bundle` write them. A GPU takes the compiled code
+ * that suits it best, and then needs no NVRTC. Otherwise the bundle's source is compiled; so it is, too, if
+ * the options give defines, flags, headers or links. The bytes need not be aligned, or outlast the call. */
+KILN_API kiln_program *kiln_load(kiln_device *dev, const void *bundle, size_t bytes,
+                                 const kiln_options *options);
+KILN_API kiln_program *kiln_load_file(kiln_device *dev, const char *path, const kiln_options *options);
 
 /* Waits for the compile. `name` is spelled as in the source. The kernel lives as long as its program. */
 KILN_API kiln_kernel *kiln_kernel_get(kiln_program *program, const char *name);

@@ -195,6 +195,85 @@ static void a_second_run_compiles_nothing(void **state) {
     assert_ends(run_with(argv), 0, "kiln: compile");
 }
 
+/* Two headers share a name, one is reached by two paths, and one is named by a macro. */
+static void write_tree(void) {
+    enter_new_folder();
+    support_write_file(
+        ".", "src/2 k.cu",
+        "\xEF\xBB\xBF#include \"a/one.h\"\r\n#include <b/two.h>\r\n#include LAST\r\n"
+        "#ifdef _WIN32\r\n#include \"windows_only.h\"\r\n#endif\r\n"
+        "template <class T> __global__ void k(T *y) { y[0] = ONE, y[1] = TWO, y[2] = last(); }");
+    support_write_file(".", "src/a/one.h", "#include \"value.h\"\n#include \"../../lib/last.h\"\n");
+    support_write_file(".", "src/a/value.h", "#define ONE 1\n");
+    support_write_file(".", "lib/b/two.h", "#include \"value.h\"\n");
+    support_write_file(".", "lib/b/value.h", "#define TWO 2\n");
+    support_write_file(".", "lib/last.h", "#pragma once\nstatic int last(void) { return THREE; }\n");
+}
+#define TREE "src/2 k.cu", "-Ilib", "-DLAST=<last.h>", "-DTHREE=3"
+
+/* Turns the C array back into a bundle, and removes what it was made from. */
+static void keep_only_the_bundle(void) {
+    kiln__text code = {0}, bytes = {0};
+    assert_ok(kiln__file_read("k.h", &code));
+    for (char *at = strchr(code.data, '{'); at[2] != '}';)
+        kiln__text_append(&bytes, &(unsigned char){(unsigned char)strtol(at + 1, &at, 10)}, 1);
+    support_write_bytes(".", "k.bundle", bytes.data, bytes.length);
+    kiln__text_free(&code);
+    kiln__text_free(&bytes);
+    kiln__scratch_folder_remove("src");
+    kiln__scratch_folder_remove("lib");
+    assert_false(kiln__file_exists("lib/last.h"));
+}
+
+static void an_embedded_source_needs_no_files(void **state) {
+    (void)state;
+    write_tree();
+    assert_ends(KILN("embed", TREE), 0, "static const unsigned char _2_k_cu[] = {");
+    assert_ends(KILN("embed", TREE, "-o", "lib/b/value.h"), 1, "would overwrite");
+    assert_ends(KILN("embed", TREE, "-o", "k.h", "--depfile", "k.d"), 0, "\"windows_only.h\" was not found");
+    kiln__text rule = {0};
+    assert_ok(kiln__file_read("k.d", &rule));
+    assert_contains(rule.data, "/src/2\\ k.cu /");
+    assert_contains(rule.data, "/lib/b/value.h:\n");
+    kiln__text_free(&rule);
+    keep_only_the_bundle();
+    assert_passes(RUN("k.bundle", "k<float>", "o.npy=float[3]"));
+    assert_floats("o.npy", 1, 2, 3);
+    assert_ends(RUN("k.bundle", "k<float>", "-DTHREE=tree", "o.npy=float[3]"), 1, "lib/last.h:2");
+}
+
+static void enter_or_skip_without_nvrtc(void) {
+    enter_new_folder();
+    kiln_binary *binary = kiln_compile_for("sm_80", "", NULL);
+    kiln_binary_free(binary);
+    if (!binary && kiln__last_status() == KILN_ERROR_UNAVAILABLE)
+        skip();
+}
+
+static void a_new_bundle_runs(void **state) {
+    enter_or_skip_without_nvrtc();
+    write_tree();
+    kiln_properties device = kiln_properties_of(*state);
+    const char *own = device.host_memory ? "sm_90" : device.target;
+    assert_ends(KILN("compile", TREE, "-o", "k.bundle"), 0, "k will need NVRTC");
+    assert_ends(KILN("compile", TREE, "k<void>", "--arch", "sm_80", "-o", "k.bundle"), 1,
+                "sm_80:\nsrc/2 k.cu:7");
+    assert_passes(KILN("compile", TREE, "k<float>", "--emit", "bundle", "--arch", "sm_80", "--arch", own,
+                       "-o", "plain"));
+    assert_passes(KILN("embed", TREE, "k<float>", "--arch", "sm_80", "--arch", own, "-o", "k.h"));
+    keep_only_the_bundle();
+    for (int i = 0; i < 2; i++) {
+        kiln_kernel *k = kiln_kernel_get(kiln_load_file(*state, i ? "plain" : "k.bundle", NULL), "k<float>");
+        float got[3] = {0};
+        kiln_array *y = kiln_upload(*state, "float", KILN_SHAPE(3), got, sizeof got);
+        assert_ok(kiln_launch(k, KILN_GRID(.threads = KILN_DIM(1)), y));
+        assert_ok(kiln_read(y, got, sizeof got));
+        assert_memory_equal(got, xs, sizeof xs);
+    }
+    if (!device.host_memory)
+        assert_int_equal(kiln_stats_of(*state).compiles + kiln_stats_of(*state).cache_hits, 0);
+}
+
 /* ---- Without a device ---- */
 
 static void wrong_usage_exits_with_2(void **state) {
@@ -216,6 +295,9 @@ static void wrong_usage_exits_with_2(void **state) {
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         assert_ends(KILN("run", "k.cu", "k", words[i]), 2, words[i]);
     assert_ends(KILN("compile", "k.cu", "--emit", "elf"), 2, "elf");
+    assert_ends(KILN("compile", "k.cu", "--arch", "sm_80", "--arch", "sm_90"), 2, "only --emit bundle");
+    assert_ends(KILN("embed", "k.cu", "--name", "a[1]"), 2, "C identifier");
+    assert_ends(KILN("embed", "k.cu", "--depfile", "k.d"), 2, "needs -o");
     assert_ends(KILN("cache", "burn"), 2, "burn");
     assert_ends(KILN("devices", "all"), 2, "no arguments");
 }
@@ -224,14 +306,6 @@ static void devices_are_listed(void **state) {
     (void)state;
     assert_ends(KILN("devices"), 0, "cpu ");
     assert_contains(printed.data, "cuda");
-}
-
-static void enter_or_skip_without_nvrtc(void) {
-    enter_new_folder();
-    kiln_binary *binary = kiln_compile_for("sm_80", "", NULL);
-    kiln_binary_free(binary);
-    if (!binary && kiln__last_status() == KILN_ERROR_UNAVAILABLE)
-        skip();
 }
 
 static void compiling_needs_no_gpu(void **state) {
@@ -271,9 +345,14 @@ int main(void) {
     free(self);
 
     const struct CMUnitTest on_each_device[] = {
-        cmocka_unit_test(arrays_go_in_and_out),        cmocka_unit_test(grids_and_vector_types_work),
-        cmocka_unit_test(numbers_arrive_intact),       cmocka_unit_test(includes_and_macros_reach_the_source),
-        cmocka_unit_test(a_failure_changes_no_output), cmocka_unit_test(a_second_run_compiles_nothing),
+        cmocka_unit_test(arrays_go_in_and_out),
+        cmocka_unit_test(grids_and_vector_types_work),
+        cmocka_unit_test(numbers_arrive_intact),
+        cmocka_unit_test(includes_and_macros_reach_the_source),
+        cmocka_unit_test(a_failure_changes_no_output),
+        cmocka_unit_test(a_second_run_compiles_nothing),
+        cmocka_unit_test(an_embedded_source_needs_no_files),
+        cmocka_unit_test(a_new_bundle_runs),
     };
     const struct CMUnitTest once[] = {
         cmocka_unit_test(wrong_usage_exits_with_2),

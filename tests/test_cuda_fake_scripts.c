@@ -1,8 +1,7 @@
 /* Graphs for recordings and conditions, and transfers that do not wait, on the fake driver. */
+#include "support/fake.h"
 #include "support/kernels.h"
 
-#include "base/system.h"
-#include "fakes/fake_cuda.h"
 #include "runtime/program.h"
 #include "runtime/scripts.h"
 
@@ -26,9 +25,9 @@ static int check_nothing_is_left(void **state) {
 }
 
 static void open_fake(void) {
-    if (!(dev = kiln_open("cuda")) && strstr(kiln_error(), "NVRTC"))
+    assert_made(dev = kiln_open("cuda"));
+    if (dev->traits.no_compiler)
         skip();
-    assert_made(dev);
 }
 
 static int value_of(kiln_array *cell) {
@@ -192,16 +191,8 @@ static void an_array_waits_for_its_own_copy_and_no_later_one(void **state) {
 }
 
 int main(void) {
-    char *self = kiln__path_real("/proc/self/exe");
-    *strrchr(self, '/') = '\0';
-    const char *path = support_path(self, "libfake_cuda.so");
-    free(self);
-    kiln__library *library = kiln__library_open(path);
-    if (!library || setenv("KILN_CUDA_DRIVER", path, 1) != 0) {
-        print_message("skipped: %s\n", kiln_error());
+    if (!(fake = support_load_fake()))
         return 77;
-    }
-    fake = kiln__library_symbol(library, "fake_cuda");
 #define ON_FAKE(test) cmocka_unit_test_setup_teardown(test, plug_in, check_nothing_is_left)
     const struct CMUnitTest tests[] = {
         ON_FAKE(a_recording_is_one_graph_whose_kernels_never_start_early),

@@ -38,9 +38,9 @@ static int check_nothing_is_left(void **state) {
 }
 
 static void open_fake(void) {
-    if (!(dev = kiln__device_open("cuda")) && strstr(kiln_error(), "NVRTC"))
+    assert_made(dev = kiln__device_open("cuda"));
+    if (dev->traits.no_compiler)
         skip();
-    assert_made(dev);
 }
 
 static kiln__buffer *new_cell(void) {
@@ -87,9 +87,6 @@ static void each_loader_failure_names_its_cause(void **state) {
     }
     plug_in(state);
     assert_unavailable("cuda:2", "found 2");
-    setenv("KILN_NVRTC", support_path(support_temp_dir(), "absent.so"), 1);
-    assert_unavailable("cuda", "$KILN_NVRTC");
-    unsetenv("KILN_NVRTC");
     fake->missing_function = "cuLaunchKernel";
     assert_unavailable("cuda", "lacks cuLaunchKernel");
     fake->version = 11080;
@@ -151,8 +148,10 @@ static void toolkits_are_found_in_each_layout(void **state) {
 
     setenv("KILN_NVRTC", support_write_file(support_temp_dir(), "libnvrtc.so.13", ""), 1);
     fake->version = 12040;
-    assert_unavailable("cuda", "too new for this driver");
+    dev = kiln__device_open("cuda");
     unsetenv("KILN_NVRTC");
+    assert_null(kiln_kernel_get(kiln_compile(dev, USER, NULL), "k"));
+    assert_fails(kiln__last_status(), KILN_ERROR_UNAVAILABLE, "too new for this driver");
 }
 
 /* In a process of its own: 0 for a hit that left NVRTC unloaded, 1 for a compile. */

@@ -1,4 +1,5 @@
-/* How the compiler describes one kernel parameter to the host: as bit fields of one number. */
+/* How the compiler describes one kernel parameter to the host: as bit fields of one number.
+ * Bundles store the forms and the kinds, so those keep their values. */
 #ifndef KILN_SIGNATURE_H
 #define KILN_SIGNATURE_H
 

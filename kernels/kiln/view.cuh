@@ -1,4 +1,5 @@
 // kiln_view: a whole array with its shape, and checked indices. The host fills in the same layout.
+// Kernels in users' bundles were compiled for this layout, and for kiln_fault's.
 #pragma once
 #include <kiln/fault.h>
 

@@ -29,7 +29,8 @@ typedef struct kiln__traits {
     bool cooperative, clusters; /* which kinds of launch it has */
     bool links;                 /* it takes a build's link inputs */
 
-    kiln__digest compiler; /* changes with anything on this side that shapes a binary */
+    const char *no_compiler; /* NULL, or why the device can only load shipped code */
+    kiln__digest compiler;   /* changes with anything on this side that shapes a binary */
     const char *const *toolkit_dirs;
     const char *embedded_dir, *prelude;
     const char *steering; /* the generated source of a guard's kernel; NULL where scripts have no guards */
@@ -58,6 +59,22 @@ typedef struct kiln__build {
     size_t link_count;
     const kiln__link_input *links;
 } kiln__build;
+
+/* A kernel or a variable of shipped code. */
+typedef struct kiln__export {
+    const char *name, *symbol; /* in the source, and in the code */
+    size_t param_count;
+    const int64_t *params; /* as in kiln/signature.h */
+} kiln__export;
+
+/* Code for one architecture, in a form that outlasts this build of kiln. */
+typedef struct kiln__shipped {
+    const char *target;
+    size_t toolkit; /* 12080 for CUDA 12.8 */
+    kiln__span cubin, ptx;
+    size_t kernel_count, variable_count;
+    kiln__export *exports; /* the kernels, then the variables */
+} kiln__shipped;
 
 typedef struct kiln__launch {
     kiln__entry *entry;
@@ -200,6 +217,14 @@ typedef struct kiln__backend {
     kiln__context *(*open_target)(const char *target, kiln__traits *traits);
     kiln_status (*inspect)(kiln__context *context, const kiln__build *build, kiln__arena *arena,
                            kiln_binary *binary, kiln__text *log);
+
+    /* `ship` compiles on such a context, for a build whose questions are its kernels' signatures.
+     * `load_shipped` loads the candidate that suits the device best; KILN_ERROR_UNAVAILABLE says why none
+     * does. */
+    kiln_status (*ship)(kiln__context *context, const kiln__build *build, kiln__arena *arena,
+                        kiln__shipped *shipped, kiln__text *log);
+    kiln__module *(*load_shipped)(kiln__context *context, size_t count, const kiln__shipped *candidates,
+                                  const kiln__shipped **chosen);
 } kiln__backend;
 
 extern const kiln__backend kiln__cuda_backend, kiln__cpu_backend;

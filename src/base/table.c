@@ -8,6 +8,7 @@
 
 enum { FIRST_CAPACITY = 16 };
 
+/* It is also the checksum in users' bundles, so it cannot change. */
 kiln__digest kiln__digest_of(const void *bytes, size_t count) {
     XXH128_hash_t hash = XXH3_128bits(bytes, count);
     return (kiln__digest){hash.low64, hash.high64};

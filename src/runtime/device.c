@@ -71,6 +71,11 @@ static kiln_device *open_best(void) {
     for (const kiln__backend *const *backend = kiln__backends;; backend++) {
         bool found = false;
         kiln_device *dev = open_device(*backend, 0, &found);
+        if (dev && dev->traits.no_compiler) { /* array code could not run on it */
+            kiln__fail(KILN_ERROR_UNAVAILABLE, "%s", dev->traits.no_compiler);
+            free_device(dev);
+            dev = NULL;
+        }
         if (dev || is_last_resort(backend))
             return dev;
         if (found && !atomic_flag_test_and_set(&told))

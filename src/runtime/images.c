@@ -161,6 +161,9 @@ static kiln_status compile(kiln_device *dev, const kiln__order *order, kiln__ima
 }
 
 kiln_status kiln__image_build(kiln_device *dev, const kiln__order *order, kiln__image *image) {
+    if (dev->traits.no_compiler)
+        return kiln__fail(KILN_ERROR_UNAVAILABLE, "cannot compile %s: %s", order->label,
+                          dev->traits.no_compiler);
     if (!order->recipe->cacheable) {
         kiln__log(KILN__LOG_CACHE, "%s: not cached, since it reads files that kiln cannot follow",
                   order->label);

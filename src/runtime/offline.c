@@ -1,7 +1,7 @@
 /* Compiles for a named architecture, with no device. */
 #include "base/log.h"
 #include "base/workers.h"
-#include "runtime/recipe.h"
+#include "runtime/bundle.h"
 
 #include <stdlib.h>
 
@@ -10,26 +10,35 @@ typedef struct owned_binary {
     kiln__arena arena;
 } owned_binary;
 
+/* It reads a source, a path or a snapshot, and fills in `binary` or `shipped`. */
 typedef struct inspection {
+    kiln__arena *arena;
+    const char *source, *path;
+    const kiln__snapshot *snapshot;
+    const kiln_options *options;
+    kiln_binary *binary;
+    kiln__shipped *shipped;
+    const char *log;
+
     const kiln__backend *backend;
     kiln__context *context;
     kiln__order order;
-    owned_binary *result;
     kiln__failure *failure;
 } inspection;
 
 static kiln_status inspect(void *context, const kiln__build *build, kiln__text *log) {
     inspection *job = context;
-    return job->backend->inspect(job->context, build, &job->result->arena, &job->result->binary, log);
+    return job->binary ? job->backend->inspect(job->context, build, job->arena, job->binary, log)
+                       : job->backend->ship(job->context, build, job->arena, job->shipped, log);
 }
 
 static void compile(void *context) {
     inspection *job = context;
-    kiln__arena *arena = &job->result->arena;
     kiln__text log = {0};
-    char *kept = KILN__NEW(arena, char, job->order.name_count + 1);
+    char *kept = KILN__NEW(job->arena, char, job->order.name_count + 1);
+    job->order.signatures = job->shipped != NULL;
     if (!kept || kiln__order_compile(&job->order, inspect, job, kept, &log) ||
-        !(job->result->binary.log = kiln__arena_copy(arena, kiln__span_of(kiln__text_string(&log)))))
+        !(job->log = kiln__arena_copy(job->arena, kiln__span_of(kiln__text_string(&log)))))
         job->failure = kiln__failure_save();
     kiln__text_free(&log);
 }
@@ -47,28 +56,59 @@ static kiln_status compile_on_worker(inspection *job) {
     return status;
 }
 
-static kiln_binary *compile_for(const char *target, const char *source, const char *path,
-                                const kiln_options *options) {
+static kiln_status carry_out(const char *target, inspection *job) {
     kiln__log_configure();
     const kiln__backend *const *backend = kiln__backends;
     while (!(*backend)->open_target)
         backend++;
-    inspection job = {.backend = *backend, .result = calloc(1, sizeof *job.result)};
-    if (!job.result) {
+    job->backend = *backend;
+    kiln__traits traits = {0};
+    if (!(job->context = job->backend->open_target(target, &traits)))
+        return kiln__last_status();
+    kiln_status status =
+        job->snapshot
+            ? kiln__order_replay(job->arena, &traits, job->snapshot, job->options, &job->order)
+            : kiln__order_read(job->arena, &traits, job->source, job->path, job->options, &job->order);
+    if (status == KILN_OK)
+        status = compile_on_worker(job);
+    job->backend->close(job->context);
+    return status;
+}
+
+kiln_status kiln__bundle_add_target(kiln__arena *arena, kiln__bundle *bundle, const char *target,
+                                    const char **log) {
+    if (!(bundle->images =
+              kiln__arena_grow(arena, bundle->images, bundle->image_count, sizeof *bundle->images)))
+        return KILN_ERROR_MEMORY;
+    const kiln_options options = {.defines = bundle->defines, .kernels = bundle->kernels};
+    inspection job = {.arena = arena,
+                      .snapshot = &bundle->snapshot,
+                      .options = &options,
+                      .shipped = &bundle->images[bundle->image_count]};
+    kiln_status status = carry_out(target, &job);
+    bundle->image_count += status == KILN_OK;
+    *log = job.log;
+    return status;
+}
+
+static kiln_binary *compile_for(const char *target, const char *source, const char *path,
+                                const kiln_options *options) {
+    owned_binary *result = calloc(1, sizeof *result);
+    if (!result) {
         kiln__fail_memory();
         return NULL;
     }
-    kiln__traits traits = {0};
-    kiln_binary *binary = &job.result->binary;
-    if (!(job.context = job.backend->open_target(target, &traits)) ||
-        kiln__order_read(&job.result->arena, &traits, source, path, options, &job.order) ||
-        compile_on_worker(&job)) {
-        kiln_binary_free(binary);
-        binary = NULL;
+    inspection job = {.arena = &result->arena,
+                      .source = source,
+                      .path = path,
+                      .options = options,
+                      .binary = &result->binary};
+    if (carry_out(target, &job)) {
+        kiln_binary_free(&result->binary);
+        return NULL;
     }
-    if (job.context)
-        job.backend->close(job.context);
-    return binary;
+    result->binary.log = job.log;
+    return &result->binary;
 }
 
 kiln_binary *kiln_compile_for(const char *target, const char *source, const kiln_options *options) {

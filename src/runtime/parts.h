@@ -66,6 +66,7 @@ struct kiln_program {
     kiln_device *dev;
     int references; /* under the lock of the device's programs */
     bool generated;
+    bool shipped;        /* its first part is compiled code from a bundle */
     kiln__digest source; /* of a generated one */
     kiln__arena arena;   /* holds the recipe */
     kiln__program_part first;
@@ -84,8 +85,15 @@ kiln_status kiln__part_await(kiln__program_part *part);
 /* The later part that is for this kernel, started if it is new. */
 kiln__program_part *kiln__part_for(kiln_program *program, const char *kernel);
 
-/* Loads an image's `code`, and fills in the part's kernels and variables from the names that were `kept`. */
-kiln_status kiln__part_load(kiln__program_part *part, kiln__span code, const char *kept);
+/* Fills in the part's kernels and variables from its module, by the names that were `kept`; NULL keeps all.
+ */
+kiln_status kiln__part_bind(kiln__program_part *part, const char *kept);
+
+/* A user's program, whose first part is to be ordered and then begun. `status` is that of ordering it; a part
+ * that has a module needs no compile. It gives the program, or NULL after a failure that is not the source's.
+ */
+kiln_program *kiln__program_new(kiln_device *dev, const char *call);
+kiln_program *kiln__program_begin(kiln_program *program, kiln_status status);
 
 /* Moves the program's variables into this part, if another has them. */
 kiln_status kiln__part_take_variables(kiln__program_part *part);

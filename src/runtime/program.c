@@ -122,7 +122,9 @@ static bool finish(kiln__program_part *part, kiln_status status) {
 static kiln_status load(kiln__program_part *part, const kiln__image *image) {
     if (!(part->log = kiln__arena_copy(&part->arena, kiln__span_of(image->log))))
         return KILN_ERROR_MEMORY;
-    return kiln__part_load(part, image->code, image->kept);
+    kiln_device *dev = part->program->dev;
+    part->module = dev->backend->load(dev->context, image->code);
+    return part->module ? kiln__part_bind(part, image->kept) : kiln__last_status();
 }
 
 static void build(void *context) {
@@ -213,7 +215,7 @@ static kiln_program *new_program(kiln_device *dev) {
     return program;
 }
 
-static kiln_program *private_program(kiln_device *dev, const char *call) {
+kiln_program *kiln__program_new(kiln_device *dev, const char *call) {
     if (kiln__device_check(dev, call))
         return NULL;
     kiln__lock(&dev->programs->lock);
@@ -222,20 +224,31 @@ static kiln_program *private_program(kiln_device *dev, const char *call) {
     return program;
 }
 
-static kiln_program *compile(kiln_device *dev, const char *source, const char *path,
-                             const kiln_options *options, const char *call) {
-    kiln_program *program = private_program(dev, call);
-    if (!program)
-        return kiln__device_report_made(dev, NULL);
-    kiln__order *order = &program->first.order;
-    kiln_status status = kiln__order_read(&program->arena, &dev->traits, source, path, options, order);
-    order->signatures = true;
-    start(&program->first, status);
+kiln_program *kiln__program_begin(kiln_program *program, kiln_status status) {
+    kiln__program_part *part = &program->first;
+    part->order.signatures = true;
+    if (status == KILN_OK && part->module) {
+        part->log = "";
+        status = kiln__part_bind(part, NULL);
+        finish(part, status);
+    } else {
+        start(part, status);
+    }
     if (status == KILN_OK || status == KILN_ERROR_COMPILE)
         return program;
-    kiln__device_report(dev, status);
+    kiln__device_report(program->dev, status);
     kiln_program_release(program);
     return NULL;
+}
+
+static kiln_program *compile(kiln_device *dev, const char *source, const char *path,
+                             const kiln_options *options, const char *call) {
+    kiln_program *program = kiln__program_new(dev, call);
+    if (!program)
+        return kiln__device_report_made(dev, NULL);
+    kiln_status status =
+        kiln__order_read(&program->arena, &dev->traits, source, path, options, &program->first.order);
+    return kiln__program_begin(program, status);
 }
 
 kiln_program *kiln_compile(kiln_device *dev, const char *source, const kiln_options *options) {
@@ -333,7 +346,7 @@ kiln__entry *kiln__program_main(kiln_program *program) {
 
 kiln_status kiln__program_ask(kiln_device *dev, const char *source, size_t count,
                               const char *const *questions, kiln__arena *arena, kiln__answer *answers) {
-    kiln_program *program = private_program(dev, "kiln_define");
+    kiln_program *program = kiln__program_new(dev, "kiln_define");
     if (!program)
         return kiln__last_status();
     kiln__program_part *part = &program->first;

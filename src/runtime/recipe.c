@@ -40,7 +40,7 @@ kiln_status kiln__name_normalize(const char *name, kiln__text *out) {
 
 /* ---- Reading ---- */
 
-static size_t length_of(const char *const *list) {
+size_t kiln__list_length(const char *const *list) {
     size_t count = 0;
     while (list && list[count])
         count++;
@@ -66,6 +66,8 @@ typedef struct reader {
     kiln__arena *arena;
     const kiln__traits *traits;
     kiln_options options;
+    const kiln__snapshot *replay;
+    kiln__snapshot *record;
 } reader;
 
 static const char *find_header(void *context, const char *name) {
@@ -110,7 +112,10 @@ static kiln_status read_unit(reader *r, const kiln_file *file, kiln__unit *unit)
         .prelude = r->traits->prelude,
         .find_header = find_header,
         .user = r,
+        .replay = r->replay,
+        .record = r->record,
     };
+    r->replay = r->record = NULL; /* they are the main source's, and no linked one's */
     if (!request.name || (!file->data && !request.folder))
         return KILN_ERROR_MEMORY;
     return kiln__unit_build(r->arena, &request, unit);
@@ -126,7 +131,7 @@ static bool reads_files(const char *flag) {
 }
 
 static const char **copy_list(kiln__arena *arena, const char *const *list, size_t room) {
-    size_t count = length_of(list);
+    size_t count = kiln__list_length(list);
     const char **copy = KILN__NEW(arena, const char *, count + room + 1);
     if (copy && list)
         memcpy((void *)copy, (const void *)list, count * sizeof *list);
@@ -135,7 +140,7 @@ static const char **copy_list(kiln__arena *arena, const char *const *list, size_
 
 /* -D and -I join the options' own lists, so that kiln sees the same headers as the compiler. */
 static kiln_status read_flags(reader *r, kiln__recipe *recipe) {
-    size_t count = length_of(r->options.flags), kept = 0;
+    size_t count = kiln__list_length(r->options.flags), kept = 0;
     const char **flags = copy_list(r->arena, NULL, count);
     const char **defines = copy_list(r->arena, r->options.defines, count);
     const char **dirs = copy_list(r->arena, r->options.include_dirs, count);
@@ -145,7 +150,7 @@ static kiln_status read_flags(reader *r, kiln__recipe *recipe) {
         const char *flag = *next++;
         const char **list = strncmp(flag, "-D", 2) == 0 ? defines : strncmp(flag, "-I", 2) == 0 ? dirs : NULL;
         if (list && (flag[2] || *next)) {
-            list[length_of(list)] = flag[2] ? flag + 2 + strspn(flag + 2, " =") : *next++;
+            list[kiln__list_length(list)] = flag[2] ? flag + 2 + strspn(flag + 2, " =") : *next++;
             continue;
         }
         if (!(flags[kept++] = kiln__arena_copy(r->arena, kiln__span_of(flag))))
@@ -227,7 +232,7 @@ static kiln_status list_names(kiln__arena *arena, kiln__order *order, size_t gue
     const kiln__unit *unit = &order->recipe->unit;
     order->kernel_count = 0;
     if (!(order->names =
-              KILN__NEW(arena, const char *, guessed + length_of(wanted) + unit->variable_count + 1)))
+              KILN__NEW(arena, const char *, guessed + kiln__list_length(wanted) + unit->variable_count + 1)))
         return KILN_ERROR_MEMORY;
     for (size_t i = 0; i < guessed; i++)
         if (add_kernel(arena, order, unit->kernels[i]))
@@ -242,12 +247,17 @@ static kiln_status list_names(kiln__arena *arena, kiln__order *order, size_t gue
     return KILN_OK;
 }
 
-kiln_status kiln__order_read(kiln__arena *arena, const kiln__traits *traits, const char *source,
-                             const char *path, const kiln_options *options, kiln__order *order) {
-    reader r = {arena, traits, {0}};
+kiln_options kiln__options_of(const kiln_options *options) {
+    kiln_options known = {0};
     if (options)
-        memcpy(&r.options, options,
-               options->size && options->size < sizeof *options ? options->size : sizeof *options);
+        memcpy(&known, options, options->size && options->size < sizeof known ? options->size : sizeof known);
+    known.size = sizeof known;
+    return known;
+}
+
+static kiln_status read_order(reader r, const char *source, const char *path, kiln__order *order) {
+    kiln__arena *arena = r.arena;
+    const kiln__traits *traits = r.traits;
     if (!source && !path)
         return kiln__fail(KILN_ERROR_ARGUMENT, "the source to compile is NULL");
     kiln_file file = {path ? path : r.options.name ? r.options.name : "source.cu", source, 0};
@@ -261,6 +271,24 @@ kiln_status kiln__order_read(kiln__arena *arena, const kiln__traits *traits, con
     count_unit(recipe, &recipe->unit);
     *order = (kiln__order){.recipe = recipe, .label = recipe->unit.name};
     return list_names(arena, order, recipe->unit.kernel_count, r.options.kernels);
+}
+
+kiln_status kiln__order_read(kiln__arena *arena, const kiln__traits *traits, const char *source,
+                             const char *path, const kiln_options *options, kiln__order *order) {
+    return read_order((reader){arena, traits, kiln__options_of(options), NULL, NULL}, source, path, order);
+}
+
+kiln_status kiln__order_record(kiln__arena *arena, const char *path, const kiln_options *options,
+                               kiln__snapshot *snapshot, kiln__order *order) {
+    const kiln__traits any_device = {0};
+    return read_order((reader){arena, &any_device, kiln__options_of(options), NULL, snapshot}, NULL, path,
+                      order);
+}
+
+kiln_status kiln__order_replay(kiln__arena *arena, const kiln__traits *traits, const kiln__snapshot *snapshot,
+                               const kiln_options *options, kiln__order *order) {
+    return read_order((reader){arena, traits, kiln__options_of(options), snapshot, NULL},
+                      snapshot->files->text, snapshot->files->name, order);
 }
 
 kiln_status kiln__order_narrow(kiln__arena *arena, kiln__order *order, const char *kernel) {

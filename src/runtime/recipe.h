@@ -33,6 +33,17 @@ typedef struct kiln__order {
 kiln_status kiln__order_read(kiln__arena *arena, const kiln__traits *traits, const char *source,
                              const char *path, const kiln_options *options, kiln__order *order);
 
+/* The same for a file, which is also recorded in `snapshot`; and for a snapshot, which must outlast the
+ * order. */
+kiln_status kiln__order_record(kiln__arena *arena, const char *path, const kiln_options *options,
+                               kiln__snapshot *snapshot, kiln__order *order);
+kiln_status kiln__order_replay(kiln__arena *arena, const kiln__traits *traits, const kiln__snapshot *snapshot,
+                               const kiln_options *options, kiln__order *order);
+
+/* A caller's options, which may be NULL, older or newer. */
+kiln_options kiln__options_of(const kiln_options *options);
+size_t kiln__list_length(const char *const *list);
+
 /* Replaces the order's kernels by this one, which must exist, or by none. */
 kiln_status kiln__order_narrow(kiln__arena *arena, kiln__order *order, const char *kernel);
 

@@ -37,18 +37,18 @@ static void load_variable(kiln__program_part *part, const char *name) {
         variable->address = dev->backend->variable(dev->context, part->module, index, &variable->bytes);
 }
 
-kiln_status kiln__part_load(kiln__program_part *part, kiln__span code, const char *kept) {
-    kiln_device *dev = part->program->dev;
+kiln_status kiln__part_bind(kiln__program_part *part, const char *kept) {
     const kiln__order *order = &part->order;
     if (!(part->kernels = KILN__NEW(&part->arena, kiln_kernel, order->kernel_count + 1)) ||
         !(part->variables =
-              KILN__NEW(&part->arena, kiln__variable, order->name_count - order->kernel_count + 1)) ||
-        !(part->module = dev->backend->load(dev->context, code)))
+              KILN__NEW(&part->arena, kiln__variable, order->name_count - order->kernel_count + 1)))
         return kiln__last_status();
     for (size_t i = 0; i < order->name_count; i++) {
-        if (kept[i] && i >= order->kernel_count)
+        if (kept && !kept[i])
+            continue;
+        if (i >= order->kernel_count)
             load_variable(part, order->names[i]);
-        else if (kept[i] && load_kernel(part, order->names[i]))
+        else if (load_kernel(part, order->names[i]))
             return kiln__last_status();
     }
     return KILN_OK;
@@ -98,6 +98,15 @@ static kiln_kernel *find_kernel(kiln_program *program, const char *name) {
     bool is_template = lists(unit->template_count, unit->templates, stem);
     if (!is_template && !lists(unit->kernel_count, unit->kernels, stem) && !may_hide_kernels(unit))
         return fail_missing_kernel(first, name);
+    const char *no_compiler = program->dev->traits.no_compiler;
+    if (program->shipped && no_compiler) {
+        if (!is_template)
+            return fail_missing_kernel(first, name);
+        kiln__fail(KILN_ERROR_UNAVAILABLE,
+                   "%s was not listed when the bundle of %s was made, so it needs a compiler: %s", name,
+                   unit->name, no_compiler);
+        return NULL;
+    }
     kiln__program_part *part = kiln__part_for(program, name);
     kiln_status status = part ? kiln__part_await(part) : kiln__last_status();
     if (status != KILN_ERROR_COMPILE)

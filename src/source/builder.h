@@ -21,7 +21,8 @@ typedef struct kiln__file {
     const char *text;   /* translated */
     bool embedded;      /* kiln's own, which has no tokens */
     bool from_memory;
-    int surveys; /* a header without a guard is read each time, up to a limit */
+    size_t place; /* in the snapshot, counted from 1; 0 for none */
+    int surveys;  /* a header without a guard is read each time, up to a limit */
     kiln__tokens tokens;
     struct kiln__file *next;
 } kiln__file;
@@ -77,6 +78,7 @@ kiln_status kiln__builder_load(kiln__builder *builder);
 /* ---- includes.c ---- */
 
 kiln__file *kiln__file_add(kiln__builder *builder, kiln__file file);
+void kiln__file_record(kiln__builder *builder, kiln__file *file, const char *text);
 void kiln__includes_follow(kiln__builder *builder, kiln__file *file);
 
 /* `header` has its quotes or angle brackets. NULL for a header of the toolkit, or one that is not there. */

@@ -129,8 +129,16 @@ static kiln__file *find_embedded(kiln__builder *builder, const char *folder, con
 
 /* ---- The user's headers ---- */
 
+void kiln__file_record(kiln__builder *builder, kiln__file *file, const char *text) {
+    kiln__snapshot *record = builder->request->record;
+    if (!record)
+        return;
+    KILN__APPEND(builder->arena, record->files, record->file_count, (kiln__source_file){file->path, text});
+    file->place = record->file_count;
+}
+
 static kiln__file *add_user_file(kiln__builder *builder, const char *identity, const char *path,
-                                 const char *text) {
+                                 const char *text, size_t place) {
     kiln__arena *arena = builder->arena;
     kiln__file file = {
         .name = kiln__arena_printf(arena, "%zu-%.64s", builder->unit->header_count,
@@ -138,10 +146,12 @@ static kiln__file *add_user_file(kiln__builder *builder, const char *identity, c
         .path = path,
         .folder = folder_of(arena, path),
         .from_memory = *identity != '/',
+        .place = place,
         .tokens = kiln__tokenize(arena, text),
     };
     kiln__file *added = kiln__file_add(builder, file);
     kiln__names_put(arena, &builder->files, kiln__span_of(identity), added);
+    kiln__file_record(builder, added, text);
     kiln__includes_follow(builder, added);
     return added;
 }
@@ -182,7 +192,7 @@ static kiln__file *find_on_disk(kiln__builder *builder, const char *folder, cons
     if (!real || builder->status != KILN_OK)
         return NULL;
     kiln__file *file = kiln__names_get(&builder->files, kiln__span_of(real));
-    return file ? file : add_user_file(builder, real, path, read_header(builder, path));
+    return file ? file : add_user_file(builder, real, path, read_header(builder, path), 0);
 }
 
 static kiln__file *find_in_memory(kiln__builder *builder, const char *folder, const char *name) {
@@ -198,7 +208,21 @@ static kiln__file *find_in_memory(kiln__builder *builder, const char *folder, co
     const char *text = request->find_header(request->user, path);
     if (!text)
         return NULL;
-    return add_user_file(builder, identity, path, kiln__normalize(builder->arena, kiln__span_of(text)));
+    return add_user_file(builder, identity, path, kiln__normalize(builder->arena, kiln__span_of(text)), 0);
+}
+
+static kiln__file *find_in_snapshot(kiln__builder *builder, const kiln__file *from, kiln__span header) {
+    const kiln__snapshot *replay = builder->request->replay;
+    for (size_t i = 0; replay && i < replay->include_count; i++) {
+        const kiln__snapshot_include *include = &replay->includes[i];
+        if (include->from + 1 != from->place || !kiln__span_is(header, include->header))
+            continue;
+        const char *identity = kiln__arena_printf(builder->arena, "snapshot:%zu", include->to);
+        const kiln__source_file *kept = &replay->files[include->to];
+        kiln__file *file = kiln__names_get(&builder->files, kiln__span_of(identity));
+        return file ? file : add_user_file(builder, identity, kept->name, kept->text, include->to + 1);
+    }
+    return NULL;
 }
 
 /* ---- The search ---- */
@@ -251,12 +275,14 @@ static kiln__file *find_users(kiln__builder *builder, const kiln__file *from, co
     return file;
 }
 
-kiln__file *kiln__include_find(kiln__builder *builder, const kiln__file *from, kiln__span header) {
+static kiln__file *find(kiln__builder *builder, const kiln__file *from, kiln__span header) {
     bool quoted = *header.start == '"';
     const char *name = kiln__arena_copy(builder->arena, (kiln__span){header.start + 1, header.length - 2});
     kiln__file *file = NULL;
     if (strncmp(name, "kiln/", 5) == 0)
         file = find_embedded(builder, "", name);
+    if (!file && from)
+        file = find_in_snapshot(builder, from, header);
     if (!file && from && !from->embedded)
         file = find_users(builder, from, name, quoted);
     if (!file && from && from->embedded && quoted)
@@ -269,6 +295,20 @@ kiln__file *kiln__include_find(kiln__builder *builder, const kiln__file *from, k
         return file;
     file = find_embedded(builder, "kiln/std/toolkit", name);
     return file || !is_built_in(name) ? file : find_embedded(builder, "kiln/std", "built_in.h");
+}
+
+kiln__file *kiln__include_find(kiln__builder *builder, const kiln__file *from, kiln__span header) {
+    kiln__file *file = find(builder, from, header);
+    kiln__snapshot *record = builder->request->record;
+    if (!record || !from || !from->place || (file ? file->embedded : *header.start != '"'))
+        return file;
+    kiln__snapshot_include include = {from->place - 1, file ? file->place - 1 : 0,
+                                      kiln__arena_copy(builder->arena, header)};
+    if (file)
+        KILN__APPEND(builder->arena, record->includes, record->include_count, include);
+    else
+        KILN__APPEND(builder->arena, record->missing, record->missing_count, include);
+    return file;
 }
 
 void kiln__includes_follow(kiln__builder *builder, kiln__file *file) {

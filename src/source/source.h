@@ -65,6 +65,20 @@ typedef struct kiln__unit {
     struct kiln__region *regions; /* where each line came from, for messages */
 } kiln__unit;
 
+/* A source and the user's headers as they were written, with where each #include led. They give the same unit
+ * again when no file is present. The source is the first file. */
+typedef struct kiln__snapshot_include {
+    size_t from, to;    /* positions among the files */
+    const char *header; /* with its quotes or angle brackets */
+} kiln__snapshot_include;
+
+typedef struct kiln__snapshot {
+    size_t file_count, include_count, missing_count;
+    kiln__source_file *files; /* named by their paths */
+    kiln__snapshot_include *includes;
+    kiln__snapshot_include *missing; /* quoted ones that led nowhere */
+} kiln__snapshot;
+
 typedef struct kiln__unit_request {
     const char *name, *text;
     const char *folder;              /* searched first by quoted includes; NULL for a string */
@@ -76,6 +90,9 @@ typedef struct kiln__unit_request {
      * that it does not have; its text is copied at once. */
     const char *(*find_header)(void *user, const char *name);
     void *user;
+
+    const kiln__snapshot *replay; /* NULL, or one of this text, which is searched before all else */
+    kiln__snapshot *record;       /* NULL, or an empty one to fill in */
 
     const char *embedded_dir; /* the folder of kernels/ whose headers this device finds first */
     const char *prelude;      /* an embedded header that goes before everything, or NULL */

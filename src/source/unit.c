@@ -52,9 +52,12 @@ kiln_status kiln__builder_load(kiln__builder *builder) {
     const kiln__unit_request *request = builder->request;
     kiln__unit *unit = builder->unit;
     unit->name = kiln__arena_copy(arena, kiln__span_of(request->name ? request->name : "source"));
-    kiln__tokens tokens = kiln__tokenize(arena, kiln__normalize(arena, kiln__span_of(request->text)));
-    builder->main = kiln__file_add(
-        builder, (kiln__file){.path = unit->name, .folder = request->folder, .tokens = tokens});
+    const char *text = kiln__normalize(arena, kiln__span_of(request->text));
+    builder->main = kiln__file_add(builder, (kiln__file){.path = unit->name,
+                                                         .folder = request->folder,
+                                                         .place = 1,
+                                                         .tokens = kiln__tokenize(arena, text)});
+    kiln__file_record(builder, builder->main, text);
 
     add_defines(builder);
     kiln__includes_follow(builder, builder->main);

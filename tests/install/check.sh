@@ -35,6 +35,13 @@ cmake --build by-cmake
 by-cmake/with_shared
 by-cmake/with_static
 
+# An edit to an embedded header reaches the program, which then needs none of the files.
+test "$(by-cmake/embedded)" = 42
+echo '#define VALUE 50' >consumer/kernels/include/value.h
+cmake --build by-cmake
+rm -r consumer/kernels
+test "$(by-cmake/embedded)" = 52
+
 export PKG_CONFIG_PATH="$lib/pkgconfig"
 # shellcheck disable=SC2046 # the flags are meant to split
 "$CC" consumer/main.c $(pkg-config --cflags --libs kiln) -o by-pkg-config

@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 #include "base/system.h"
+#include "runtime/device.h"
 
 #include <stdlib.h>
 
@@ -25,6 +26,11 @@ static int close_device(void **state) {
 static bool run_on(const char *name, bool required, const struct CMUnitTest *tests, size_t count) {
     /* Held throughout, so that a GPU's context is made once and not for each test. */
     kiln_device *held = kiln_open(name);
+    if (held && held->traits.no_compiler) {
+        kiln__fail(KILN_ERROR_UNAVAILABLE, "%s", held->traits.no_compiler);
+        kiln_close(held);
+        held = NULL;
+    }
     if (!held) {
         print_message("[ %s ] %zu test(s) on %s: %s\n", required ? " FAILED " : " SKIPPED", count, name,
                       kiln_error());

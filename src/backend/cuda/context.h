@@ -24,7 +24,7 @@ struct kiln__queue {
 struct kiln__context {
     kiln__cu_driver cu;
     kiln__cu_context primary;
-    int ordinal;
+    int ordinal, arch;
     kiln__cu_pool pool;    /* NULL where the device has none */
     kiln__cu_address slab; /* see memory.c */
     atomic_size_t slab_used;
@@ -86,7 +86,18 @@ static inline void kiln__cuda_note_launch(kiln__context *context, kiln__entry *e
 static inline kiln__cu_address kiln__cuda_address(const void *pointer) { return (uintptr_t)pointer; }
 static inline void *kiln__cuda_pointer(kiln__cu_address address) { return (void *)(uintptr_t)address; }
 
-/* modules.c */
+/* inspect.c and shipped.c */
+kiln_status kiln__cuda_ship(kiln__context *context, const kiln__build *build, kiln__arena *arena,
+                            kiln__shipped *shipped, kiln__text *log);
+kiln__module *kiln__cuda_load_shipped(kiln__context *context, size_t count, const kiln__shipped *candidates,
+                                      const kiln__shipped **chosen);
+
+/* Reads "sm_90" or "sm_90a"; 0 for anything else. */
+int kiln__cuda_read_arch(const char *target);
+
+/* modules.c. Each answer that a symbol spells is a count, and then that many numbers. */
+const int64_t **kiln__cuda_read_answers(kiln__arena *arena, const char *symbol, size_t question_count);
+kiln__module *kiln__cuda_load_exports(kiln__context *context, const kiln__shipped *shipped, kiln__span code);
 kiln__module *kiln__cuda_load(kiln__context *context, kiln__span image);
 void kiln__cuda_unload(kiln__context *context, kiln__module *module);
 kiln__entry *kiln__cuda_entry(kiln__context *context, kiln__module *module, size_t kernel);

@@ -88,12 +88,16 @@ static kiln_status examine(kiln__context *context, int ordinal, int *device, kil
                           arch, OLDEST_ARCH);
     snprintf(traits->target, sizeof traits->target, "sm_%d", arch);
     context->ordinal = ordinal;
+    context->arch = arch;
     if (cu->version >= FIRST_DRIVER_WITH_CONDITIONS && cu->cuGraphAddNode &&
         cu->cuGraphConditionalHandleCreate)
         traits->steering = kiln__cuda_steering;
     context->dependent_launch = arch >= FIRST_WITH_DEPENDENT_LAUNCH;
-    if (kiln__cuda_compiler_open(&context->compiler, arch, newest_toolkit(arch, cu->version / 1000), traits))
-        return kiln__fail(kiln__last_status(), "found %s, but %s", traits->model, kiln_error());
+    if (kiln__cuda_compiler_open(&context->compiler, arch, newest_toolkit(arch, cu->version / 1000),
+                                 traits) &&
+        !(traits->no_compiler = kiln__arena_printf(&context->compiler.toolkit.arena, "found %s, but %s",
+                                                   traits->model, kiln_error())))
+        return KILN_ERROR_MEMORY;
     return KILN_OK;
 }
 
@@ -103,7 +107,11 @@ static kiln_status probe(int ordinal, kiln__traits *traits) {
         return KILN_ERROR_MEMORY;
     int device;
     kiln_status status = examine(context, ordinal, &device, traits);
+    if (status == KILN_OK && traits->no_compiler)
+        status =
+            kiln__fail(KILN_ERROR_UNAVAILABLE, "%s; until then it runs only bundles", traits->no_compiler);
     traits->toolkit_dirs = NULL;
+    traits->no_compiler = NULL;
     close_context(context);
     return status;
 }
@@ -143,16 +151,8 @@ static int first_arch(kiln__context *context) {
     return found ? arch_of(context, device) : FIRST_WITH_DEPENDENT_LAUNCH;
 }
 
-/* Reads "sm_90" or "sm_90a"; 0 for anything else. */
-static int read_arch(const char *target) {
-    size_t digits = strncmp(target, "sm_", 3) == 0 ? strspn(target + 3, "0123456789") : 0;
-    if (digits < 2 || digits > 3 || !strchr("af", target[3 + digits]) || strlen(target) > 4 + digits)
-        return 0;
-    return (int)strtol(target + 3, NULL, 10);
-}
-
 static kiln_status start_target(kiln__context *context, const char *target, kiln__traits *traits) {
-    int arch = target ? read_arch(target) : first_arch(context);
+    int arch = target ? kiln__cuda_read_arch(target) : first_arch(context);
     if (!arch)
         return kiln__fail(KILN_ERROR_ARGUMENT, "\"%s\" is not an architecture such as sm_90", target);
     if (target)
@@ -193,6 +193,8 @@ const kiln__backend kiln__cuda_backend = {
     .open_target = open_target,
     .compile = compile,
     .inspect = inspect,
+    .ship = kiln__cuda_ship,
+    .load_shipped = kiln__cuda_load_shipped,
     .load = kiln__cuda_load,
     .unload = kiln__cuda_unload,
     .entry = kiln__cuda_entry,

@@ -1,5 +1,5 @@
-/* Compiles without a device, and reads each kernel's figures from the assembler's report. */
-#include "backend/cuda/compiler.h"
+/* Compiles without a device: for each kernel's figures in the assembler's report, or for code to ship. */
+#include "backend/cuda/context.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -66,6 +66,35 @@ static kiln_status fill(const kiln__cuda_job *job, kiln__arena *arena, kiln_bina
     return KILN_OK;
 }
 
+static kiln_status fill_shipped(const kiln__cuda_job *job, kiln__arena *arena, kiln__shipped *shipped) {
+    const kiln__build *build = job->build;
+    size_t kernels = build->kernel_count, count = kernels + build->variable_count;
+    kiln__span ptx = kiln__span_of(kiln__text_string(&job->ptx));
+    *shipped = (kiln__shipped){
+        .target = kiln__arena_copy(arena, kiln__span_of(job->compiler->target)),
+        .toolkit = (size_t)(job->nvrtc.version / 100 * 1000 + job->nvrtc.version % 100 * 10),
+        .cubin = {kiln__arena_copy(arena, (kiln__span){job->code.data, job->code.length}), job->code.length},
+        .ptx = {kiln__arena_copy(arena, ptx), ptx.length},
+        .kernel_count = kernels,
+        .variable_count = build->variable_count,
+        .exports = KILN__NEW(arena, kiln__export, count + 1),
+    };
+    const char *symbol =
+        kiln__arena_copy(arena, (kiln__span){kiln__text_string(&job->names), job->names.length});
+    if (!shipped->target || !shipped->cubin.start || !shipped->ptx.start || !shipped->exports || !symbol)
+        return KILN_ERROR_MEMORY;
+    for (size_t i = 0; i < count; i++, symbol += strlen(symbol) + 1) {
+        shipped->exports[i].name = i < kernels ? build->kernels[i] : build->variables[i - kernels];
+        shipped->exports[i].symbol = symbol;
+    }
+    const int64_t **answers = kiln__cuda_read_answers(arena, symbol, kernels);
+    for (size_t i = 0; answers && i < kernels; i++) {
+        shipped->exports[i].param_count = (size_t)answers[i][0];
+        shipped->exports[i].params = answers[i] + 1;
+    }
+    return answers ? KILN_OK : kiln__last_status();
+}
+
 static void add_without_report(const char *words, kiln__text *log) {
     for (const char *line = words, *end; *line; line = end) {
         end = line + strcspn(line, "\n");
@@ -76,15 +105,27 @@ static void add_without_report(const char *words, kiln__text *log) {
     }
 }
 
-kiln_status kiln__cuda_inspect(kiln__cuda_compiler *compiler, const kiln__build *build, kiln__arena *arena,
-                               kiln_binary *binary, kiln__text *log) {
+/* Fills in `binary`, or else `shipped`. */
+static kiln_status compile_exactly(kiln__cuda_compiler *compiler, const kiln__build *build,
+                                   kiln__arena *arena, kiln_binary *binary, kiln__shipped *shipped,
+                                   kiln__text *log) {
     kiln__text words = {0};
     kiln__cuda_job job = {.compiler = compiler, .build = build, .inspecting = true, .log = &words};
     kiln_status status = kiln__cuda_job_run(&job);
     if (status == KILN_OK)
-        status = fill(&job, arena, binary);
+        status = binary ? fill(&job, arena, binary) : fill_shipped(&job, arena, shipped);
     add_without_report(kiln__text_string(&words), log);
     kiln__text_free(&words);
     kiln__cuda_job_clear(&job);
     return status;
+}
+
+kiln_status kiln__cuda_inspect(kiln__cuda_compiler *compiler, const kiln__build *build, kiln__arena *arena,
+                               kiln_binary *binary, kiln__text *log) {
+    return compile_exactly(compiler, build, arena, binary, NULL, log);
+}
+
+kiln_status kiln__cuda_ship(kiln__context *context, const kiln__build *build, kiln__arena *arena,
+                            kiln__shipped *shipped, kiln__text *log) {
+    return compile_exactly(&context->compiler, build, arena, NULL, shipped, log);
 }

@@ -18,23 +18,25 @@ static kiln_status fail_damaged(void) {
 }
 
 /* In a mangled name, a long long is Lx, then n if it is negative, its digits, and E. */
-static kiln_status read_answers(kiln__module *module, const char *symbol) {
-    int64_t *numbers = KILN__NEW(&module->arena, int64_t, strlen(symbol) / 4 + 1);
-    if (!numbers ||
-        !(module->answers = KILN__NEW(&module->arena, const int64_t *, module->header.question_count + 1)))
-        return KILN_ERROR_MEMORY;
+const int64_t **kiln__cuda_read_answers(kiln__arena *arena, const char *symbol, size_t question_count) {
+    int64_t *numbers = KILN__NEW(arena, int64_t, strlen(symbol) / 4 + 1);
+    const int64_t **answers = KILN__NEW(arena, const int64_t *, question_count + 1);
+    if (!numbers || !answers)
+        return NULL;
     size_t count = 0;
     for (const char *at = symbol; (at = strstr(at, "Lx")); at += 2) {
         bool negative = at[2] == 'n';
         uint64_t magnitude = strtoull(at + 2 + negative, NULL, 10);
         numbers[count++] = (int64_t)(negative ? 0 - magnitude : magnitude);
     }
-    for (size_t i = 0, at = 0; i < module->header.question_count; i++, at += 1 + (size_t)numbers[at]) {
-        if (at >= count || (uint64_t)numbers[at] >= count - at)
-            return fail_damaged();
-        module->answers[i] = &numbers[at];
+    for (size_t i = 0, at = 0; i < question_count; i++, at += 1 + (size_t)numbers[at]) {
+        if (at >= count || (uint64_t)numbers[at] >= count - at) {
+            fail_damaged();
+            return NULL;
+        }
+        answers[i] = &numbers[at];
     }
-    return KILN_OK;
+    return answers;
 }
 
 static kiln_status read_image(kiln__module *module, kiln__span image) {
@@ -54,7 +56,29 @@ static kiln_status read_image(kiln__module *module, kiln__span image) {
     for (size_t i = 0; i < count; i++, symbol += strlen(symbol) + 1)
         if (!*(module->symbols[i] = symbol))
             return fail_damaged();
-    return read_answers(module, symbol);
+    module->answers = kiln__cuda_read_answers(&module->arena, symbol, header->question_count);
+    return module->answers ? KILN_OK : kiln__last_status();
+}
+
+static kiln_status read_exports(kiln__module *module, const kiln__shipped *shipped) {
+    kiln__arena *arena = &module->arena;
+    size_t kernels = shipped->kernel_count, count = kernels + shipped->variable_count;
+    module->header = (kiln__cuda_image){0, kernels, shipped->variable_count, kernels};
+    if (!(module->symbols = KILN__NEW(arena, const char *, count + 1)) ||
+        !(module->entries = KILN__NEW(arena, kiln__entry, kernels + 1)) ||
+        !(module->answers = KILN__NEW(arena, const int64_t *, count + 1)))
+        return KILN_ERROR_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        const kiln__export *export = &shipped->exports[i];
+        int64_t *answer = KILN__NEW(arena, int64_t, export->param_count + 1);
+        if (!answer || !(module->symbols[i] = kiln__arena_copy(arena, kiln__span_of(export->symbol))))
+            return KILN_ERROR_MEMORY;
+        answer[0] = (int64_t) export->param_count;
+        for (size_t k = 0; k < export->param_count; k++)
+            answer[k + 1] = export->params[k];
+        module->answers[i] = answer;
+    }
+    return KILN_OK;
 }
 
 static void free_module(kiln__module *module) {
@@ -83,6 +107,23 @@ kiln__module *kiln__cuda_load(kiln__context *context, kiln__span image) {
         free_module(module);
         return NULL;
     }
+    return module;
+}
+
+/* The driver wants a cubin aligned, and PTX ended by a NUL. A copy is both. */
+kiln__module *kiln__cuda_load_exports(kiln__context *context, const kiln__shipped *shipped, kiln__span code) {
+    kiln__module *module = calloc(1, sizeof *module);
+    if (!module) {
+        kiln__fail_memory();
+        return NULL;
+    }
+    kiln__text copy = {0};
+    kiln__text_append(&copy, code.start, code.length);
+    if (kiln__text_status(&copy) || read_exports(module, shipped) || load_code(context, module, copy.data)) {
+        free_module(module);
+        module = NULL;
+    }
+    kiln__text_free(&copy);
     return module;
 }
 
