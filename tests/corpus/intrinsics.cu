@@ -32,4 +32,17 @@ __global__ void intrinsics(int one, int *failed) {
     CHECK(near(erfc(erfcinv(1e-100 * d)), 1e-100) && near(normcdfinv(0.975 * d), 1.959963984540054));
     CHECK(near(erfcx(30 * d), 0.018795888861416751) && near(cyl_bessel_i0(d), 1.2660658777520084));
     CHECK(alignof(float4) == 16 && alignof(short2) == 4 && alignof(char4) == 4 && sizeof(double3) == 24);
+    CHECK(near(lgamma(5 * d), log(24.0)) && near(tgamma(5 * d), 24));
+
+    __shared__ unsigned word;
+    __shared__ unsigned long long wide;
+    __shared__ double real;
+    word = 0xff, wide = 1ULL << 40, real = 0.5;
+    __threadfence_block();
+    __threadfence_system();
+    CHECK(atomicAnd(&word, 0x3cU * one) == 0xff && atomicAdd_block(&word, 1U) == 0x3c && word == 0x3d);
+    CHECK(atomicCAS_block(&word, 0x3dU, 7U) == 0x3d && atomicMax_block(&word, 9U) == 7 && word == 9);
+    CHECK(atomicOr(&wide, 1ULL) == 1ULL << 40 && atomicAnd(&wide, 3ULL) > 1 && wide == 1);
+    CHECK(atomicAdd(&real, d) == 0.5 && real == 1.5);
+    CHECK(atomicAdd_system(failed, 0) == 0);
 }
