@@ -65,17 +65,21 @@ static void warn_of_missing_headers(const shipment *s) {
                 snapshot->files->name);
 }
 
+static bool has_code_for(const kiln__bundle *bundle, const char *stem) {
+    for (const kiln__shipped *image = bundle->images; image < bundle->images + bundle->image_count; image++)
+        for (const kiln__export *k = image->exports; k < image->exports + image->kernel_count; k++)
+            if (kiln__span_is((kiln__span){k->name, strcspn(k->name, "<")}, stem))
+                return true;
+    return false;
+}
+
 static void warn_of_unlisted_kernels(const shipment *s) {
     const kiln__unit *unit = &s->order.recipe->unit;
-    for (size_t t = 0; t < unit->template_count; t++) {
-        bool listed = false;
-        for (size_t i = 0; i < s->order.kernel_count; i++)
-            listed |= kiln__span_is((kiln__span){s->order.names[i], strcspn(s->order.names[i], "<")},
-                                    unit->templates[t]);
-        if (!listed)
-            fprintf(stderr, "%s: warning: %s will need NVRTC: name it, or its instances, after the file\n",
-                    unit->name, unit->templates[t]);
-    }
+    for (size_t i = 0; i < unit->template_count; i++)
+        if (!has_code_for(&s->bundle, unit->templates[i]))
+            fprintf(stderr,
+                    "%s: warning: the bundle has no code for %s; if it is a template, name its instances\n",
+                    unit->name, unit->templates[i]);
 }
 
 static kiln_status compile(shipment *s) {

@@ -35,6 +35,7 @@ static void assert_shipped_kernels_work(kiln_device *dev, kiln_program *program)
 static void version_1_runs_without_nvrtc(void **state) {
     kiln_close(*state);
     kiln_device *dev = *state = open_without_nvrtc(support_device_name());
+    assert_int_equal(read_int(kiln_zeros(dev, "int", KILN_SHAPE(1))), 0);
     kiln_program *program = kiln_load_file(dev, VERSION_1, NULL);
     if (!program && strstr(kiln_error(), "make it with --arch"))
         skip(); /* a GPU from before sm_80 */

@@ -3,6 +3,7 @@
 
 #include "base/npy.h"
 #include "base/system.h"
+#include "runtime/bundle.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -255,7 +256,7 @@ static void a_new_bundle_runs(void **state) {
     write_tree();
     kiln_properties device = kiln_properties_of(*state);
     const char *own = device.host_memory ? "sm_90" : device.target;
-    assert_ends(KILN("compile", TREE, "-o", "k.bundle"), 0, "k will need NVRTC");
+    assert_ends(KILN("compile", TREE, "-o", "k.bundle"), 0, "has no code for k;");
     assert_ends(KILN("compile", TREE, "k<void>", "--arch", "sm_80", "-o", "k.bundle"), 1,
                 "sm_80:\nsrc/2 k.cu:7");
     assert_passes(KILN("compile", TREE, "k<float>", "--emit", "bundle", "--arch", "sm_80", "--arch", own,
@@ -327,6 +328,29 @@ static void compiling_needs_no_gpu(void **state) {
     kiln__text_free(&cubin);
 }
 
+static void each_architecture_ships_the_kernels_that_it_has(void **state) {
+    (void)state;
+    enter_or_skip_without_nvrtc();
+    support_write_file(
+        ".", "some.cu",
+        "#include \"k.cu\"\n#if __CUDA_ARCH__ >= 900\n__global__ void newer(int *p) {}\n#endif\n"
+        "__global__ void twin(int) {}\n__global__ void twin(float) {}\n");
+    assert_ends(
+        KILN("compile", "some.cu", "put<int>", "--arch", "sm_80", "--arch", "sm_90", "-o", "some.bundle"), 0,
+        "no code for twin");
+    assert_null(strstr(printed.data, "newer"));
+    kiln__text file = {0};
+    kiln__arena arena = {0};
+    kiln__bundle bundle;
+    assert_ok(kiln__file_read("some.bundle", &file));
+    assert_ok(kiln__bundle_read(&arena, "some.bundle", (kiln__span){file.data, file.length}, &bundle));
+    assert_int_equal(bundle.images[0].kernel_count, 3);
+    assert_int_equal(bundle.images[1].kernel_count, 4);
+    assert_string_equal(bundle.images[1].exports[2].name, "newer");
+    kiln__arena_free(&arena);
+    kiln__text_free(&file);
+}
+
 static void machine_code_is_disassembled(void **state) {
     (void)state;
     enter_or_skip_without_nvrtc();
@@ -358,6 +382,7 @@ int main(void) {
         cmocka_unit_test(wrong_usage_exits_with_2),
         cmocka_unit_test(devices_are_listed),
         cmocka_unit_test(compiling_needs_no_gpu),
+        cmocka_unit_test(each_architecture_ships_the_kernels_that_it_has),
         cmocka_unit_test(machine_code_is_disassembled),
     };
     int failures = cmocka_run_group_tests(once, NULL, NULL);

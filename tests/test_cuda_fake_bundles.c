@@ -69,12 +69,14 @@ static void without_nvrtc_only_shipped_code_runs(void **state) {
     plug_in(90, 12020);
     kiln_device *dev = open_without_nvrtc("cuda");
     kiln_program *program = kiln_load_file(dev, VERSION_1, NULL);
-    kiln_array *ints = zero_ints(dev, 1);
+    kiln_release(kiln_upload(dev, "int", KILN_SHAPE(1), &(int){7}, sizeof(int)));
+    kiln_array *ints = kiln_zeros(dev, "int", KILN_SHAPE(1));
+    assert_ok(kiln_eval(kiln_zeros(dev, "int", KILN_SHAPE(0))));
     assert_int_equal(read_int(ints), 0);
     assert_fails(kiln_launch(kernel_of(program, "put<double>"), ONE_THREAD, ints, 1), KILN_ERROR_ARGUMENT,
                  "argument 1 (double *): got an array of int");
     assert_null(kiln_kernel_get(program, "put<int>"));
-    assert_error_has("put<int> was not listed");
+    assert_error_has("put<int> is not among the kernels that were shipped");
     assert_null(kiln_kernel_get(program, "way"));
     assert_error_has("its kernels are: weigh, corner, put<double>");
     assert_null(kiln_kernel_get(kiln_compile(dev, "__global__ void k() {}", NULL), "k"));

@@ -69,6 +69,8 @@ static kiln_status carry_out(const char *target, inspection *job) {
         job->snapshot
             ? kiln__order_replay(job->arena, &traits, job->snapshot, job->options, &job->order)
             : kiln__order_read(job->arena, &traits, job->source, job->path, job->options, &job->order);
+    if (status == KILN_OK && job->shipped)
+        status = kiln__order_widen(job->arena, &job->order, job->options->kernels);
     if (status == KILN_OK)
         status = compile_on_worker(job);
     job->backend->close(job->context);

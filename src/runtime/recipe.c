@@ -235,7 +235,8 @@ static kiln_status list_names(kiln__arena *arena, kiln__order *order, size_t gue
               KILN__NEW(arena, const char *, guessed + kiln__list_length(wanted) + unit->variable_count + 1)))
         return KILN_ERROR_MEMORY;
     for (size_t i = 0; i < guessed; i++)
-        if (add_kernel(arena, order, unit->kernels[i]))
+        if (add_kernel(arena, order,
+                       i < unit->kernel_count ? unit->kernels[i] : unit->templates[i - unit->kernel_count]))
             return kiln__last_status();
     order->guessed = order->kernel_count;
     for (; wanted && *wanted; wanted++)
@@ -293,6 +294,11 @@ kiln_status kiln__order_replay(kiln__arena *arena, const kiln__traits *traits, c
 
 kiln_status kiln__order_narrow(kiln__arena *arena, kiln__order *order, const char *kernel) {
     return list_names(arena, order, 0, (const char *[]){kernel, NULL});
+}
+
+kiln_status kiln__order_widen(kiln__arena *arena, kiln__order *order, const char *const *kernels) {
+    const kiln__unit *unit = &order->recipe->unit;
+    return list_names(arena, order, unit->kernel_count + unit->template_count, kernels);
 }
 
 kiln__digest kiln__order_key(const kiln__order *order) {

@@ -47,6 +47,10 @@ size_t kiln__list_length(const char *const *list);
 /* Replaces the order's kernels by this one, which must exist, or by none. */
 kiln_status kiln__order_narrow(kiln__arena *arena, kiln__order *order, const char *kernel);
 
+/* Replaces them by these, and by every name in the text that may be a kernel's, at the cost of more compiles.
+ */
+kiln_status kiln__order_widen(kiln__arena *arena, kiln__order *order, const char *const *kernels);
+
 kiln__digest kiln__order_key(const kiln__order *order);
 
 /* Calls `compiler`, and again if guessed names were at fault. `kept` gets a flag for each name, and `log` the

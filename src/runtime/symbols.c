@@ -103,7 +103,7 @@ static kiln_kernel *find_kernel(kiln_program *program, const char *name) {
         if (!is_template)
             return fail_missing_kernel(first, name);
         kiln__fail(KILN_ERROR_UNAVAILABLE,
-                   "%s was not listed when the bundle of %s was made, so it needs a compiler: %s", name,
+                   "%s is not among the kernels that were shipped with %s, so it needs a compiler: %s", name,
                    unit->name, no_compiler);
         return NULL;
     }

@@ -25,11 +25,22 @@ static bool begin_source(kiln__call *call, const char *name, kiln_device *dev, c
     return false;
 }
 
+/* A device that runs only bundles needs its outputs too, and cannot compile a kernel to fill them. */
+static kiln__node *stored_zeros(kiln__call *call, const kiln__form *form) {
+    kiln__node *node = kiln__make(&call->builder, form, 0, NULL);
+    size_t bytes = node ? kiln__node_bytes(node) : 0;
+    bool made = node && (node->buffer = kiln__allocate(call->evaluator, bytes)) &&
+                (!bytes || kiln__buffer_zero(call->dev, node->buffer, 0, bytes) == KILN_OK);
+    return made ? node : NULL;
+}
+
 kiln_array *kiln_zeros_v(kiln_device *dev, const char *type, const kiln_shape *shape) {
     kiln__call call;
     kiln__form form;
     if (!begin_source(&call, "kiln_zeros", dev, type, shape, NULL, &form))
         return NULL;
+    if (dev->traits.no_compiler)
+        return kiln__call_give(&call, stored_zeros(&call, &form));
     return kiln__call_give(
         &call, kiln__broadcast(&call.builder, kiln__scalar(&call.builder, form.type, NULL), &form));
 }
