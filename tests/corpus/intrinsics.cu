@@ -34,6 +34,15 @@ __global__ void intrinsics(int one, int *failed) {
     CHECK(alignof(float4) == 16 && alignof(short2) == 4 && alignof(char4) == 4 && sizeof(double3) == 24);
     CHECK(near(lgamma(5 * d), log(24.0)) && near(tgamma(5 * d), 24));
 
+    union {
+        struct {
+            short low, high;
+        };
+        int whole;
+    } parts;
+    parts.low = one, parts.high = 2;
+    CHECK(parts.whole == 0x20001);
+
     __shared__ unsigned word;
     __shared__ unsigned long long wide;
     __shared__ double real;
