@@ -33,6 +33,10 @@ static void bad_data_and_shapes_are_refused(void **state) {
     assert_refused(kiln_upload(dev, NULL, KILN_SHAPE(4), x, sizeof x), "kiln_upload", "type");
     assert_refused(kiln_upload(dev, "float", KILN_SHAPE(5), x, sizeof x), "float[5]", "20", "16");
     assert_refused(kiln_upload(dev, "float", KILN_SHAPE(4), wide, sizeof wide), "float[4]", "double");
+    assert_refused(kiln_upload(dev, "float", KILN_SHAPE(4), &wide, sizeof wide), "float[4]", "double");
+    const int matrix[2][2] = {{0}};
+    assert_refused(kiln_upload(dev, "float", KILN_SHAPE(2, 2), matrix, sizeof matrix), "pointer is to int");
+    assert_made(kiln_upload(dev, "int", KILN_SHAPE(2, 2), matrix, sizeof matrix));
     assert_refused(kiln_upload(dev, "int", KILN_SHAPE(4), x, sizeof x), "int[4]", "float");
     assert_refused(kiln_upload(dev, "float", KILN_SHAPE(4), NULL, sizeof x), "NULL");
     assert_refused(kiln_zeros(dev, "float", KILN_SHAPE(3, -2)), "kiln_zeros", "-2");
