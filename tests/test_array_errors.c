@@ -73,6 +73,7 @@ static void inputs_that_do_not_fit_a_function_are_refused(void **state) {
     assert_refused(kiln_map("^", x, x), "^", "float");
     assert_refused(kiln_map("plus", x, x), "plus");
     assert_refused(kiln_map(NULL, x), "function");
+    assert_refused(kiln_map("float (float x) { 2 * x; }", x), "no return statement");
     assert_refused(kiln_map("+", k, 0.5), "0.5", "int");
     assert_refused(kiln_map("+", k, INT64_MAX), "9223372036854775807");
     assert_refused(kiln_map("+", x, KILN_NONE), "kiln_map", "number");

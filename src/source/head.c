@@ -264,6 +264,8 @@ static kiln_status read_head(kiln__arena *arena, void *context) {
     if (status == KILN_OK) {
         f->head->cost = kiln__cost_of(f->body, f->body->partner);
         match_operator(f);
+        for (const kiln__token *t = f->tokens.first; t < f->tokens.end; t++)
+            f->head->returns |= kiln__is(t, "return");
     }
     return status;
 }

@@ -96,6 +96,11 @@ static kiln__function *read_function(kiln_device *dev, kiln__functions *function
     kiln__lock(lock);
     if (!typed)
         return NULL;
+    /* Compilers only warn of this, and the elements would be whatever lay in memory. */
+    if (!function->head.returns) {
+        kiln__fail(KILN_ERROR_ARGUMENT, "%s has no return statement", function->label);
+        return NULL;
+    }
     function->epoch = epoch;
     function->cost = 1 + function->head.cost + kiln__definitions_cost(dev, function->text);
     function->commutative = function->head.commutative && kiln__type_is_arithmetic(function->result);
