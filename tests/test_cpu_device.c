@@ -48,6 +48,16 @@ static void a_failure_frees_the_blocks_that_wait_for_it(void **state) {
     assert_usable(*state);
 }
 
+static void running_off_a_functions_end_is_an_error(void **state) {
+    const char *source =
+        "int pick(unsigned i) { if (i < 9) return 7; }\n" KERNEL "out[threadIdx.x] = pick(threadIdx.x); }";
+    assert_ok(run(*state, source, 1, 9));
+    assert_int_equal(results[8], 7);
+    assert_int_equal(run(*state, source, 1, 10), KILN_ERROR_DEVICE);
+    assert_error_has("k.cu:1: the function ended without returning a value, in thread (9, 0, 0)");
+    assert_usable(*state);
+}
+
 static void a_deadlock_is_an_error(void **state) {
     assert_int_equal(run(*state, KERNEL "if (threadIdx.x != 37) __syncwarp();\n__syncthreads(); }", 2, 64),
                      KILN_ERROR_DEVICE);
@@ -236,6 +246,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON_CPU(a_failed_assert_names_its_line_and_thread),
         ON_CPU(a_failure_frees_the_blocks_that_wait_for_it),
+        ON_CPU(running_off_a_functions_end_is_an_error),
         ON_CPU(a_deadlock_is_an_error),
         ON_CPU(printf_reaches_standard_output),
         ON_CPU(gpu_instructions_are_errors_at_their_line),

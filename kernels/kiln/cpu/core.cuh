@@ -58,6 +58,20 @@ constexpr int warpSize = 32;
 
 static void kiln__attach(kiln__cpu_worker *w) { *(kiln__cpu_worker *volatile *)&kiln__worker = w; }
 
+[[noreturn]] __attribute__((always_inline)) inline void kiln__stop(const char *what, kiln__cpu_site site) {
+    const unsigned thread[] = {threadIdx.x, threadIdx.y, threadIdx.z};
+    kiln__worker->at[0] = blockIdx.x;
+    kiln__worker->fail(kiln__worker, thread, what, site);
+    __builtin_unreachable();
+}
+
+#ifdef KILN__CHECKS_RETURNS
+// -fsanitize=return calls this with the function's file and line.
+extern "C" __attribute__((used)) void __ubsan_handle_missing_return(void *site) {
+    kiln__stop("the function ended without returning a value", *(kiln__cpu_site *)site);
+}
+#endif
+
 template <class T> struct kiln__identity { using type = T; };
 template <class T> using kiln__same = typename kiln__identity<T>::type;
 

@@ -1,15 +1,8 @@
 // printf, assert, traps and clocks.
 //
-// Names: printf assert __trap __brkpt clock clock64 kiln__stop kiln__inline_ptx
+// Names: printf assert __trap __brkpt clock clock64 kiln__inline_ptx
 
 extern "C" int printf(const char *, ...) __attribute__((format(printf, 1, 2)));
-
-[[noreturn]] __attribute__((always_inline)) inline void kiln__stop(const char *what, kiln__cpu_site site) {
-    const unsigned thread[] = {threadIdx.x, threadIdx.y, threadIdx.z};
-    kiln__worker->at[0] = blockIdx.x;
-    kiln__worker->fail(kiln__worker, thread, what, site);
-    __builtin_unreachable();
-}
 
 [[noreturn]] inline void __trap(kiln__cpu_site site = {__builtin_FILE(), __builtin_LINE()}) {
     kiln__stop("__trap() was called", site);

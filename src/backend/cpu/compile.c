@@ -160,6 +160,10 @@ static const char *const clang_flags[] = {"-ffunction-sections",
                                           "-Wno-assume",
                                           NULL};
 
+/* Code that runs off the end of a function with a result would run whatever follows it. The check costs
+ * speed, so only a unit that the compiler has warned of gets it. */
+static const char *const return_flags[] = {"-fsanitize=return", "-DKILN__CHECKS_RETURNS", NULL};
+
 /* NVRTC's options, without their dashes, so that one list of flags serves every device. A name that ends in
  * '=' takes any value. Each becomes `host`, or nothing. */
 static const struct {
@@ -209,7 +213,7 @@ typedef struct attempt {
     const kiln__cpu_compiler *compiler;
     const kiln__build *build;
     const char *folder, *output;
-    bool is_clang;
+    bool is_clang, is_plain, checks_returns;
     kiln__cpu_source source;
     size_t count;
     const char **argv;
@@ -246,6 +250,8 @@ static kiln_status prepare(kiln__arena *arena, void *context) {
         add_flags(arena, a, gcc_branch_flags);
     if (!a->is_clang && a->source.has_loops)
         add_flags(arena, a, gcc_loop_flags);
+    if (a->checks_returns)
+        add_flags(arena, a, return_flags);
     KILN__APPEND(arena, a->argv, a->count, kiln__arena_printf(arena, "-DKILN__LIBMVEC=%d", libmvec));
     if (a->is_clang && libmvec >= 22)
         KILN__APPEND(arena, a->argv, a->count, "-fveclib=libmvec");
@@ -259,12 +265,14 @@ static kiln_status prepare(kiln__arena *arena, void *context) {
     return status;
 }
 
-static kiln_status try_compile(attempt *a, bool plain, kiln__text *image, kiln__text *log) {
+static kiln_status try_compile(attempt *a, kiln__text *image, kiln__text *log) {
     kiln__arena arena = {0};
     int exit_code = 0;
     a->count = 0;
     a->argv = NULL;
-    kiln_status status = kiln__cpu_translate(&arena, a->build, plain, &a->source);
+    kiln__text_free(image);
+    kiln__text_free(log);
+    kiln_status status = kiln__cpu_translate(&arena, a->build, a->is_plain, &a->source);
     if (status == KILN_OK)
         status = kiln__guarded(&arena, prepare, a);
     if (status == KILN_OK)
@@ -304,10 +312,14 @@ kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__bu
     /* A macro can paste together a name from a part of the prelude that was left out, and a
      * grid-stride loop may turn out to carry a variable from turn to turn. */
     kiln__text words = {0};
-    status = try_compile(&a, false, image, &words);
+    status = try_compile(&a, image, &words);
     if (status == KILN_ERROR_COMPILE && a.source.is_thrifty) {
-        kiln__text_free(&words);
-        status = try_compile(&a, true, image, &words);
+        a.is_plain = true;
+        status = try_compile(&a, image, &words);
+    }
+    if (status == KILN_OK && strstr(kiln__text_string(&words), "[-Wreturn-type]")) {
+        a.checks_returns = true;
+        status = try_compile(&a, image, &words);
     }
     if (status == KILN_OK)
         consult_cache(compiler, &(kiln__digest){0});
