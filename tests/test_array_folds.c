@@ -127,6 +127,14 @@ static void variance_survives_a_large_mean(void **state) {
     assert_true(fabs(got / variance - 1) < 1e-5);
 }
 
+static void an_infinite_element_makes_the_variance_nan(void **state) {
+    const float values[] = {INFINITY, 1, 1, INFINITY, 1, -INFINITY};
+    kiln_array *a = kiln_upload(*state, "float", KILN_SHAPE(3, 2), values, sizeof values);
+    float got[3];
+    assert_ok(kiln_read(kiln_variance(a, 1), got, sizeof got));
+    assert_true(isnan(got[0]) && isnan(got[1]) && isnan(got[2]));
+}
+
 static void result_types_are_numpys(void **state) {
     const int8_t values[] = {100, 100, -50, 0};
     kiln_array *a = kiln_upload(*state, "int8_t", KILN_SHAPE(2, 2), values, sizeof values);
@@ -181,6 +189,7 @@ int main(void) {
         cmocka_unit_test(a_float_sum_has_the_same_bits_every_time),
         cmocka_unit_test(more_than_2_to_the_32_elements_fold),
         cmocka_unit_test(variance_survives_a_large_mean),
+        cmocka_unit_test(an_infinite_element_makes_the_variance_nan),
         cmocka_unit_test(result_types_are_numpys),
         cmocka_unit_test(nan_is_passed_on_and_the_first_wins),
         cmocka_unit_test(empty_folds_give_init_or_fail),

@@ -22,9 +22,9 @@ struct join_moments {
 };
 
 struct variance_of {
-    // The pivot's own term makes one infinite element NaN, as it does with more.
+    // An infinite element is in the pivot or the offset, and makes the result NaN.
     template <class M> KILN_INLINE auto operator()(const M &m) const {
-        return m.squares / m.count + (m.pivot - m.pivot);
+        return m.squares / m.count + (m.pivot - m.pivot) + (m.offset - m.offset);
     }
 };
 
