@@ -45,6 +45,9 @@ static void bad_input_names_the_cause(void **state) {
     assert_null(
         kiln_compile_for("sm_90", "\n__global__ void k() { oops; }", &(kiln_options){.name = "mine.cu"}));
     assert_error_has("mine.cu:2");
+    assert_null(kiln_compile_for("sm_90", "__global__ void k() {}",
+                                 &(kiln_options){.kernels = (const char *[]){"other", NULL}}));
+    assert_error_has("no kernel named \"other\"; its kernels are: k");
     assert_null(kiln_compile_for("90", "", NULL));
     assert_error_has("such as sm_90");
     assert_null(kiln_compile_for("sm_99", "", NULL));

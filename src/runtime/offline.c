@@ -72,6 +72,8 @@ static kiln_status carry_out(const char *target, inspection *job) {
     if (status == KILN_OK && job->shipped)
         status = kiln__order_widen(job->arena, &job->order, job->options->kernels);
     if (status == KILN_OK)
+        status = kiln__order_check_kernels(&job->order);
+    if (status == KILN_OK)
         status = compile_on_worker(job);
     job->backend->close(job->context);
     return status;

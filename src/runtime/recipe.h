@@ -51,6 +51,9 @@ kiln_status kiln__order_narrow(kiln__arena *arena, kiln__order *order, const cha
  */
 kiln_status kiln__order_widen(kiln__arena *arena, kiln__order *order, const char *const *kernels);
 
+/* Fails, naming the kernels that there are, if the text shows that one of the options' is missing. */
+kiln_status kiln__order_check_kernels(const kiln__order *order);
+
 kiln__digest kiln__order_key(const kiln__order *order);
 
 /* Calls `compiler`, and again if guessed names were at fault. `kept` gets a flag for each name, and `log` the

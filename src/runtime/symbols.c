@@ -72,11 +72,15 @@ static bool may_hide_kernels(const kiln__unit *unit) {
     return found || unit->uses_toolkit;
 }
 
-static void *fail_missing_kernel(const kiln__program_part *first, const char *name) {
-    const kiln__unit *unit = &first->order.recipe->unit;
-    kiln__text names = {0};
-    for (size_t i = 0; i < first->kernel_count; i++)
-        kiln__text_printf(&names, "%s%s", names.length ? ", " : "", first->kernels[i].name);
+static kiln__span stem_of(const char *name) { return (kiln__span){name, strcspn(name, "<")}; }
+
+static bool surely_lacks(const kiln__unit *unit, const char *name) {
+    return !lists(unit->template_count, unit->templates, stem_of(name)) &&
+           !lists(unit->kernel_count, unit->kernels, stem_of(name)) && !may_hide_kernels(unit);
+}
+
+/* Takes over `names`, which lists the plain kernels. */
+static kiln_status fail_listing(const kiln__unit *unit, const char *name, kiln__text names) {
     for (size_t i = 0; i < unit->template_count; i++)
         kiln__text_printf(&names, "%s%s", names.length ? ", " : "", unit->templates[i]);
 
@@ -84,6 +88,26 @@ static void *fail_missing_kernel(const kiln__program_part *first, const char *na
                names.length ? "its kernels are: " : "it has no __global__ function",
                kiln__text_string(&names));
     kiln__text_free(&names);
+    return KILN_ERROR_ARGUMENT;
+}
+
+kiln_status kiln__order_check_kernels(const kiln__order *order) {
+    for (size_t i = order->guessed; i < order->kernel_count; i++) {
+        if (!surely_lacks(&order->recipe->unit, order->names[i]))
+            continue;
+        kiln__text names = {0};
+        for (size_t k = 0; k < order->guessed; k++)
+            kiln__text_printf(&names, "%s%s", k ? ", " : "", order->names[k]);
+        return fail_listing(&order->recipe->unit, order->names[i], names);
+    }
+    return KILN_OK;
+}
+
+static void *fail_missing_kernel(const kiln__program_part *first, const char *name) {
+    kiln__text names = {0};
+    for (size_t i = 0; i < first->kernel_count; i++)
+        kiln__text_printf(&names, "%s%s", i ? ", " : "", first->kernels[i].name);
+    fail_listing(&first->order.recipe->unit, name, names);
     return NULL;
 }
 
@@ -94,9 +118,9 @@ static kiln_kernel *find_kernel(kiln_program *program, const char *name) {
             return &first->kernels[i];
 
     const kiln__unit *unit = &first->order.recipe->unit;
-    kiln__span stem = {name, strcspn(name, "<")};
+    kiln__span stem = stem_of(name);
     bool is_template = lists(unit->template_count, unit->templates, stem);
-    if (!is_template && !lists(unit->kernel_count, unit->kernels, stem) && !may_hide_kernels(unit))
+    if (surely_lacks(unit, name))
         return fail_missing_kernel(first, name);
     const char *no_compiler = program->dev->traits.no_compiler;
     if (program->shipped && no_compiler) {
