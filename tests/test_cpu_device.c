@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 
+#include <fenv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,6 +57,31 @@ static void running_off_a_functions_end_is_an_error(void **state) {
     assert_int_equal(run(*state, source, 1, 10), KILN_ERROR_DEVICE);
     assert_error_has("k.cu:1: the function ended without returning a value, in thread (9, 0, 0)");
     assert_usable(*state);
+}
+
+static void the_callers_float_mode_does_not_reach_a_kernel(void **state) {
+    fenv_t usual;
+    assert_int_equal(fegetenv(&usual) | fesetround(FE_UPWARD), 0);
+#ifdef __x86_64__
+    enum { FLUSH_DENORMALS = 0x8040 };
+    __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | FLUSH_DENORMALS);
+#endif
+    kiln_status status = run(*state,
+                             KERNEL "volatile float tiny = 0x1p-140f; out[0] = __float_as_int(tiny * 2);\n"
+                                    "out[1] = 1 + (tiny + 0x1p-30f) == 1; }",
+                             1, 1);
+    volatile float one = 1, small = 0x1p-30F, sum = one + small;
+    assert_int_equal(fesetenv(&usual), 0);
+    assert_ok(status);
+    assert_int_equal(results[0], 1024);
+    assert_true(results[1]);
+    assert_true(sum > 1);
+}
+
+static void a_function_without_a_body_is_named(void **state) {
+    assert_int_equal(run(*state, "int absent(int);\n" KERNEL "*out = absent(1); }", 1, 1),
+                     KILN_ERROR_COMPILE);
+    assert_error_has("uses _Z6absenti, which is declared but not defined");
 }
 
 static void a_deadlock_is_an_error(void **state) {
@@ -209,6 +235,7 @@ static void clang_works_too(void **state) {
     void *dev = open_with("KILN_CXX", "clang++");
     a_failed_assert_names_its_line_and_thread(&dev);
     a_deadlock_is_an_error(&dev);
+    running_off_a_functions_end_is_an_error(&dev);
     gpu_instructions_are_errors_at_their_line(&dev);
     kiln_close(dev);
 }
@@ -247,6 +274,8 @@ int main(void) {
         ON_CPU(a_failed_assert_names_its_line_and_thread),
         ON_CPU(a_failure_frees_the_blocks_that_wait_for_it),
         ON_CPU(running_off_a_functions_end_is_an_error),
+        ON_CPU(the_callers_float_mode_does_not_reach_a_kernel),
+        ON_CPU(a_function_without_a_body_is_named),
         ON_CPU(a_deadlock_is_an_error),
         ON_CPU(printf_reaches_standard_output),
         ON_CPU(gpu_instructions_are_errors_at_their_line),

@@ -171,3 +171,32 @@ kiln_status kiln__threads_run(int count, void (*member)(void *context, int rank)
     free(threads);
     return c.complete ? KILN_OK : kiln__fail(KILN_ERROR_MEMORY, "cannot start %d threads", count);
 }
+
+#ifdef __x86_64__
+enum { DEFAULT_FLOAT_MODE = 0x1F80, STICKY_FLAGS = 0x3F };
+static uint64_t float_mode(void) { return __builtin_ia32_stmxcsr(); }
+static void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr((unsigned)mode); }
+#else
+enum { DEFAULT_FLOAT_MODE = 0, STICKY_FLAGS = 0 };
+static uint64_t float_mode(void) {
+    uint64_t mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode)); }
+#endif
+
+/* Writing the register is slow, and fesetenv would always do it. */
+static bool is_default(uint64_t mode) { return (mode & ~(uint64_t)STICKY_FLAGS) == DEFAULT_FLOAT_MODE; }
+
+uint64_t kiln__float_mode_reset(void) {
+    uint64_t mode = float_mode();
+    if (!is_default(mode))
+        set_float_mode(DEFAULT_FLOAT_MODE);
+    return mode;
+}
+
+void kiln__float_mode_restore(uint64_t mode) {
+    if (!is_default(mode))
+        set_float_mode(mode);
+}

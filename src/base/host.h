@@ -31,6 +31,11 @@ void kiln__pages_free(void *start, size_t bytes); /* NULL is ignored */
  * `finish`. False if memory ran out. */
 bool kiln__at_thread_end(void (*finish)(void *), void *value);
 
+/* Gives this thread IEEE's default arithmetic: denormals, rounding to nearest and no traps. A program or a
+ * library that was linked with -ffast-math has another. Returns what kiln__float_mode_restore takes. */
+uint64_t kiln__float_mode_reset(void);
+void kiln__float_mode_restore(uint64_t mode);
+
 /* Offers the core to another thread. */
 void kiln__yield(void);
 

@@ -4,6 +4,7 @@
 #include "base/descriptor.h"
 
 #include <dlfcn.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -28,6 +29,16 @@ static void name_descriptor(kiln__text *name, int file, uint64_t inode) {
     kiln__text_printf(name, "%d", file);
 }
 
+static void fail_load(const char *reason) {
+    static const char undefined[] = "undefined symbol: ";
+    const char *symbol = strstr(reason, undefined);
+    if (symbol)
+        kiln__fail(KILN_ERROR_COMPILE, "the source uses %s, which is declared but not defined",
+                   symbol + strlen(undefined));
+    else
+        kiln__fail(KILN_ERROR_COMPILE, "cannot load the compiled code: %s", reason);
+}
+
 kiln__library *kiln__library_load(const void *image, size_t size) {
     kiln__library *library = NULL;
     kiln__text name = {0};
@@ -36,7 +47,7 @@ kiln__library *kiln__library_load(const void *image, size_t size) {
     if (file >= 0 && kiln__descriptor_write(file, image, size) && fstat(file, &about) == 0) {
         name_descriptor(&name, file, about.st_ino);
         if (kiln__text_status(&name) == KILN_OK && !(library = dlopen(name.data, RTLD_NOW | RTLD_LOCAL)))
-            kiln__fail(KILN_ERROR_COMPILE, "cannot load the compiled code: %s", dlerror());
+            fail_load(dlerror());
     } else {
         kiln__fail_file("write", "the compiled code to a memory file");
     }

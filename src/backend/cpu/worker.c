@@ -365,6 +365,8 @@ bool kiln__cpu_run_blocks(kiln__cpu_job *job, uint64_t first, uint64_t end) {
     memcpy(w->view.block, launch->block, sizeof w->view.block);
     job->entry->code->attach(&w->view);
     aim(&w->main, start_blocks, w->memory + MAIN_STACK_BYTES);
+    uint64_t callers_mode = kiln__float_mode_reset();
     kiln__cpu_switch(&w->home, &w->main);
+    kiln__float_mode_restore(callers_mode);
     return !has_failed(job);
 }
