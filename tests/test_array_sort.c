@@ -146,6 +146,7 @@ static void rows_of_any_length_sort(void **state) {
     check(*state, &floats, ANY_BITS, 7000, 3, false);
     check(*state, &floats, ANY_BITS, 3, 70000, false);
     check(*state, &floats, ANY_BITS, 1001, 100, false);
+    check(*state, &floats, FEW_VALUES, 1, 8193, false);
 }
 
 static void a_long_row_sorts_however_its_keys_are_spread(void **state) {

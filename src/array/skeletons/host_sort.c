@@ -3,10 +3,11 @@
 
 enum {
     TASK_ELEMENTS = 1 << 12,
-    SHORTEST_SHARED_ROW = 1 << 16,
+    SHORTEST_SHARED_ROW = 1 << 13,
+    SHORTEST_PART = 1 << 11,
     LONGEST_OWN_RUN = 1 << 17,
     TASKS_PER_CORE = 2,
-    BUCKET_ELEMENTS = 1 << 13,
+    BUCKET_ELEMENTS = 1 << 12,
     MOST_BUCKETS = 256, /* as in the skeleton */
     CELL_BITS = 15,
     LEAST_DIGIT_BITS = 6,
@@ -31,15 +32,11 @@ static void share_rows(kiln__code *code, sizes bytes) {
     const kiln__stage *stage = code->stage;
     const kiln__term *result = stage->operands[0];
     int64_t rows = kiln__rows(stage->domain), length = stage->domain.length;
-    int64_t parts =
-        kiln__least(kiln__ceil_divide(
-                        kiln__tuned("sort_tasks", TASKS_PER_CORE) * code->emitter->traits->processors, rows),
-                    length / kiln__tuned("sort_part", TASK_ELEMENTS));
-    int64_t for_cores =
-        kiln__ceil_divide(kiln__tuned("sort_each", 3) * code->emitter->traits->processors, rows);
-    int64_t buckets = kiln__least(
-        kiln__power_above(kiln__most(length / kiln__tuned("sort_bucket", BUCKET_ELEMENTS), for_cores)),
-        MOST_BUCKETS);
+    int64_t parts = kiln__least(kiln__ceil_divide(TASKS_PER_CORE * code->emitter->traits->processors, rows),
+                                length / SHORTEST_PART);
+    int64_t for_cores = kiln__ceil_divide(TASKS_PER_CORE * code->emitter->traits->processors, rows);
+    int64_t buckets =
+        kiln__least(kiln__power_above(kiln__most(length / BUCKET_ELEMENTS, for_cores)), MOST_BUCKETS);
     kiln__code_number(code, "buckets", buckets);
     kiln__code_number(code, "parts", parts);
     kiln__code_number(code, "span", kiln__ceil_divide(length, parts));
@@ -64,8 +61,10 @@ void kiln__host_sort(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
     int64_t rows = kiln__rows(stage->domain), length = stage->domain.length;
     bool positions = stage->operands[0]->form.mode == KILN__SORT_POSITIONS;
-    bool long_rows = length > LONGEST_OWN_RUN || (length >= kiln__tuned("sort_shared", SHORTEST_SHARED_ROW) &&
-                                                  rows < emitter->traits->processors);
+    /* Sharing a row takes one more pass over it, which a short row wins back only on many cores. */
+    int64_t cores = emitter->traits->processors;
+    bool long_rows = length > LONGEST_OWN_RUN || (length >= SHORTEST_SHARED_ROW && rows < cores &&
+                                                  length * (cores / rows) >= LONGEST_OWN_RUN);
     sizes bytes = {length > INT32_MAX ? 8 : 4, (int64_t)code->item_bytes};
     if (positions)
         bytes.record = 2 * kiln__most(bytes.record, bytes.count);
