@@ -243,47 +243,62 @@ static kiln__value *moved_position(kiln__side *side, const kiln__term *term, kil
     return join_with(side, split, along, input->dims[form->axis]);
 }
 
-static kiln__value *compute(kiln__side *side, const kiln__term *term, kiln__value *at, guards where) {
-    const kiln__form *form = &term->form;
-    switch (form->op) {
-    case KILN__SCALAR: return VALUE(side, .kind = KILN__V_SCALAR, .type = form->type, .term = term);
-    case KILN__POSITION: return VALUE(side, .kind = KILN__V_CONVERT, .type = form->type, KILN__VALUES(at));
-    case KILN__APPLY: return lower_apply(side, term, at, where);
-    case KILN__FIELD: return lower_field(side, term, at, where);
-    case KILN__WINDOW: return lower_window(side, term, at, where);
-    case KILN__RESHAPE:
-    case KILN__BROADCAST:
-        return lower(side, term->inputs[0], broadcast_position(side, term, term->inputs[0], at), where);
-    case KILN__CONCATENATE: return lower_concatenation(side, term, at, where);
-    case KILN__GATHER: return lower_gather(side, term, at, where);
-    case KILN__FOLD: {
-        const kiln__form *input = &term->inputs[0]->form;
-        around_axis split = split_around(side, at, kiln__extent(input, 0, form->axis), 1,
-                                         kiln__extent(input, form->axis + 1, input->rank));
-        side->unrolls_folds = true;
-        return lower_short_fold(side, term, split, 0, input->dims[form->axis], where);
-    }
-    default: return lower(side, term->inputs[0], moved_position(side, term, at), where);
-    }
+static kiln__value *lower_moved(kiln__side *side, const kiln__term *term, kiln__value *at, guards where) {
+    return lower(side, term->inputs[0], moved_position(side, term, at), where);
+}
+
+static kiln__value *lower_broadcast(kiln__side *side, const kiln__term *term, kiln__value *at, guards where) {
+    return lower(side, term->inputs[0], broadcast_position(side, term, term->inputs[0], at), where);
+}
+
+static kiln__value *lower_fold(kiln__side *side, const kiln__term *term, kiln__value *at, guards where) {
+    const kiln__form *input = &term->inputs[0]->form;
+    int axis = term->form.axis;
+    around_axis split =
+        split_around(side, at, kiln__extent(input, 0, axis), 1, kiln__extent(input, axis + 1, input->rank));
+    side->unrolls_folds = true;
+    return lower_short_fold(side, term, split, 0, input->dims[axis], where);
+}
+
+static kiln__value *lower_source(kiln__side *side, const kiln__term *term, kiln__value *at, guards where) {
+    const kiln__stage *stage = side->stage;
+    const kiln__type *type = term->form.type;
+    if (term->stage != stage && kiln__term_is_apart(term) && !term->deferred)
+        return VALUE(side, .kind = KILN__V_LOAD, .type = type, .term = term,
+                     .guard = at->late ? where.wanted : where.in_range, KILN__VALUES(at));
+    for (int i = 0; i < stage->operand_count; i++)
+        if (stage->operands[i] == term)
+            return VALUE(side, .kind = KILN__V_RESULT, .type = type, .number = i);
+    if (term->form.op == KILN__POSITION)
+        return VALUE(side, .kind = KILN__V_CONVERT, .type = type, KILN__VALUES(at));
+    return VALUE(side, .kind = KILN__V_SCALAR, .type = type, .term = term);
+}
+
+typedef kiln__value *lowering(kiln__side *side, const kiln__term *term, kiln__value *at, guards where);
+
+/* A table and not a switch, so that each level of the recursion takes the stack of one kind alone. */
+static lowering *lowering_of(const kiln__side *side, const kiln__term *term) {
+    static lowering *const by_op[] = {[KILN__SCALAR] = lower_source,
+                                      [KILN__POSITION] = lower_source,
+                                      [KILN__APPLY] = lower_apply,
+                                      [KILN__FIELD] = lower_field,
+                                      [KILN__WINDOW] = lower_window,
+                                      [KILN__RESHAPE] = lower_broadcast,
+                                      [KILN__BROADCAST] = lower_broadcast,
+                                      [KILN__PERMUTE] = lower_moved,
+                                      [KILN__SLICE] = lower_moved,
+                                      [KILN__ROLL] = lower_moved,
+                                      [KILN__CONCATENATE] = lower_concatenation,
+                                      [KILN__GATHER] = lower_gather,
+                                      [KILN__FOLD] = lower_fold};
+    bool given = term->collective || (kiln__term_is_apart(term) && term->stage != side->stage);
+    return given ? lower_source : by_op[term->form.op];
 }
 
 static bool implies(const kiln__value *guard, const kiln__value *other) {
     while (guard && guard != other && guard->kind == KILN__V_AND)
         guard = guard->args[0];
     return !other || guard == other;
-}
-
-static kiln__value *fetch(kiln__side *side, const kiln__term *term, kiln__value *at, guards where) {
-    const kiln__stage *stage = side->stage;
-    if (term->deferred && term->stage != stage)
-        return VALUE(side, .kind = KILN__V_SCALAR, .type = term->form.type, .term = term);
-    if (kiln__term_is_apart(term) && term->stage != stage)
-        return VALUE(side, .kind = KILN__V_LOAD, .type = term->form.type, .term = term,
-                     .guard = at->late ? where.wanted : where.in_range, KILN__VALUES(at));
-    for (int i = 0; i < stage->operand_count; i++)
-        if (stage->operands[i] == term)
-            return VALUE(side, .kind = KILN__V_RESULT, .type = term->form.type, .number = i);
-    return compute(side, term, at, where);
 }
 
 static kiln__value *lower(kiln__side *side, const kiln__term *term, kiln__value *at, guards where) {
@@ -294,7 +309,7 @@ static kiln__value *lower(kiln__side *side, const kiln__term *term, kiln__value 
     kiln__lowered *lowered = KILN__NEW(side->values.arena, kiln__lowered, 1);
     lowered->term = term;
     lowered->guard = where.wanted;
-    lowered->value = fetch(side, term, at, where);
+    lowered->value = lowering_of(side, term)(side, term, at, where);
     lowered->next = at->lowered;
     at->lowered = lowered;
     return lowered->value;

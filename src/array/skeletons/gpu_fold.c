@@ -9,7 +9,7 @@ enum {
     MAX_STEPS = 32,          /* of one running total, which bounds a float sum's error */
     PARTIALS_PER_STRAND = 8, /* as in the skeleton */
     MAX_SHARED_ITEM = 128,
-    MAX_TOTALS = 64, /* bytes, for the rows of one thread */
+    MAX_TOTALS = 32, /* bytes, for the rows of one thread */
     MANY_ROWS = 1024,
     LONG_ROW = 1024
 };
@@ -67,7 +67,8 @@ static shape shape_across(kiln__code *code, int64_t threads, int64_t wanted_thre
     int64_t rows = kiln__rows(code->elements->domain), length = code->elements->domain.length;
     shape s = {.across = true, .threads = threads, .lanes = kiln__gpu_lanes(code)};
     while (s.lanes > 1 &&
-           (rows % s.lanes || s.lanes * (int64_t)code->item_bytes > kiln__tuned("fold_totals", MAX_TOTALS)))
+           (rows % s.lanes || s.lanes * (int64_t)code->item_bytes >
+                                  (kiln__side_streams(code->elements) ? MAX_TOTALS : 2 * MAX_TOTALS)))
         s.lanes /= 2;
     kiln__code_lanes(code, KILN__ROW, (int)s.lanes);
     s.unroll = unroll_for(code, s.lanes,
@@ -165,8 +166,7 @@ void kiln__gpu_fold(kiln__emitter *emitter, const kiln__stage *stage) {
 void kiln__gpu_rows(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
     int64_t length = stage->domain.length, share = kiln__tuned("row_share", ROW_SHARE);
-    int64_t strands = kiln__clamp(kiln__power_below(length / share), 2,
-                                  length > 4 * share * THREADS ? 2 * THREADS : THREADS);
+    int64_t strands = kiln__clamp(kiln__power_below(length / share), 2, kiln__tuned("row_most", 512));
     shape s = {.threads = kiln__most(strands, kiln__tuned("row_threads", THREADS)),
                .lanes = kiln__least(kiln__gpu_lanes(code), kiln__power_below(length / strands))};
     s.lanes = length % s.lanes && code->commutative ? 1 : s.lanes;
