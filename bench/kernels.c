@@ -222,17 +222,17 @@ static void bench_first_crowd(int count) {
 }
 
 static void bench_compiles(kiln_device *dev, const bare *b) {
-    double own[MANY], reference[MANY], together[STARTS], in_turn = 0;
+    double own[MANY], reference[MANY], together[RUNS], in_turn = 0;
     time_compiles(dev, 0, 1);
     for (int i = 0; i < MANY; i++) {
         in_turn += own[i] = time_compiles(dev, 100 + i, 1);
         reference[i] = time_bare_compile(b, saxpy(200 + i).text);
     }
     row("compile a small kernel", median(own, MANY), median(reference, MANY), "ms", "bare NVRTC", "<= 1.1");
-    for (int run = 0; run < STARTS; run++)
+    for (int run = 0; run < RUNS; run++)
         together[run] = time_compiles(dev, 1000 + run * MANY, MANY);
     double first = together[0], second = together[1];
-    row("16 kernels at once", median(together, STARTS), in_turn, "ms", "one after another", "<= 0.1");
+    row("16 kernels at once, repeated", median(together, RUNS), in_turn, "ms", "one after another", "<= 0.1");
     row("  the first time", first, in_turn, "ms", "one after another", "");
     row("  the second time", second, in_turn, "ms", "one after another", "");
     bench_first_crowd(KILN__CUDA_CROWD + 1);

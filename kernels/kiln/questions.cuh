@@ -1,13 +1,16 @@
 // Questions for the compiler. Each is a type that comes to kiln__numbers<...>, and a back end reads the
 // numbers out. Every prelude includes this file, so its names keep clear of users' macros.
 #pragma once
-#include <kiln/signature.h>
-
-template <long long... kiln__N> struct kiln__numbers {};
 
 template <class kiln__T, int kiln__N> struct kiln_view;
 struct __half;
 struct __nv_bfloat16;
+
+// Reading the rest is a twentieth of a small compile.
+#ifndef KILN__NO_QUESTIONS
+#include <kiln/signature.h>
+
+template <long long... kiln__N> struct kiln__numbers {};
 
 template <class kiln__T, bool = __is_enum(kiln__T)> struct kiln__kind_of {
     static constexpr long long kiln__value = KILN__ELEMENT_RECORD;
@@ -84,3 +87,4 @@ template <class... kiln__T> struct kiln__parameters<void (*)(kiln__T...) noexcep
 
 // The question `kiln__signature<decltype(&kernel)>`: one number for each parameter.
 template <class kiln__Function> using kiln__signature = typename kiln__parameters<kiln__Function>::kiln__type;
+#endif

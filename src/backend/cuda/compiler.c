@@ -112,6 +112,9 @@ static list choose_options(kiln__arena *arena, const kiln__cuda_job *job, const 
     add(arena, &options, "--modify-stack-limit=false");
     if (version >= 1204 && can_be_minimal(unit) && !has_flag(build, "-minimal", "--minimal"))
         add(arena, &options, "--minimal");
+    /* As for generated kernels. A precompiled header must serve builds with questions too. */
+    if (build->kernel_count && !build->question_count && !unit->uses_toolkit)
+        add(arena, &options, "-DKILN__NO_QUESTIONS");
     if (version >= 1209)
         add(arena, &options, "--no-cache");
     if (build->link_count) {
