@@ -122,6 +122,17 @@ static void expand_yields_in_order(void **state) {
     check_expand(*state, 100, 0);
     check_expand(*state, 1001, 3);
     check_expand(*state, 9, 100000);
+    check_expand(*state, LARGE, 6);
+}
+
+static void expand_takes_large_elements_and_rare_yields(void **state) {
+    assert_ok(kiln_define(*state, "struct wide { int at[40]; };"));
+    kiln_array *a =
+        kiln_generate(*state, KILN_SHAPE(LARGE), "wide (int64_t i) { wide w = {}; w.at[39] = i; return w; }");
+    a = kiln_expand("uint8_t (wide w) { return w.at[39] % 100000 ? 0 : 200; }",
+                    "int (wide w, int k) { return w.at[39] + k; }", a);
+    assert_shape(a, 800);
+    assert_elements(int, a, i / 200 * 100000 + i % 200);
 }
 
 static void more_elements_than_32_bits_count(void **state) {
@@ -166,6 +177,7 @@ int main(void) {
         cmocka_unit_test(a_map_after_a_filter_sees_only_survivors),
         cmocka_unit_test(other_calls_take_a_filter),
         cmocka_unit_test(expand_yields_in_order),
+        cmocka_unit_test(expand_takes_large_elements_and_rare_yields),
         cmocka_unit_test(more_elements_than_32_bits_count),
         cmocka_unit_test(bad_input_is_named),
     };

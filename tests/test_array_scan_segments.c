@@ -70,7 +70,27 @@ static void many_segments_beside_a_giant(void **state) {
     cuts c = {offsets[COUNT - 1], COUNT, offsets};
     assert_ok(kiln_define(*state, affine_source));
     check_segments(*state, 1, c, KILN_INCLUSIVE, false);
+    check_segments(*state, 2, c, KILN_EXCLUSIVE, true);
     check_segments(*state, 1, c, KILN_WITH_TOTAL | KILN_REVERSE, true);
+}
+
+/* The two differ only in the length of the axis. */
+static void equal_segments_of_longer_axes(void **state) {
+    for (int length = 6; length <= 12; length += 6) {
+        kiln_array *ones = kiln_full(*state, "int", KILN_SHAPE(length), 1);
+        kiln_array *offsets = offsets_of(*state, CUTS(length, length - 6, length - 3, length));
+        assert_elements(int, kiln_scan_segments("+", 0, ones, offsets, KILN_EXCLUSIVE), i % 3);
+    }
+}
+
+static void a_long_float_sum_stays_accurate(void **state) {
+    enum { LENGTH = 20000000 };
+    kiln_array *ones = kiln_full(*state, "float", KILN_SHAPE(LENGTH), 1);
+    kiln_array *sums =
+        kiln_scan_segments("+", KILN_NONE, ones, offsets_of(*state, CUTS(LENGTH, 0, LENGTH)), KILN_INCLUSIVE);
+    float last;
+    assert_ok(kiln_read(kiln_slice(sums, 0, LENGTH - 1, LENGTH, 1), &last, sizeof last));
+    assert_in_range((int)last, LENGTH - 200, LENGTH + 200);
 }
 
 static void check_fails(kiln_device *dev, cuts c, int mode, const char *message) {
@@ -106,6 +126,8 @@ int main(void) {
         cmocka_unit_test(empty_segments_and_elements_left_out),
         cmocka_unit_test(no_segments_or_no_elements),
         cmocka_unit_test(many_segments_beside_a_giant),
+        cmocka_unit_test(equal_segments_of_longer_axes),
+        cmocka_unit_test(a_long_float_sum_stays_accurate),
         cmocka_unit_test(bad_offsets_are_named),
     };
     return RUN_ON_EACH_DEVICE(tests);

@@ -60,20 +60,21 @@ kiln_array *kiln_compress(kiln_array *mask, kiln_array *a) {
         kept ? kiln__compact(builder, kiln__ravel(builder, values), kiln__ravel(builder, kept)) : NULL);
 }
 
-/* Launches the work for `offsets` too. Their own total could wrap round to a likely number. */
-static bool counts_are_sound(kiln__call *call, kiln__node *counts, kiln__node *offsets) {
+/* Sums the counts as doubles, since their own total could wrap round to a likely number. Launches the work
+ * for `beside` too. */
+static bool sum_counts(kiln__call *call, kiln__node *counts, kiln__node *beside, double *total) {
     kiln__builder *builder = &call->builder;
     kiln__node *real = kiln__cast(builder, counts, kiln__type_arithmetic(KILN__REAL, sizeof(double)));
     kiln__node *fewest = kiln__fold(builder, kiln__builtin("min"), real, 0);
     kiln__node *sum = kiln__fold(builder, kiln__builtin("+"), real, 0);
-    double least, total;
+    double least;
     if (!fewest || !sum ||
-        kiln__compute(call->evaluator, 3, (kiln__node *[]){offsets, fewest, sum}) != KILN_OK ||
-        kiln__call_read(call, fewest, &least) != KILN_OK || kiln__call_read(call, sum, &total) != KILN_OK)
+        kiln__compute(call->evaluator, 3, (kiln__node *[]){beside, fewest, sum}) != KILN_OK ||
+        kiln__call_read(call, fewest, &least) != KILN_OK || kiln__call_read(call, sum, total) != KILN_OK)
         return false;
     if (least < 0)
         return kiln__reject("an element cannot yield %.0f results", least);
-    return total < 0x1p62 || kiln__reject("%.0f results are too many", total);
+    return *total < 0x1p53 || kiln__reject("%.0f results are too many", *total);
 }
 
 /* Where each element's results start, and then how many there are in all. */
@@ -82,22 +83,26 @@ static kiln__node *lay_out_results(kiln__call *call, kiln__node *counts, int64_t
     kiln__node *offsets =
         kiln__scan_with_total(builder, kiln__builtin("+"), kiln__cast(builder, counts, kiln__int64()),
                               kiln__integer(builder, kiln__int64(), 0), 0, 0);
-    if (!offsets || (counts->size && !counts_are_sound(call, counts, offsets)))
+    double sum;
+    if (!offsets || (counts->size && !sum_counts(call, counts, offsets, &sum)))
         return NULL;
     return kiln__call_read(call, kiln__slice(builder, offsets, 0, counts->size, 1, 1), total) == KILN_OK
                ? offsets
                : NULL;
 }
 
+/* For each result, its element and its number among that element's. */
+typedef struct copies {
+    kiln__node *values, *numbers;
+} copies;
+
 /* Each element writes its place at its first result, and a running maximum carries that to the others. */
-static kiln__node *expand(kiln__call *call, const char *count_fn, const char *element_fn, kiln__node *a) {
+static copies copy_by_scan(kiln__call *call, kiln__node *a, kiln__node *counts) {
     kiln__builder *builder = &call->builder;
-    kiln__node *counts = measure_each(call, count_fn, a, kiln__type_is_integer, "an integer");
-    const kiln__function *fn = counts ? kiln__call_function(call, element_fn) : NULL;
     int64_t total;
-    kiln__node *offsets = fn ? lay_out_results(call, counts, &total) : NULL;
+    kiln__node *offsets = lay_out_results(call, counts, &total);
     if (!offsets)
-        return NULL;
+        return (copies){0};
     const kiln__type *place = kiln__counter_type(a->size);
     kiln__form results = kiln__vector_shape(total);
     kiln__node *starts = kiln__slice(builder, offsets, 0, 0, a->size, 1);
@@ -112,10 +117,45 @@ static kiln__node *expand(kiln__call *call, const char *count_fn, const char *el
     kiln__node *owners = kiln__scan(builder, kiln__builtin("max"), firsts, NULL, 0, KILN_INCLUSIVE);
     kiln__node *k = kiln__arithmetic(builder, "-", kiln__position(builder, kiln__int64(), &results),
                                      kiln__gather(builder, offsets, owners, true));
+    return (copies){kiln__gather(builder, a, owners, true), k};
+}
+
+static copies copy_by_skeleton(kiln__call *call, kiln__node *a, kiln__node *counts) {
+    static const kiln__function first_copy = {.functor = "kiln::first_copy",
+                                              .header = "kiln/array/numbered.cuh",
+                                              .label = "numbered copies",
+                                              .typed = true};
+    kiln__builder *builder = &call->builder;
+    const kiln__field members[] = {{.name = "value", .type = a->form.type},
+                                   {.name = "number", .type = kiln__int64()}};
+    const kiln__type *numbered =
+        kiln__record_type(&builder->graph->functions, "kiln::numbered", first_copy.header, 2, members);
+    double total;
+    if (!numbered || !sum_counts(call, counts, counts, &total))
+        return (copies){0};
+    kiln__form form = {.type = numbered,
+                       .dims = {(int64_t)total},
+                       .op = KILN__SEGMENTS,
+                       .rank = 1,
+                       .mode = KILN__SEGMENTS_EXPAND};
+    kiln__node *firsts = kiln__apply(builder, &first_copy, numbered, 1, &a);
+    kiln__node *all = firsts ? kiln__make(builder, &form, KILN__NODES(firsts, counts)) : NULL;
+    return (copies){kiln__field_of(builder, all, &numbered->fields[0]),
+                    kiln__field_of(builder, all, &numbered->fields[1])};
+}
+
+static kiln__node *expand(kiln__call *call, const char *count_fn, const char *element_fn, kiln__node *a) {
+    kiln__node *counts = measure_each(call, count_fn, a, kiln__type_is_integer, "an integer");
+    const kiln__function *fn = counts ? kiln__call_function(call, element_fn) : NULL;
+    if (!fn)
+        return NULL;
+    bool has_skeleton = a->size && call->dev->traits.skeletons == KILN__CPU_SKELETONS;
+    copies made = has_skeleton ? copy_by_skeleton(call, a, counts) : copy_by_scan(call, a, counts);
     if (!fn->functor && fn->head.param_count == 2 && kiln__type_is_integer(fn->params[1].type))
-        k = kiln__cast(builder, k, fn->params[1].type);
-    return kiln__call_apply(call, fn, 2, (kiln__node *[]){kiln__gather(builder, a, owners, true), k}, 0, NULL,
-                            NULL);
+        made.numbers = kiln__cast(&call->builder, made.numbers, fn->params[1].type);
+    return made.values && made.numbers
+               ? kiln__call_apply(call, fn, 2, (kiln__node *[]){made.values, made.numbers}, 0, NULL, NULL)
+               : NULL;
 }
 
 kiln_array *kiln_expand(const char *count_fn, const char *element_fn, kiln_array *a) {

@@ -1,4 +1,5 @@
-/* Segmented folds, which have a skeleton, and segmented scans, which are plain scans of flagged elements. */
+/* Segmented folds, which have a skeleton, and segmented scans, which are plain scans of flagged elements but
+ * for the CPU's forward ones. */
 #include "array/calls/call.h"
 
 #include <inttypes.h>
@@ -151,6 +152,20 @@ static kiln__node *seed_heads(kiln__builder *builder, const kiln__combiner *comb
     return kiln__select(builder, heads, seeded, data);
 }
 
+static kiln__node *scan_by_skeleton(kiln__builder *builder, const kiln__combiner *combiner, const segments *s,
+                                    kiln__node *data, int mode) {
+    kiln__form form = kiln__form_like(&data->form, KILN__SEGMENTS);
+    form.fn = combiner->fn->code ? combiner->fn->code : combiner->fn;
+    form.axis = (int16_t)s->axis;
+    form.mode = mode & KILN_EXCLUSIVE ? KILN__SEGMENTS_EXCLUSIVE : KILN__SEGMENTS_INCLUSIVE;
+    form.start = s->data->form.dims[s->axis];
+    if (!combiner->init)
+        return kiln__make(builder, &form, KILN__NODES(data, s->offsets));
+    kiln__form rows = kiln__shape_with(&combiner->init->form, s->axis, 1);
+    kiln__node *init = kiln__broadcast(builder, kiln__reshape(builder, combiner->init, &rows), &form);
+    return init ? kiln__make(builder, &form, KILN__NODES(data, s->offsets, init)) : NULL;
+}
+
 static kiln__node *scan_segments(kiln__call *call, const char *fn, const kiln_arg *init, segments *s,
                                  int mode) {
     kiln__builder *builder = &call->builder;
@@ -159,10 +174,13 @@ static kiln__node *scan_segments(kiln__call *call, const char *fn, const kiln_ar
     kiln__combiner combiner;
     int64_t ends[2];
     if (!kiln__call_combiner(call, fn, init, s->data, &rows, &combiner) ||
-        !kiln__scan_mode_check(mode, &combiner) || !read_ends(call, s, ends) || !split_offsets(builder, s))
+        !kiln__scan_mode_check(mode, &combiner) || !read_ends(call, s, ends))
         return NULL;
-    kiln__node *heads = mark_heads(call, s, ends, mode);
     kiln__node *data = kiln__slice(builder, s->data, s->axis, ends[0], ends[1] - ends[0], 1);
+    if (data && data->size && call->dev->traits.skeletons == KILN__CPU_SKELETONS &&
+        !(mode & (KILN_REVERSE | KILN_WITH_TOTAL)))
+        return scan_by_skeleton(builder, &combiner, s, data, mode);
+    kiln__node *heads = split_offsets(builder, s) ? mark_heads(call, s, ends, mode) : NULL;
     const kiln__field members[] = {{.name = "value", .type = s->data->form.type},
                                    {.name = "starts", .type = kiln__bool()}};
     const kiln__type *flagged =

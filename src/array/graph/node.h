@@ -28,13 +28,22 @@ typedef enum kiln__op {
     /* Collectives need a skeleton of their own. */
     KILN__FOLD,
     KILN__SCAN,     /* (array, init): `mode` has KILN_EXCLUSIVE and KILN_REVERSE; init is one for each row */
-    KILN__SEGMENTS, /* (array, offsets, init) */
+    KILN__SEGMENTS, /* (array, offsets, init): `mode` is a kiln__segments_mode */
     KILN__SCATTER,  /* (base, indices, values, mask) */
     KILN__COMPACT,  /* (values, mask): its shape is an upper bound, and it is never another node's input */
     KILN__SORT      /* `mode` may be KILN__SORT_POSITIONS */
 } kiln__op;
 
 enum { KILN__TRUSTED = 1, KILN__SORT_POSITIONS = 1 };
+
+/* Only the CPU has skeletons for more than the fold. A scan's array starts at the first offset, and `start`
+ * is the length of the axis that it was cut from. An expansion takes counts in place of offsets. */
+typedef enum kiln__segments_mode {
+    KILN__SEGMENTS_FOLD,
+    KILN__SEGMENTS_INCLUSIVE,
+    KILN__SEGMENTS_EXCLUSIVE,
+    KILN__SEGMENTS_EXPAND
+} kiln__segments_mode;
 
 /* All that says what a node does, but its inputs. It is hashed as bytes, so it has no padding. */
 typedef struct kiln__form {

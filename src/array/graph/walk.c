@@ -192,6 +192,8 @@ static void add_operation(kiln__walk *walk, const kiln__node *node) {
                                  : (uint64_t)form->start);
     if (form->op == KILN__SLICE)
         add_word(walk, (uint64_t)form->step);
+    if (form->op == KILN__SEGMENTS)
+        add_word(walk, (uint64_t)form->start);
     for (int axis = 0; axis < form->rank && (form->op == KILN__PERMUTE || form->op == KILN__WINDOW); axis++)
         add_word(walk, (uint64_t)form->order[axis]);
     for (int k = 0; k < node->input_count; k++)

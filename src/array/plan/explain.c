@@ -13,7 +13,15 @@ static const char *const op_names[] = {[KILN__POSITION] = "index",  [KILN__APPLY
                                        [KILN__SCATTER] = "scatter", [KILN__COMPACT] = "filter",
                                        [KILN__SORT] = "sort"};
 
+static const char *name_of(const kiln__form *form) {
+    if (form->op != KILN__SEGMENTS || form->mode == KILN__SEGMENTS_FOLD)
+        return op_names[form->op];
+    return form->mode == KILN__SEGMENTS_EXPAND ? "expand" : "segmented scan";
+}
+
 const char *kiln__stage_name(const kiln__stage *stage) {
+    if (stage->kind == KILN__SEGMENTS)
+        return name_of(&stage->operands[0]->form);
     return stage->pass ? "stencil" : op_names[stage->kind];
 }
 
@@ -29,7 +37,7 @@ static void list_operations(kiln__planner *planner, kiln__term *term, kiln__text
     const char *detail = term->form.fn      ? term->form.fn->label
                          : term->form.field ? term->form.field->name
                                             : NULL;
-    kiln__text_printf(out, "  fuses   %s%s%s\n", op_names[term->form.op], detail ? ": " : "",
+    kiln__text_printf(out, "  fuses   %s%s%s\n", name_of(&term->form), detail ? ": " : "",
                       detail ? detail : "");
 }
 

@@ -136,7 +136,7 @@ static bool runs_as_one(const kiln__stage *stage, const kiln__term *term) {
         domain.length != stage->domain.length || domain.inner != stage->domain.inner)
         return false;
     switch (term->form.op) {
-    case KILN__SEGMENTS:
+    case KILN__SEGMENTS: return term->form.mode == KILN__SEGMENTS_FOLD && same_inputs(term, other, 1);
     case KILN__COMPACT: return same_inputs(term, other, 1);
     case KILN__SCATTER: return same_inputs(term, other, 1) && same_inputs(term, other, 3);
     default: return term->form.op != KILN__SORT;
