@@ -199,6 +199,22 @@ WITH_EACH_HABIT(reads_a_sum_each_step)
 WITH_EACH_HABIT(reads_one_of_three_states)
 WITH_EACH_HABIT(reads_a_frame_now_and_then)
 
+/* Each difference is lazy, has a handle, and refers to two states. */
+static void a_convergence_loop_without_a_scope_holds_few_states(void **state) {
+    enum { STEPS = 100 };
+    kiln_array *u = ramp(*state, N), *early = NULL;
+    for (int step = 0; step < STEPS; step++) {
+        kiln_array *next = kiln_map("+", u, step), *change = kiln_map("-", next, u);
+        assert_true(read_float(kiln_max(change, 0)) == (float)step);
+        early = step == STEPS / 2 ? change : early;
+        assert_ok(kiln_set(&u, next));
+    }
+    assert_at_most(kiln_stats_of(*state).peak_bytes, 14 * BYTES + SCRATCH);
+    assert_at_most(launches(*state), 2 * STEPS);
+    assert_elements(float, u, i % 8 + STEPS * (STEPS - 1) / 2);
+    assert_elements(float, early, STEPS / 2);
+}
+
 static void a_forgotten_handle_still_has_its_value(void **state) {
     enum { STEPS = 40 };
     kiln_array *history[STEPS + 1] = {ramp(*state, N)};
@@ -227,6 +243,7 @@ int main(void) {
         cmocka_unit_test(reads_a_frame_now_and_then_with_set),
         cmocka_unit_test(reads_a_frame_now_and_then_with_release),
         cmocka_unit_test(reads_a_frame_now_and_then_with_forgotten_handles),
+        cmocka_unit_test(a_convergence_loop_without_a_scope_holds_few_states),
         cmocka_unit_test(a_forgotten_handle_still_has_its_value),
     };
     turn_disk_cache_off();

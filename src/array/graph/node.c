@@ -208,6 +208,7 @@ void kiln__node_release(kiln__graph *graph, kiln__node *node) {
             kiln__buffer_release(graph->dev, node->buffer);
         if (node->length)
             kiln__buffer_release(graph->dev, node->length);
+        graph->orphans -= node->orphan;
         kiln__verdict_release(node->verdict);
         deallocate(graph, node);
     }

@@ -69,6 +69,7 @@ typedef struct kiln__node {
     int depth;           /* of the recipe */
     bool shareable;
     bool oversized;
+    bool orphan;  /* a loop's old state, which only lazy arrays kept alive when it was last used */
     bool seen;    /* an evaluation has computed it without keeping it */
     bool carried; /* it follows from a loop's earlier state */
 
@@ -96,6 +97,7 @@ typedef struct kiln__graph {
     kiln__node *spares;
     kiln__node *unused; /* freed nodes of the usual size, since loops make thousands a millisecond */
     int unused_count;
+    int orphans;
     uint64_t serial, spare_round;
 } kiln__graph;
 

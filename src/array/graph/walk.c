@@ -133,10 +133,15 @@ static size_t affordable_bytes(const kiln__walk *walk) {
     return most;
 }
 
+static bool must_keep(const kiln__node *node) {
+    return node->form.op == KILN__SCATTER ||
+           (node->form.op == KILN__FOLD && kiln__node_bytes(node) <= SMALL_FOLD_BYTES);
+}
+
 static kiln__keeping choose_keeping(const kiln__visit *visit, bool frugal, size_t affordable) {
     const kiln__node *node = visit->node;
     size_t bytes = kiln__node_bytes(node);
-    if (node->form.op == KILN__SCATTER || (node->form.op == KILN__FOLD && bytes <= SMALL_FOLD_BYTES))
+    if (must_keep(node))
         return KILN__KEEP;
     if (frugal || bytes > affordable || visit->work == 0 || node->form.op == KILN__WINDOW)
         return KILN__DROP;
@@ -157,7 +162,8 @@ static bool is_former_state(const kiln__visit *visit, size_t affordable) {
     return node->rewrites && !node->handles && visit->work >= COSTLY && kiln__node_bytes(node) <= affordable;
 }
 
-static void decide(kiln__walk *walk, bool frugal) {
+static void decide(kiln__walk *walk, const kiln__walk_request *request) {
+    bool frugal = request->frugal;
     size_t affordable = affordable_bytes(walk);
     bool takes_former = !frugal;
     for (int i = walk->count - 1; i >= 0; i--) {
@@ -169,6 +175,8 @@ static void decide(kiln__walk *walk, bool frugal) {
             bool former = takes_former && is_former_state(visit, affordable);
             takes_former &= !former;
             visit->keeping = former ? KILN__KEEP : choose_keeping(visit, frugal, affordable);
+            if (request->forgetful && visit->keeping && !must_keep(node))
+                visit->keeping = KILN__KEEP_SPARE;
         }
         if (visit->survives && visit->keeping != KILN__KEEP)
             for (int k = 0; k < inputs_of(node); k++)
@@ -217,10 +225,10 @@ static void make_key(kiln__walk *walk) {
     walk->key = kiln__digest_add(walk->key, walk->words, walk->word_count * sizeof *walk->words);
 }
 
-static kiln_status keep_root(kiln__walk *walk, kiln__node *root) {
+static kiln_status keep_root(kiln__walk *walk, kiln__node *root, kiln__keeping keeping) {
     kiln_status status = visit_all(walk, root);
     if (status == KILN_OK)
-        walk->visits[root->visit].keeping = KILN__KEEP;
+        walk->visits[root->visit].keeping = keeping;
     return status;
 }
 
@@ -236,16 +244,16 @@ kiln_status kiln__walk_run(kiln__walk *walk, const kiln__walk_request *request) 
     kiln_status status = KILN_OK;
     for (size_t i = 0; i < request->root_count && status == KILN_OK; i++)
         if (!kiln__node_is_ready(request->roots[i]))
-            status = keep_root(walk, request->roots[i]);
+            status = keep_root(walk, request->roots[i], KILN__KEEP);
     for (size_t i = 0; i < request->state_count && status == KILN_OK && !request->frugal; i++) {
         kiln__node *state = request->states[i];
         if (state->walk != walk->serial && state->carried && shares_work(walk, state) &&
             kiln__node_bytes(state) <= affordable_bytes(walk))
-            status = keep_root(walk, state);
+            status = keep_root(walk, state, request->forgetful ? KILN__KEEP_SPARE : KILN__KEEP);
     }
     if (status != KILN_OK)
         return status;
-    decide(walk, request->frugal);
+    decide(walk, request);
     make_key(walk);
     return KILN_OK;
 }

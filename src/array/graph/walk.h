@@ -37,6 +37,7 @@ typedef struct kiln__walk_request {
     size_t root_count, state_count;
     kiln__node *const *roots, *const *states;
     bool frugal;
+    bool forgetful; /* old states pile up under handles that nobody releases, so new ones must be spare */
 } kiln__walk_request;
 
 kiln_status kiln__walk_run(kiln__walk *walk, const kiln__walk_request *request);

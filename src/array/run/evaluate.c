@@ -9,6 +9,9 @@
  */
 enum { SPARE_GRACE = 1 };
 
+/* More than the states of any one loop, whose last values a body's own temporaries may still hold. */
+enum { MANY_ORPHANS = 6 };
+
 void kiln__evaluator_init(kiln__evaluator *evaluator, kiln_device *dev) {
     evaluator->graph.dev = dev;
     kiln__mutex_init(&evaluator->graph.lock);
@@ -183,6 +186,11 @@ static void store_results(kiln__evaluator *evaluator, const kiln__schedule *sche
     for (int i = 0; i < walk->count; i++) {
         kiln__node *node = walk->visits[i].node;
         node->seen = !walk->visits[i].ready && node->input_count > 0;
+        if (node->form.op == KILN__STORED && walk->visits[i].survives && node->carried && !node->handles &&
+            !node->orphan && node->size > 1) {
+            node->orphan = true;
+            graph->orphans++;
+        }
         if (spares && walk->visits[i].ready)
             node->superseded = graph->spare_round;
     }
@@ -259,7 +267,9 @@ static kiln_status walk_from(kiln__evaluator *evaluator, size_t count, kiln__nod
     kiln__node *few[16], **sources = count <= 16 ? few : malloc(count * sizeof(kiln__node *));
     if (!sources)
         return kiln__fail_memory();
-    kiln__walk_request request = {0, evaluator->state_count, sources, evaluator->states, frugal};
+    kiln__walk_request request = {0,       evaluator->state_count,
+                                  sources, evaluator->states,
+                                  frugal,  evaluator->graph.orphans >= MANY_ORPHANS};
     for (size_t i = 0; i < count; i++)
         if ((sources[request.root_count] = source_of(roots[i])))
             request.root_count++;

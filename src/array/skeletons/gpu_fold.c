@@ -5,9 +5,10 @@ enum {
     WARP = 32,
     THREADS = 256,
     WAVES = 4, /* of blocks, where the input has that many */
-    ROW_SHARE = 16,
-    MAX_STEPS = 32,          /* of one running total, which bounds a float sum's error */
-    PARTIALS_PER_STRAND = 8, /* as in the skeleton */
+    ROW_SHARE = 8,
+    LONGEST_CACHED_ROW = 16384, /* of which four fit in a multiprocessor's cache */
+    MAX_STEPS = 32,             /* of one running total, which bounds a float sum's error */
+    PARTIALS_PER_STRAND = 8,    /* as in the skeleton */
     MAX_SHARED_ITEM = 128,
     MAX_TOTALS = 32, /* bytes, for the rows of one thread */
     MANY_ROWS = 1024,
@@ -165,15 +166,16 @@ void kiln__gpu_fold(kiln__emitter *emitter, const kiln__stage *stage) {
  */
 void kiln__gpu_rows(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
-    int64_t length = stage->domain.length, share = kiln__tuned("row_share", ROW_SHARE);
-    int64_t strands = kiln__clamp(kiln__power_below(length / share), 2, kiln__tuned("row_most", 512));
-    shape s = {.threads = kiln__most(strands, kiln__tuned("row_threads", THREADS)),
+    int64_t length = stage->domain.length;
+    int64_t strands =
+        kiln__clamp(kiln__power_below(length / ROW_SHARE), 2, length < LONGEST_CACHED_ROW ? 512 : 1024);
+    shape s = {.threads = kiln__most(strands, THREADS),
                .lanes = kiln__least(kiln__gpu_lanes(code), kiln__power_below(length / strands))};
     s.lanes = length % s.lanes && code->commutative ? 1 : s.lanes;
     s.slots = s.threads / strands;
     s.in_warp = kiln__least(strands, WARP);
     kiln__code_lanes(code, KILN__COLUMN, (int)s.lanes);
-    s.unroll = unroll_for(code, s.lanes, kiln__tuned("row_unroll", s.lanes == 1 && code->large ? 8 : 4));
+    s.unroll = unroll_for(code, s.lanes, code->large ? kiln__most(ROW_SHARE / s.lanes, 1) : 2);
     if (!code->commutative || (stage->kind == KILN__FOLD && !code->large)) {
         launch_fold(code, s, steps_of(code, s));
         return;
@@ -185,5 +187,5 @@ void kiln__gpu_rows(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code_launch(
         code, &(kiln__geometry){"kiln/gpu/rows.cuh",
                                 stage->kind == KILN__FOLD ? "kiln::gpu::fold_rows" : "kiln::gpu::map_rows",
-                                groups_of(code, s), (int)s.threads, (int)kiln__tuned("row_blocks", 0), 0});
+                                groups_of(code, s), (int)s.threads, 0, 0});
 }

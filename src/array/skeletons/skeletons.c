@@ -1,10 +1,5 @@
 #include "array/skeletons/skeletons.h"
 
-#include "base/system.h"
-
-#include <stdlib.h>
-#include <string.h>
-
 static kiln__skeleton *const skeletons[][2] = {
     [KILN__APPLY] = {kiln__gpu_map, kiln__host_map},
     [KILN__WINDOW] = {kiln__gpu_stencil, kiln__host_stencil},
@@ -38,14 +33,4 @@ int kiln__gpu_lanes(const kiln__code *code) {
            lanes * (int64_t)side->widest_step > 64)
         lanes /= 2;
     return code->large ? (int)lanes : 1;
-}
-
-int64_t kiln__tuned(const char *name, int64_t usual) {
-    size_t length = strlen(name);
-    for (const char *at = kiln__environment("KILN_TUNE"); at; at = strchr(at, ',')) {
-        at += *at == ',';
-        if (strncmp(at, name, length) == 0 && at[length] == '=')
-            return strtoll(at + length + 1, NULL, 10);
-    }
-    return usual;
 }

@@ -51,7 +51,4 @@ static inline int64_t kiln__host_tasks(int64_t elements, int cost, int64_t most)
     return tasks > 16 ? tasks - tasks % 16 : tasks;
 }
 
-/* For trying variants: the value that $KILN_TUNE ("name=value,...") gives, or else `usual`. */
-int64_t kiln__tuned(const char *name, int64_t usual);
-
 #endif
