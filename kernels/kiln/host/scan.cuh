@@ -12,7 +12,9 @@ namespace kiln::host {
 template <class S> struct scanner {
     using index = typename S::index;
     using Item = typename S::Item;
-    static constexpr int run = sizeof(Item) <= 32 ? 64 : 8;
+    // A recurrence's product of factors starts afresh in each run. In a long one it decays to denormals,
+    // which some processors take a hundred times as long over.
+    static constexpr int run = sizeof(Item) <= 4 ? 64 : sizeof(Item) <= 32 ? 32 : 8;
 
     const typename S::Args a; // a copy that no store can reach
     index layer, top, count;  // the tile's rows start at `top` of this layer
