@@ -43,28 +43,31 @@ template <class S> struct expander {
         return {i, place};
     }
 
+    KILN_INLINE void copy(cursor at, index count, Value *values, index *numbers) const {
+        const Value value = element<S>(a, 0, at.element).v0.value;
+        for (index k = 0; k < count; k++)
+            assign(values[k], value);
+        for (index k = 0; k < count; k++)
+            numbers[k] = at.copy + k;
+    }
+
     // Makes `wanted` copies or up to `ahead` more, and says how many.
     KILN_INLINE index fill(cursor &at, index wanted, Value *values, index *numbers) const {
         index held = 0;
-        KILN_SERIAL for (; held < wanted; at = {at.element + 1, 0}) {
-            const Value value = element<S>(a, 0, at.element).v0.value;
+        KILN_SERIAL while (held < wanted) {
             const index left = index(a.counts[at.element]) - at.copy;
-            const auto copy = [&](index from, index to) {
-                for (index k = from; k < to; k++)
-                    assign(values[held + k], value);
-                for (index k = from; k < to; k++)
-                    numbers[held + k] = at.copy + k;
-            };
-            copy(0, ahead);
-            if (__builtin_expect(left > ahead, 0)) {
+            if (at.copy > 0 || left > ahead) {
                 const index taken = least(left, wanted - held);
-                copy(ahead, taken);
-                if (taken < left) {
-                    at.copy += taken;
-                    return wanted;
-                }
+                copy(at, taken, values + held, numbers + held);
+                held += taken;
+                at = taken < left ? cursor{at.element, at.copy + taken} : cursor{at.element + 1, 0};
+                continue;
             }
-            held += left;
+            KILN_SERIAL for (; held < wanted && index(a.counts[at.element]) <= ahead; at.element++) {
+                const index count = index(a.counts[at.element]);
+                copy({at.element, 0}, ahead, values + held, numbers + held);
+                held += count;
+            }
         }
         return held;
     }

@@ -60,13 +60,15 @@ kiln_array *kiln_compress(kiln_array *mask, kiln_array *a) {
         kept ? kiln__compact(builder, kiln__ravel(builder, values), kiln__ravel(builder, kept)) : NULL);
 }
 
-/* Sums the counts as doubles, since their own total could wrap round to a likely number. Launches the work
- * for `beside` too. */
-static bool sum_counts(kiln__call *call, kiln__node *counts, kiln__node *beside, double *total) {
+static const kiln__type *real_type(void) { return kiln__type_arithmetic(KILN__REAL, sizeof(double)); }
+
+/* Sums the counts as `type`, which must not wrap round. Launches the work for `beside` too. */
+static bool sum_counts(kiln__call *call, kiln__node *counts, const kiln__type *type, kiln__node *beside,
+                       double *total) {
     kiln__builder *builder = &call->builder;
-    kiln__node *real = kiln__cast(builder, counts, kiln__type_arithmetic(KILN__REAL, sizeof(double)));
-    kiln__node *fewest = kiln__fold(builder, kiln__builtin("min"), real, 0);
-    kiln__node *sum = kiln__fold(builder, kiln__builtin("+"), real, 0);
+    kiln__node *wide = kiln__cast(builder, counts, type);
+    kiln__node *fewest = kiln__cast(builder, kiln__fold(builder, kiln__builtin("min"), wide, 0), real_type());
+    kiln__node *sum = kiln__cast(builder, kiln__fold(builder, kiln__builtin("+"), wide, 0), real_type());
     double least;
     if (!fewest || !sum ||
         kiln__compute(call->evaluator, 3, (kiln__node *[]){beside, fewest, sum}) != KILN_OK ||
@@ -84,7 +86,7 @@ static kiln__node *lay_out_results(kiln__call *call, kiln__node *counts, int64_t
         kiln__scan_with_total(builder, kiln__builtin("+"), kiln__cast(builder, counts, kiln__int64()),
                               kiln__integer(builder, kiln__int64(), 0), 0, 0);
     double sum;
-    if (!offsets || (counts->size && !sum_counts(call, counts, offsets, &sum)))
+    if (!offsets || (counts->size && !sum_counts(call, counts, real_type(), offsets, &sum)))
         return NULL;
     return kiln__call_read(call, kiln__slice(builder, offsets, 0, counts->size, 1, 1), total) == KILN_OK
                ? offsets
@@ -130,8 +132,9 @@ static copies copy_by_skeleton(kiln__call *call, kiln__node *a, kiln__node *coun
                                    {.name = "number", .type = kiln__int64()}};
     const kiln__type *numbered =
         kiln__record_type(&builder->graph->functions, "kiln::numbered", first_copy.header, 2, members);
+    bool may_wrap = counts->form.type->size > sizeof(int32_t) || counts->size > INT32_MAX;
     double total;
-    if (!numbered || !sum_counts(call, counts, counts, &total))
+    if (!numbered || !sum_counts(call, counts, may_wrap ? real_type() : kiln__int64(), counts, &total))
         return (copies){0};
     kiln__form form = {.type = numbered,
                        .dims = {(int64_t)total},
