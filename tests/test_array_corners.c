@@ -10,7 +10,17 @@ static void a_later_kernel_knows_a_reductions_state(void **state) {
     assert_elements(int64_t, sums, 18 + 10 * i);
 }
 
+static void opening_the_best_device_leaves_the_last_failure_alone(void **state) {
+    assert_null(kiln_zeros(*state, "no_such_type", KILN_SHAPE(1)));
+    kiln_device *best = kiln_open(NULL);
+    assert_made(best);
+    assert_error_has("no_such_type");
+    kiln_close(best);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_later_kernel_knows_a_reductions_state)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(opening_the_best_device_leaves_the_last_failure_alone),
+        cmocka_unit_test(a_later_kernel_knows_a_reductions_state)};
     return RUN_ON_EACH_DEVICE(tests);
 }

@@ -98,8 +98,15 @@ static bool read_ordinal(const char *text, int *ordinal) {
 kiln_device *kiln__device_open(const char *name) {
     kiln__log_configure();
     const char *origin = name ? "" : " in $KILN_DEVICE";
-    if (!name && !(name = kiln__environment("KILN_DEVICE")))
-        return open_best();
+    if (!name && !(name = kiln__environment("KILN_DEVICE"))) {
+        /* A GPU that was passed over is no failure of the caller's. */
+        kiln__failure *before = kiln__failure_save();
+        kiln_device *dev = open_best();
+        if (dev)
+            kiln__failure_raise(before);
+        kiln__failure_release(before);
+        return dev;
+    }
     for (const kiln__backend *const *backend = kiln__backends; *backend; backend++) {
         size_t length = strlen((*backend)->name);
         int ordinal;
