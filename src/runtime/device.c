@@ -34,8 +34,7 @@ static void free_device(kiln_device *dev) {
 }
 
 static kiln_status start_device(kiln_device *dev, bool *found) {
-    if (!(dev->workers = kiln__workers_new()) || kiln__images_open(dev))
-        return kiln__last_status();
+
     int count = dev->backend->count();
     *found = count != 0;
     if (count <= 0)
@@ -43,6 +42,9 @@ static kiln_status start_device(kiln_device *dev, bool *found) {
     if (dev->ordinal >= count)
         return kiln__fail(KILN_ERROR_UNAVAILABLE, "there is no device %s:%d: found %d, counted from 0",
                           dev->backend->name, dev->ordinal, count);
+    /* Loading a compiler slows the driver's own start, so it overlaps the context's instead. */
+    if (!(dev->workers = kiln__workers_new()) || kiln__images_open(dev))
+        return kiln__last_status();
     if (!(dev->context = dev->backend->open(dev->ordinal, &dev->traits)) || kiln__streams_open(dev) ||
         kiln__memory_open(dev) || kiln__programs_open(dev) || !(dev->definitions = kiln__definitions_new()))
         return kiln__last_status();
