@@ -211,8 +211,8 @@ static void a_convergence_loop_without_a_scope_holds_few_states(void **state) {
     }
     assert_at_most(kiln_stats_of(*state).peak_bytes, 14 * BYTES + SCRATCH);
     assert_at_most(launches(*state), 2 * STEPS);
-    assert_elements(float, u, i % 8 + STEPS * (STEPS - 1) / 2);
-    assert_elements(float, early, STEPS / 2);
+    assert_elements(float, u, i % 8 + STEPS * (STEPS - 1) / 2.0);
+    assert_elements(float, early, STEPS / 2.0);
 }
 
 static void a_forgotten_handle_still_has_its_value(void **state) {
