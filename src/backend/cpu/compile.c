@@ -161,8 +161,10 @@ static const char *const clang_flags[] = {"-ffunction-sections",
                                           NULL};
 
 /* Code that runs off the end of a function with a result would run whatever follows it. The check costs
- * speed, so only a unit that the compiler has warned of gets it. */
-static const char *const return_flags[] = {"-fsanitize=return", "-DKILN__CHECKS_RETURNS", NULL};
+ * speed, so only a unit that the compiler has warned of gets it. Its handler must be the unit's own, even in
+ * a host that has UBSan's. */
+static const char *const return_flags[] = {"-fsanitize=return", "-DKILN__CHECKS_RETURNS", "-Wl,-Bsymbolic",
+                                           NULL};
 
 /* NVRTC's options, without their dashes, so that one list of flags serves every device. A name that ends in
  * '=' takes any value. Each becomes `host`, or nothing. */
