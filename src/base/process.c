@@ -148,11 +148,14 @@ static kiln_status judge(const char *name, const outcome *result, int *exit_code
 kiln_status kiln__process_run(const char *const *argv, double seconds, kiln__text *output, int *exit_code) {
     *exit_code = -1;
     char **environment = environment_in_c_locale();
-    outcome *result = mmap(NULL, sizeof *result, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    /* ThreadSanitizer forgets only whole pages, and would pin these writes on the next library loaded here.
+     */
+    size_t page = (size_t)getpagesize();
+    outcome *result = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (!environment || result == MAP_FAILED) {
         free(environment);
         if (result != MAP_FAILED)
-            munmap(result, sizeof *result);
+            munmap(result, page);
         return kiln__fail_memory();
     }
 
@@ -173,7 +176,7 @@ kiln_status kiln__process_run(const char *const *argv, double seconds, kiln__tex
         status = judge(argv[0], result, exit_code);
     if (ends[0] >= 0)
         close(ends[0]);
-    munmap(result, sizeof *result);
+    munmap(result, page);
     free(environment);
     return status == KILN_OK ? kiln__text_status(output) : status;
 }
