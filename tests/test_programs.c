@@ -226,7 +226,6 @@ static void generated_programs_are_shared_and_dumped(void **state) {
     unsetenv("KILN_DUMP_DIR");
     assert_ptr_equal(kiln__program_generate(*state, source, "two"), p);
     assert_made(kiln__program_main(p));
-    assert_true(kiln__program_ready(p));
     assert_int_not_equal(rmdir(dir), 0);
 
     uint64_t before = compiles(*state);

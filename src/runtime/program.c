@@ -334,8 +334,6 @@ kiln_program *kiln__program_generate(kiln_device *dev, const char *source, const
     return program;
 }
 
-bool kiln__program_ready(kiln_program *program) { return program->first.ready; }
-
 kiln__entry *kiln__program_main(kiln_program *program) {
     if (!program) {
         kiln__fail_null("kiln");

@@ -12,9 +12,6 @@ kiln_program *kiln__program_generate(kiln_device *dev, const char *source, const
  * its expressions are inlined and unrolled. */
 #define KILN__UNCONTRACTED "/* --fmad=false */\n"
 
-/* Whether kiln__program_main would return without waiting. */
-bool kiln__program_ready(kiln_program *program);
-
 /* Waits for the compile. NULL, with the compiler's message, if it failed. */
 kiln__entry *kiln__program_main(kiln_program *program);
 

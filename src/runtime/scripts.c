@@ -1,5 +1,6 @@
 #include "runtime/scripts.h"
 
+#include "base/integers.h"
 #include "base/log.h"
 #include "runtime/arguments.h"
 #include "runtime/parts.h"
@@ -17,11 +18,9 @@ typedef struct kiln__tape_entry {
     size_t argument_bytes;
 } kiln__tape_entry;
 
-static size_t round_up(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
-
 /* A type's alignment divides its size. */
 static size_t place_after(size_t offset, size_t size) {
-    return round_up(offset, (size_t)1 << __builtin_ctzll(size | ARGUMENT_ALIGNMENT));
+    return kiln__align(offset, (size_t)1 << __builtin_ctzll(size | ARGUMENT_ALIGNMENT));
 }
 
 static bool make_room(kiln__tape *tape) {
@@ -42,8 +41,8 @@ static kiln_status add(kiln__tape *tape, const kiln__launch *launch, size_t coun
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++)
         bytes = place_after(bytes, sizes[i]) + sizes[i];
-    bytes = round_up(bytes, sizeof(void *));
-    size_t whole = round_up(bytes + (count + 1) * sizeof(void *), ARGUMENT_ALIGNMENT);
+    bytes = kiln__align(bytes, sizeof(void *));
+    size_t whole = kiln__align(bytes + (count + 1) * sizeof(void *), ARGUMENT_ALIGNMENT);
     char *block = make_room(tape) ? aligned_alloc(ARGUMENT_ALIGNMENT, whole) : NULL;
     if (!block)
         return kiln__fail_memory();

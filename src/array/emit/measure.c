@@ -53,7 +53,6 @@ void kiln__side_measure(kiln__side *side) {
                               ? 0
                               : (size_t)llabs(value->args[0]->stride[KILN__COLUMN]) * value->type->size;
             side->widest_step = step > side->widest_step ? step : side->widest_step;
-            side->load_count++;
             side->loaded_bytes += value->type->size;
             note_element(side, value->type);
         }

@@ -31,8 +31,7 @@ typedef struct kiln__side {
 
     /* What a skeleton chooses its shape by. */
     int cost;              /* instructions for each element, roughly */
-    int load_count;        /* of the loads that change from one element to the next */
-    size_t loaded_bytes;   /* by those */
+    size_t loaded_bytes;   /* by the loads that change from one element to the next */
     size_t narrowest;      /* the smallest element that is loaded or stored */
     int64_t largest;       /* the most elements in any array or index space */
     size_t widest_step;    /* in bytes, of a load, from one column to the next */

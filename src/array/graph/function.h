@@ -2,6 +2,7 @@
 #ifndef KILN_ARRAY_FUNCTION_H
 #define KILN_ARRAY_FUNCTION_H
 
+#include "base/integers.h"
 #include "runtime/types.h"
 
 typedef struct kiln__parameter {
@@ -45,8 +46,6 @@ typedef struct kiln__functions {
     kiln__arena arena;
     kiln__table known;
 } kiln__functions;
-
-static inline size_t kiln__align(size_t bytes, size_t align) { return (bytes + align - 1) / align * align; }
 
 void kiln__functions_free(kiln__functions *functions);
 

@@ -15,14 +15,6 @@ kiln__skeleton kiln__gpu_map, kiln__gpu_fold, kiln__gpu_rows, kiln__gpu_scan, ki
 kiln__skeleton kiln__host_map, kiln__host_fold, kiln__host_scan, kiln__host_segments, kiln__host_scatter,
     kiln__host_filter, kiln__host_sort, kiln__host_stencil;
 
-static inline int64_t kiln__ceil_divide(int64_t a, int64_t b) { return (a + b - 1) / b; }
-static inline int64_t kiln__round_up(int64_t a, int64_t b) { return kiln__ceil_divide(a, b) * b; }
-static inline int64_t kiln__least(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t kiln__most(int64_t a, int64_t b) { return a > b ? a : b; }
-static inline int64_t kiln__clamp(int64_t a, int64_t low, int64_t high) {
-    return kiln__most(low, kiln__least(a, high));
-}
-
 /* Powers of two, and at least 1. */
 static inline int64_t kiln__power_below(int64_t a) {
     return a < 1 ? 1 : INT64_C(1) << (63 - __builtin_clzll((uint64_t)a));

@@ -3,6 +3,7 @@
 #include "backend/cpu/cpu.h"
 
 #include "base/host.h"
+#include "base/integers.h"
 #include "base/thread.h"
 #include "base/workers.h"
 
@@ -165,17 +166,15 @@ static kiln_status launch(kiln__context *context, kiln__queue *queue, const kiln
 /* Arrays that all began on a huge page would meet in the same cache sets, so each begins a little way in. */
 enum { STAGGER_BYTES = 4096 + 512, STAGGERS = 16 };
 
-static size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
-
 static void *allocate(kiln__context *context, kiln__queue *queue, size_t bytes) {
     (void)queue;
     device *dev = (device *)context;
     char *address = NULL;
     if (bytes < KILN__HUGE_PAGE) {
-        address = aligned_alloc(ALIGNMENT, round_up(bytes ? bytes : 1, ALIGNMENT));
+        address = aligned_alloc(ALIGNMENT, kiln__align(bytes ? bytes : 1, ALIGNMENT));
     } else if (bytes <= dev->traits.memory_bytes) {
         size_t lead = dev->large_allocations++ % STAGGERS * STAGGER_BYTES;
-        address = kiln__pages_dense(round_up(lead + bytes, KILN__HUGE_PAGE));
+        address = kiln__pages_dense(kiln__align(lead + bytes, KILN__HUGE_PAGE));
         address = address ? address + lead : NULL;
     }
     if (!address)
@@ -189,14 +188,14 @@ static void deallocate(kiln__context *context, kiln__queue *queue, void *address
     if (bytes < KILN__HUGE_PAGE)
         free(address);
     else if (address)
-        kiln__pages_free((char *)address - lead, round_up(lead + bytes, KILN__HUGE_PAGE));
+        kiln__pages_free((char *)address - lead, kiln__align(lead + bytes, KILN__HUGE_PAGE));
 }
 
 static void trim(kiln__context *context) { (void)context; }
 
 static void *allocate_pinned(kiln__context *context, size_t bytes) {
     void *address = bytes <= ((device *)context)->traits.memory_bytes
-                        ? aligned_alloc(ALIGNMENT, round_up(bytes ? bytes : 1, ALIGNMENT))
+                        ? aligned_alloc(ALIGNMENT, kiln__align(bytes ? bytes : 1, ALIGNMENT))
                         : NULL;
     if (!address)
         kiln__fail(KILN_ERROR_MEMORY, "cannot allocate %zu bytes of host memory", bytes);
@@ -229,7 +228,7 @@ static kiln_status copy(kiln__context *context, kiln__queue *queue, void *to, co
     (void)context, (void)queue;
     size_t worthwhile = (bytes >> 19) + 1, cores = (size_t)kiln__team_size();
     size_t members = worthwhile < cores ? worthwhile : cores;
-    transfer t = {to, from, bytes, round_up(bytes / members + 1, ALIGNMENT)};
+    transfer t = {to, from, bytes, kiln__align(bytes / members + 1, ALIGNMENT)};
     if (to != from)
         kiln__team_run((int)members, move_share, &t);
     return KILN_OK;
