@@ -121,10 +121,7 @@ function(kiln_add_subfolders folder)
 endfunction()
 
 if(KILN_PROGRAMS)
-  kiln_add_programs(examples *.c example_ examples)
-  foreach(example IN LISTS examples)
-    target_link_libraries(${example} PRIVATE kiln_static m)
-  endforeach()
+  add_subdirectory(examples)
 
   kiln_add_programs(bench *.c bench_ benchmarks)
   foreach(benchmark IN LISTS benchmarks)

@@ -15,11 +15,15 @@ PYTHON ?= python3
 COMPARE ?=
 JOBS ?= $(shell nproc)
 
-PACKAGES = g++ cmake ninja-build pkg-config libxxhash-dev libcmocka-dev
+CORE_PACKAGES = g++ cmake ninja-build pkg-config libxxhash-dev libcmocka-dev
+PACKAGES = $(CORE_PACKAGES) libpng-dev
 LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv shellcheck
 BENCHMARKS = $(basename $(wildcard bench/*.c))
 
 .PHONY: all configure demo test bench lint install clean
+
+# Only the tests and the optional parts need the rest.
+demo install: PACKAGES = $(CORE_PACKAGES)
 
 all: configure
 	cmake --build "$(BUILD)" -j $(JOBS)

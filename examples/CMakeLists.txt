@@ -1,0 +1,30 @@
+# One program for each examples/*.c. Those that need a package are left out where it is missing.
+
+add_library(examples_common STATIC common/example.c)
+target_include_directories(examples_common PUBLIC .)
+target_link_libraries(examples_common PUBLIC kiln_static m)
+
+find_package(PNG 1.6.23 QUIET)
+if(PNG_FOUND)
+  add_library(examples_pictures STATIC common/picture.c)
+  target_link_libraries(examples_pictures PUBLIC examples_common PRIVATE PNG::PNG)
+else()
+  message(STATUS "Leaving out the examples that make pictures: install libpng-dev")
+endif()
+
+set(with_pictures mandelbrot)
+file(GLOB files CONFIGURE_DEPENDS *.c)
+foreach(file IN LISTS files)
+  cmake_path(GET file STEM name)
+  set(library examples_common)
+  if(name IN_LIST with_pictures)
+    set(library examples_pictures)
+  endif()
+  if(TARGET ${library})
+    add_executable(example_${name} ${file})
+    set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+    target_link_libraries(example_${name} PRIVATE ${library})
+  endif()
+endforeach()
+
+kiln_add_subfolders(examples)
