@@ -47,7 +47,7 @@ bench: all
 	for benchmark in $(BENCHMARKS); do "$(BUILD)/$$benchmark" || exit; done
 	$(PYTHON) bench/programs/compare.py "$(BUILD)/bench/programs" --out "$(BUILD)/bench" $(COMPARE)
 
-lint: configure
+lint: all
 	@.ci/packages $(LINT_PACKAGES)
 	.ci/lint "$(BUILD)"
 
