@@ -1,12 +1,29 @@
 /* A list of blocks, newest first. Blocks start small and double, so a small job makes one small malloc. */
 #include "base/arena.h"
 
+#include "base/integers.h"
+
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_BLOCK = 4000, LARGEST_BLOCK = 1 << 20, FIRST_ITEMS = 4 };
+enum { FIRST_ITEMS = 4 };
+
+/* ASan sees an overrun only at the end of a block, so there each allocation has its own. */
+#if defined(__SANITIZE_ADDRESS__)
+#define EXACT_BLOCKS
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define EXACT_BLOCKS
+#endif
+#endif
+
+#ifdef EXACT_BLOCKS
+enum { FIRST_BLOCK = 0, LARGEST_BLOCK = 0, ALIGNMENT = 1 };
+#else
+enum { FIRST_BLOCK = 4000, LARGEST_BLOCK = 1 << 20, ALIGNMENT = alignof(max_align_t) };
+#endif
 
 struct kiln__arena_block {
     struct kiln__arena_block *next;
@@ -25,7 +42,7 @@ void *kiln__arena_alloc(kiln__arena *arena, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 4)
         return run_out(arena);
-    bytes = (bytes + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    bytes = kiln__align(bytes, ALIGNMENT);
 
     struct kiln__arena_block *block = arena->blocks;
     if (!block || bytes > block->capacity - block->used) {

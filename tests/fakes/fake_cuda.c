@@ -70,9 +70,11 @@ static void *pointer(kiln__cu_address address) { return (void *)(uintptr_t)addre
 static kiln__cu_stream or_default(kiln__cu_stream stream) { return stream ? stream : streams; }
 static result misuse(result code) { return fake_cuda.misuses++, code; }
 
-static result begin(void) {
+static result refused(const char *call) { return fake_cuda.refusal ? fake_cuda.refusal(call) : 0; }
+
+static result begin(const char *call) {
     pthread_mutex_lock(&lock);
-    return current != &primary ? misuse(NO_CONTEXT) : fake_cuda.fault;
+    return current != &primary ? misuse(NO_CONTEXT) : fake_cuda.fault ? fake_cuda.fault : refused(call);
 }
 
 static result end(result code) {
@@ -82,7 +84,7 @@ static result end(result code) {
 
 /* The body of a call that needs a working context. */
 #define CALL(...)                                                                                            \
-    result code = begin();                                                                                   \
+    result code = begin(__func__);                                                                           \
     if (!code)                                                                                               \
         code = (__VA_ARGS__);                                                                                \
     return end(code)
@@ -195,6 +197,8 @@ static result cuDeviceGetAttribute(int *value, unsigned which, int device) {
 /* ---- Modules and launches ---- */
 
 static result load(kiln__cu_module *module, const char *image) {
+    if (fake_cuda.takes_any_image)
+        return *module = make(sizeof **module), fake_cuda.modules++, 0;
     if (memcmp(image, "\177ELF", 4) != 0 && !(fake_cuda.loaded_ptx = strstr(image, ".entry") != NULL))
         return misuse(INVALID);
     *module = make(sizeof **module);

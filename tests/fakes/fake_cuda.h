@@ -17,6 +17,8 @@ typedef struct fake_controls {
     unsigned start_result, context_result, graph_result, pin_result;
     const char *missing_function;
     size_t memory_bytes;
+    int takes_any_image;
+    unsigned (*refusal)(const char *call); /* NULL, or asked before each call: 0 lets it run */
 
     /* Kept by the fake. */
     unsigned fault;
