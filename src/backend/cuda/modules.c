@@ -19,7 +19,7 @@ static kiln_status fail_damaged(void) {
 
 /* In a mangled name, a long long is Lx, then n if it is negative, its digits, and E. */
 const int64_t **kiln__cuda_read_answers(kiln__arena *arena, const char *symbol, size_t question_count) {
-    int64_t *numbers = KILN__NEW(arena, int64_t, strlen(symbol) / 4 + 1);
+    int64_t *numbers = KILN__NEW(arena, int64_t, strlen(symbol) / 2 + 1);
     const int64_t **answers = KILN__NEW(arena, const int64_t *, question_count + 1);
     if (!numbers || !answers)
         return NULL;
@@ -44,7 +44,8 @@ static kiln_status read_image(kiln__module *module, kiln__span image) {
     if (image.length <= sizeof *header || image.start[image.length - 1])
         return fail_damaged();
     memcpy(header, image.start, sizeof *header);
-    if (header->code_bytes >= image.length - sizeof *header)
+    if (header->code_bytes >= image.length - sizeof *header ||
+        (header->kernel_count | header->variable_count | header->question_count) / 2 > image.length)
         return fail_damaged();
     kiln__span names = {image.start + sizeof *header + header->code_bytes,
                         image.length - sizeof *header - header->code_bytes};
