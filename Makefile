@@ -16,7 +16,7 @@ COMPARE ?=
 JOBS ?= $(shell nproc)
 
 CORE_PACKAGES = g++ cmake ninja-build pkg-config libxxhash-dev libcmocka-dev
-PACKAGES = $(CORE_PACKAGES) libpng-dev
+PACKAGES = $(CORE_PACKAGES) gdb libpng-dev
 LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv shellcheck
 BENCHMARKS = $(basename $(wildcard bench/*.c))
 

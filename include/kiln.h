@@ -182,6 +182,8 @@ typedef struct kiln_options {
     /* Linked with the program, on a GPU: more source (optimised across files), or by the name's ending .ptx,
      * .cubin, .fatbin, .ltoir, .o or .a. Without `data`, the name is a path to read. */
     const kiln_file *link;
+
+    bool debug; /* no optimisation, and all that gdb or cuda-gdb needs to stop at a line and show variables */
 } kiln_options;
 
 /* Starts a compile on a worker thread. An error in the source surfaces at kiln_kernel_get. */

@@ -39,6 +39,34 @@ static void a_failed_assert_names_its_line_and_thread(void **state) {
     assert_ok(run(*state, "#define NDEBUG\n" KERNEL "assert(undeclared); }", 1, 1));
 }
 
+/* `out` holds zeros, which the compiler cannot know. */
+static void a_division_never_traps(void **state) {
+    const char *source =
+        "template <class T> bool divides(int zero) {\n"
+        "    const T none = T(zero), all = T(zero - 1), top = T(T(1) << (8 * sizeof(T) - 1));\n"
+        "    volatile T by[] = {none, all, T(5)}, x[] = {T(47), top};\n"
+        "    volatile T q[3][2], r[3][2];\n"
+        "    for (int i = 0; i < 6; i++)\n"
+        "        q[i / 2][i % 2] = x[i % 2] / by[i / 2], r[i / 2][i % 2] = x[i % 2] % by[i / 2];\n"
+        "    return q[0][0] == 0 && r[0][0] == 47 && q[2][0] == 9 && r[2][0] == 2 &&\n"
+        "           (T(-1) > 0 || (q[1][1] == top && r[1][1] == 0 && q[1][0] == T(-47)));\n"
+        "}\n"
+        "template <class... T> int count(int zero) { return (divides<T>(zero) + ...); }\n" KERNEL
+        "out[1] = count<int8_t, uint8_t, short, uint16_t, int, unsigned, long, size_t, __int128_t,"
+        "               __uint128_t>(out[0]);\n"
+        "int by = 0; if (out[0]) by = out[3]; out[2] = out[1] / by; }";
+    assert_ok(run(*state, source, 1, 1));
+    assert_int_equal(results[1], 10);
+
+    const int over[] = {7, INT32_MIN, 9}, by[] = {0, -1, 2};
+    int got[3];
+    assert_ok(kiln_read(kiln_map("int (int a, int b) { return a / b; }",
+                                 kiln_upload(*state, "int", KILN_SHAPE(3), over, sizeof over),
+                                 kiln_upload(*state, "int", KILN_SHAPE(3), by, sizeof by)),
+                        got, sizeof got));
+    assert_memory_equal(got, ((int[]){0, INT32_MIN, 4}), sizeof got);
+}
+
 static void a_failure_frees_the_blocks_that_wait_for_it(void **state) {
     assert_int_equal(run(*state,
                          KERNEL "__syncthreads(); while (blockIdx.x && !atomicAdd(out, 0)) {}\n"
@@ -235,6 +263,7 @@ static void clang_works_too(void **state) {
     void *dev = open_with("KILN_CXX", "clang++");
     a_failed_assert_names_its_line_and_thread(&dev);
     a_deadlock_is_an_error(&dev);
+    a_division_never_traps(&dev);
     running_off_a_functions_end_is_an_error(&dev);
     gpu_instructions_are_errors_at_their_line(&dev);
     kiln_close(dev);
@@ -272,6 +301,7 @@ static int close_cpu(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ON_CPU(a_failed_assert_names_its_line_and_thread),
+        ON_CPU(a_division_never_traps),
         ON_CPU(a_failure_frees_the_blocks_that_wait_for_it),
         ON_CPU(running_off_a_functions_end_is_an_error),
         ON_CPU(the_callers_float_mode_does_not_reach_a_kernel),

@@ -32,7 +32,7 @@ static const char **merge(kiln__arena *arena, const char *const *own, const char
 static bool changes_the_code(const kiln_options *o) {
     return kiln__list_length(o->defines) || kiln__list_length(o->flags) ||
            kiln__list_length(o->include_dirs) || (o->headers && o->headers->name) || o->find_header ||
-           (o->link && o->link->name);
+           o->debug || (o->link && o->link->name);
 }
 
 /* Gives the first part a module, or leaves it to be compiled. */

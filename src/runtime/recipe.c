@@ -141,11 +141,13 @@ static const char **copy_list(kiln__arena *arena, const char *const *list, size_
 /* -D and -I join the options' own lists, so that kiln sees the same headers as the compiler. */
 static kiln_status read_flags(reader *r, kiln__recipe *recipe) {
     size_t count = kiln__list_length(r->options.flags), kept = 0;
-    const char **flags = copy_list(r->arena, NULL, count);
+    const char **flags = copy_list(r->arena, NULL, count + 1);
     const char **defines = copy_list(r->arena, r->options.defines, count);
     const char **dirs = copy_list(r->arena, r->options.include_dirs, count);
     if (!flags || !defines || !dirs)
         return KILN_ERROR_MEMORY;
+    if (r->options.debug)
+        flags[kept++] = "-G";
     for (const char *const *next = r->options.flags; next && *next;) {
         const char *flag = *next++;
         const char **list = strncmp(flag, "-D", 2) == 0 ? defines : strncmp(flag, "-I", 2) == 0 ? dirs : NULL;

@@ -120,10 +120,12 @@ static const char *const common_flags[] = {"-x",
 #endif
                                            NULL};
 
-/* `flatten` stops at the clones that the two IPA passes make, which would leave calls in vector loops. */
+/* `flatten` stops at the clones that the two IPA passes make, which would leave calls in vector loops. An
+ * "erroneous path", such as one that divides by zero, would become a trap. */
 static const char *const gcc_flags[] = {"-fwhole-program",
                                         "-fno-ipa-cp",
                                         "-fno-ipa-sra",
+                                        "-fno-isolate-erroneous-paths-dereference",
                                         "-fno-extern-tls-init",
                                         "-fno-diagnostics-show-caret",
                                         "-ftabstop=1",
@@ -151,20 +153,30 @@ static const char *const gcc_branch_flags[] = {"--param=max-unswitch-insns=300",
 /* clang has no attribute that inlines all that a kernel calls, and checks few pointers for overlap. */
 static const char *const clang_lane_flags[] = {"-mllvm", "-inline-threshold=3000", "-mllvm",
                                                "-runtime-memory-check-threshold=64", NULL};
-static const char *const clang_flags[] = {"-ffunction-sections",
-                                          "-Wl,--gc-sections",
-                                          "-fno-caret-diagnostics",
-                                          "-Wno-pass-failed",
-                                          "-Wno-unknown-pragmas",
-                                          "-Wno-c99-designator",
-                                          "-Wno-assume",
-                                          NULL};
+static const char *const clang_flags[] = {
+    "-ffunction-sections",
+    "-Wl,--gc-sections",
+    "-fno-caret-diagnostics",
+    "-Wno-pass-failed",
+    "-Wno-unknown-pragmas",
+    "-Wno-c99-designator",
+    "-Wno-assume",
+#ifdef __x86_64__
+    "-fno-integrated-as", /* which would pass the macros of division.cuh by */
+#endif
+    NULL};
 
 /* Code that runs off the end of a function with a result would run whatever follows it. The check costs
  * speed, so only a unit that the compiler has warned of gets it. Its handler must be the unit's own, even in
  * a host that has UBSan's. */
 static const char *const return_flags[] = {"-fsanitize=return", "-DKILN__CHECKS_RETURNS", "-Wl,-Bsymbolic",
                                            NULL};
+
+static const char *const wide_division_flags[] = {"-Wl,--wrap=__divti3,--wrap=__modti3,--wrap=__divmodti4",
+                                                  "-Wl,--wrap=__udivti3,--wrap=__umodti3,--wrap=__udivmodti4",
+                                                  NULL};
+
+static const char *const debug_flags[] = {"-O0", "-fasynchronous-unwind-tables", NULL};
 
 /* NVRTC's options, without their dashes, so that one list of flags serves every device. A name that ends in
  * '=' takes any value. Each becomes `host`, or nothing. */
@@ -215,7 +227,7 @@ typedef struct attempt {
     const kiln__cpu_compiler *compiler;
     const kiln__build *build;
     const char *folder, *output;
-    bool is_clang, is_plain, checks_returns;
+    bool is_clang, is_plain, is_debug, checks_returns;
     kiln__cpu_source source;
     size_t count;
     const char **argv;
@@ -225,6 +237,13 @@ static void add_flags(kiln__arena *arena, attempt *a, const char *const *flags) 
     for (; flags && *flags; flags++)
         if (host_flag(*flags))
             KILN__APPEND(arena, a->argv, a->count, host_flag(*flags));
+}
+
+static bool asks_for_debugging(const char *const *flags) {
+    for (; flags && *flags; flags++)
+        if (host_flag(*flags) != *flags && host_flag(*flags) && strcmp(host_flag(*flags), "-g") == 0)
+            return true;
+    return false;
 }
 
 static kiln_status write_file(const char *path, const char *text) {
@@ -254,6 +273,10 @@ static kiln_status prepare(kiln__arena *arena, void *context) {
         add_flags(arena, a, gcc_loop_flags);
     if (a->checks_returns)
         add_flags(arena, a, return_flags);
+    if (a->source.divides_wide)
+        add_flags(arena, a, wide_division_flags);
+    if (a->is_debug)
+        add_flags(arena, a, debug_flags);
     KILN__APPEND(arena, a->argv, a->count, kiln__arena_printf(arena, "-DKILN__LIBMVEC=%d", libmvec));
     if (a->is_clang && libmvec >= 22)
         KILN__APPEND(arena, a->argv, a->count, "-fveclib=libmvec");
@@ -303,6 +326,7 @@ static void copy_messages(char *words, kiln__text *log) {
 kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__build *build, kiln__text *image,
                               kiln__text *log) {
     attempt a = {.compiler = compiler, .build = build};
+    a.is_plain = a.is_debug = asks_for_debugging(build->flags);
     if (!compiler->path)
         return fail_missing(compiler);
     kiln_status status = detect_clang(compiler->path, &a.is_clang);

@@ -30,7 +30,7 @@ kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__bu
 typedef struct kiln__cpu_source {
     const char *text;
     kiln__source_file *headers; /* as many as the unit's */
-    bool uses_libm, has_loops, has_lanes, has_steady_branches;
+    bool uses_libm, divides_wide, has_loops, has_lanes, has_steady_branches;
     bool is_thrifty; /* a plain translation might compile where this one does not */
 } kiln__cpu_source;
 

@@ -7,11 +7,11 @@
 
 /* Each part uses only those before it. */
 static const char *const parts[] = {
-    "kiln/cpu/abi.h",       "kiln/cpu/core.cuh",     "kiln/cpu/vectors.cuh",     "kiln/cpu/extremes.cuh",
-    "kiln/cpu/maths.cuh",   "kiln/cpu/special.cuh",  "kiln/cpu/approximate.cuh", "kiln/cpu/rounding.cuh",
-    "kiln/cpu/bits.cuh",    "kiln/cpu/memory.cuh",   "kiln/cpu/reports.cuh",     "kiln/cpu/switch.h",
-    "kiln/cpu/waiting.cuh", "kiln/cpu/barriers.cuh", "kiln/cpu/warps.cuh",       "kiln/cpu/atomics.cuh",
-    "kiln/cpu/strides.cuh",
+    "kiln/cpu/abi.h",       "kiln/cpu/core.cuh",     "kiln/cpu/vectors.cuh",       "kiln/cpu/extremes.cuh",
+    "kiln/cpu/maths.cuh",   "kiln/cpu/special.cuh",  "kiln/cpu/approximate.cuh",   "kiln/cpu/rounding.cuh",
+    "kiln/cpu/bits.cuh",    "kiln/cpu/memory.cuh",   "kiln/cpu/reports.cuh",       "kiln/cpu/switch.h",
+    "kiln/cpu/waiting.cuh", "kiln/cpu/barriers.cuh", "kiln/cpu/warps.cuh",         "kiln/cpu/atomics.cuh",
+    "kiln/cpu/strides.cuh", "kiln/cpu/division.cuh", "kiln/cpu/wide_division.cuh",
 };
 enum { PART_COUNT = sizeof parts / sizeof *parts };
 
@@ -53,6 +53,7 @@ void kiln__cpu_prelude_write(kiln__writer *out, kiln__names *words, bool whole, 
         }
         texts[i] = text;
         source->uses_libm |= strstr(parts[i], "maths") != NULL;
+        source->divides_wide |= strstr(parts[i], "wide_division") != NULL;
         kiln__tokens tokens = kiln__tokenize(out->arena, text);
         for (kiln__token *t = tokens.first; t < tokens.end; t++)
             if (kiln__is_word(t))
