@@ -14,6 +14,14 @@
 #include <nvJitLink.h>
 #include <nvrtc.h>
 
+#if __has_include(<GL/gl.h>)
+#include <GL/gl.h>
+
+#include <cudaGLTypedefs.h>
+#else
+#define PFN_cuGraphicsGLRegisterBuffer_v3000 __typeof__(((kiln__cu_driver *)0)->cuGraphicsGLRegisterBuffer)
+#endif
+
 #define SAME_TYPE(a, b) assert_true(__builtin_types_compatible_p(a, b) && #b);
 #define SAME_PLACE(ours, mine, theirs, member)                                                               \
     assert_int_equal(offsetof(ours, mine), offsetof(theirs, member))
@@ -56,12 +64,16 @@ static void structs_match(void **state) {
     assert_int_equal(sizeof(kiln__cu_pool_properties), sizeof(CUmemPoolProps));
     SAME_PLACE(kiln__cu_pool_properties, location_type, CUmemPoolProps, location.type);
     SAME_PLACE(kiln__cu_pool_properties, location, CUmemPoolProps, location.id);
+    assert_int_equal(sizeof(kiln__cu_access), sizeof(CUmemAccessDesc));
+    SAME_PLACE(kiln__cu_access, location, CUmemAccessDesc, location.id);
+    SAME_PLACE(kiln__cu_access, flags, CUmemAccessDesc, flags);
 }
 
 /* With their layouts checked, NVIDIA's structs stand in for kiln's. */
 #define kiln__cu_launch_config CUlaunchConfig
 #define kiln__cu_node_params CUDA_KERNEL_NODE_PARAMS_v2
 #define kiln__cu_conditional_params CUgraphNodeParams
+#define kiln__cu_access CUmemAccessDesc
 #define kiln__cu_edge CUgraphEdgeData
 #define kiln__cu_pool_properties CUmemPoolProps
 

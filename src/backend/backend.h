@@ -11,6 +11,7 @@ typedef struct kiln__module kiln__module;
 typedef struct kiln__entry kiln__entry;
 typedef struct kiln__queue kiln__queue;
 typedef struct kiln__marker kiln__marker;
+typedef struct kiln__graphics kiln__graphics;
 
 typedef enum kiln__skeleton_set { KILN__GPU_SKELETONS, KILN__CPU_SKELETONS } kiln__skeleton_set;
 
@@ -211,6 +212,22 @@ typedef struct kiln__backend {
 
     kiln_status (*queue_wrap)(kiln__context *context, void *native, kiln__queue **queue);
     void *(*queue_native)(kiln__queue *queue);
+
+    /* Never waits, and is true after a fatal fault. */
+    bool (*marker_reached)(kiln__context *context, kiln__marker *marker);
+
+    /* Fails, saying why, for foreign memory that kernels cannot use. */
+    kiln_status (*check_memory)(kiln__context *context, const void *address, size_t bytes);
+
+    /* Joins the queue. Two contexts that have this can also follow each other's markers. */
+    kiln_status (*copy_from_peer)(kiln__context *context, kiln__queue *queue, void *to, kiln__context *peer,
+                                  const void *from, size_t bytes);
+
+    /* A buffer of the thread's OpenGL context. Mapping and unmapping order the queue with OpenGL's work. */
+    kiln__graphics *(*graphics_open)(kiln__context *context, unsigned gl_buffer);
+    void (*graphics_close)(kiln__context *context, kiln__graphics *graphics);
+    void *(*graphics_map)(kiln__context *context, kiln__queue *queue, kiln__graphics *graphics);
+    kiln_status (*graphics_unmap)(kiln__context *context, kiln__queue *queue, kiln__graphics *graphics);
 
     /* A context with a compiler and no device, for `inspect` and `close` alone. `inspect` compiles, and fills
      * in `binary` from `arena`, all but the log. */

@@ -2,7 +2,8 @@
  * Readers of this module see neither byte order nor Fortran order: both are undone here. */
 #include "base/npy.h"
 
-#include "base/system.h"
+#include "base/outputs.h"
+#include "base/reader.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -116,31 +117,35 @@ static kiln_status refuse(const char *path, const char *problem) {
     return kiln__fail(KILN_ERROR_FILE, "%s %s", path, problem);
 }
 
-/* Leaves `p` over the dictionary. */
-static kiln_status find_header(const char *path, kiln__span file, parser *p) {
+/* Reads the dictionary, and gives where the elements start. */
+static kiln_status read_header(const kiln__reader *reader, kiln__text *dictionary, size_t *end) {
     static const char cut[] = "is cut short inside its .npy header";
-    const unsigned char *bytes = (const unsigned char *)file.start;
-    if (file.length == 0)
+    const char *path = reader->path;
+    unsigned char bytes[VERSION_END + 4];
+    if (kiln__reader_read(reader, 0, bytes, reader->size < sizeof bytes ? reader->size : sizeof bytes))
+        return KILN_ERROR_FILE;
+    if (reader->size == 0)
         return refuse(path, "is empty");
-    if (file.length >= 4 && !memcmp(bytes, "PK\3\4", 4))
+    if (reader->size >= 4 && !memcmp(bytes, "PK\3\4", 4))
         return refuse(path, "is a .npz archive; unzip it, or save one array with numpy.save");
-    if (memcmp(bytes, MAGIC, file.length < MAGIC_BYTES ? file.length : MAGIC_BYTES) != 0)
+    if (memcmp(bytes, MAGIC, reader->size < MAGIC_BYTES ? reader->size : MAGIC_BYTES) != 0)
         return refuse(path, "is not a .npy file; write one with numpy.save");
-    if (file.length < VERSION_END)
+    if (reader->size < VERSION_END)
         return refuse(path, cut);
     int major = bytes[MAGIC_BYTES], minor = bytes[MAGIC_BYTES + 1];
     if (major < 1 || major > 3 || minor != 0)
         return kiln__fail(KILN_ERROR_FILE, "%s has the unsupported .npy version %d.%d", path, major, minor);
 
     size_t start = VERSION_END + (major == 1 ? 2 : 4), length = 0;
-    if (file.length < start)
+    if (reader->size < start)
         return refuse(path, cut);
     for (size_t at = start; at-- > VERSION_END;)
         length = length << 8 | bytes[at];
-    if (length > file.length - start)
+    if (length > reader->size - start)
         return refuse(path, cut);
-    *p = (parser){file.start + start, file.start + start + length};
-    return KILN_OK;
+    *end = start + length;
+    char *text = kiln__text_extend(dictionary, length);
+    return text ? kiln__reader_read(reader, start, text, length) : kiln__fail_memory();
 }
 
 static const dtype *find_dtype(const char *path, kiln__span descr, bool *swapped) {
@@ -173,91 +178,187 @@ static bool count_bytes(const kiln_shape *shape, size_t size, size_t *bytes) {
     return empty || !overflow;
 }
 
-static void swap_words(char *data, size_t bytes, size_t word) {
-    for (char *at = data; at < data + bytes; at += word) {
-        for (size_t low = 0, high = word - 1; low < high; low++, high--) {
-            char kept = at[low];
-            at[low] = at[high];
-            at[high] = kept;
-        }
+#define SWAP_ALL(bits)                                                                                       \
+    for (uint##bits##_t *at = data; at < (uint##bits##_t *)data + bytes / word; at++)                        \
+    *at = __builtin_bswap##bits(*at)
+
+static void swap_words(void *data, size_t bytes, size_t word) {
+    if (word == 2)
+        SWAP_ALL(16);
+    if (word == 4)
+        SWAP_ALL(32);
+    if (word == 8)
+        SWAP_ALL(64);
+}
+
+/* Elements on their way from Fortran order. */
+typedef struct box {
+    char *to;
+    const char *from;
+    int64_t extents[KILN_MAX_RANK];
+} box;
+
+typedef struct reversal {
+    int rank;
+    size_t size, to_steps[KILN_MAX_RANK], from_steps[KILN_MAX_RANK];
+} reversal;
+
+static inline void copy_line(char *to, const char *from, int64_t count, size_t step, size_t size) {
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + (size_t)i * size, from + (size_t)i * step, size);
+}
+
+static void copy_box(const reversal *r, const box *b, int axis, char *to, const char *from) {
+    int64_t count = b->extents[axis];
+    size_t step = r->from_steps[axis];
+    if (axis < r->rank - 1) {
+        for (int64_t i = 0; i < count; i++)
+            copy_box(r, b, axis + 1, to + (size_t)i * r->to_steps[axis], from + (size_t)i * step);
+        return;
+    }
+    /* A size that the compiler knows makes each copy one move. */
+    switch (r->size) {
+    case 1: copy_line(to, from, count, step, 1); break;
+    case 2: copy_line(to, from, count, step, 2); break;
+    case 4: copy_line(to, from, count, step, 4); break;
+    case 8: copy_line(to, from, count, step, 8); break;
+    default: copy_line(to, from, count, step, 16);
     }
 }
 
-static void copy_from_fortran_order(const kiln__npy *array, size_t size, const char *from) {
-    const kiln_shape *shape = &array->shape;
-    size_t strides[KILN_MAX_RANK] = {0}, offset = 0;
-    int64_t index[KILN_MAX_RANK] = {0};
-    for (int axis = 0; axis < shape->rank; axis++)
-        strides[axis] = axis == 0 ? size : strides[axis - 1] * (size_t)shape->dims[axis - 1];
-    for (size_t done = 0; done < array->bytes; done += size) {
-        memcpy((char *)array->data + done, from + offset, size);
-        for (int axis = shape->rank - 1; axis >= 0; axis--) {
-            offset += strides[axis];
-            if (++index[axis] < shape->dims[axis])
-                break;
-            offset -= strides[axis] * (size_t)index[axis];
-            index[axis] = 0;
-        }
+/* Halves the longest axis until both sides of a box stay in the cache. */
+static void reverse_axes(const reversal *r, box b) {
+    enum { BOX_ELEMENTS = 1024 };
+    int longest = 0;
+    int64_t count = 1;
+    for (int axis = 0; axis < r->rank; axis++) {
+        count *= b.extents[axis];
+        longest = b.extents[axis] > b.extents[longest] ? axis : longest;
     }
+    if (count <= BOX_ELEMENTS) {
+        copy_box(r, &b, 0, b.to, b.from);
+        return;
+    }
+    box rest = b;
+    b.extents[longest] /= 2;
+    rest.extents[longest] -= b.extents[longest];
+    rest.to += (size_t)b.extents[longest] * r->to_steps[longest];
+    rest.from += (size_t)b.extents[longest] * r->from_steps[longest];
+    reverse_axes(r, b);
+    reverse_axes(r, rest);
 }
 
-/* May take over the file's memory. */
-static kiln_status decode(const char *path, kiln__text *file, kiln__npy *array) {
-    parser p = {file->data, file->data};
-    description found = {0};
-    kiln_status status = find_header(path, (kiln__span){file->data, file->length}, &p);
+struct kiln__npy_file {
+    kiln__reader reader;
+    description found;
+    const dtype *element;
+    bool swapped;
+    size_t start, bytes;
+};
+
+static kiln_status read_fortran_order(const kiln__npy_file *file, void *data) {
+    const kiln_shape *shape = &file->found.shape;
+    char *columns = malloc(file->bytes);
+    if (!columns)
+        return kiln__fail_memory();
+    reversal r = {.rank = shape->rank, .size = file->element->size};
+    box whole = {.to = data, .from = columns};
+    size_t ahead = r.size;
+    for (int axis = 0; axis < shape->rank; axis++) {
+        whole.extents[axis] = shape->dims[axis];
+        r.from_steps[axis] = ahead;
+        ahead *= (size_t)shape->dims[axis];
+        r.to_steps[axis] = file->bytes / ahead * r.size;
+    }
+    kiln_status status = kiln__reader_read(&file->reader, file->start, columns, file->bytes);
+    if (status == KILN_OK)
+        reverse_axes(&r, whole);
+    free(columns);
+    return status;
+}
+
+kiln_status kiln__npy_fill(kiln__npy_file *file, void *data) {
+    size_t bytes = file->bytes;
+    if (bytes == 0)
+        return KILN_OK;
+    kiln_status status = file->found.fortran_order && file->found.shape.rank > 1
+                             ? read_fortran_order(file, data)
+                             : kiln__reader_read(&file->reader, file->start, data, bytes);
     if (status != KILN_OK)
         return status;
-    if (!take_description(&p, &found))
-        return refuse(path, found.structured
-                                ? "has an unsupported, structured dtype; save each field by itself"
-                                : "has a damaged .npy header");
-    bool swapped;
-    const dtype *element = find_dtype(path, found.descr, &swapped);
-    if (!element)
-        return KILN_ERROR_FILE;
-    if (found.shape.rank > KILN_MAX_RANK)
-        return kiln__fail(KILN_ERROR_FILE, "%s has %d axes, and more than %d are unsupported", path,
-                          found.shape.rank, KILN_MAX_RANK);
-
-    size_t bytes, present = (size_t)(file->data + file->length - p.end);
-    if (!count_bytes(&found.shape, element->size, &bytes))
-        return refuse(path, "has a damaged .npy header: its shape is too large to exist");
-    if (present != bytes)
-        return kiln__fail(KILN_ERROR_FILE, "%s %s: its shape needs %zu bytes of data, and it has %zu", path,
-                          present < bytes ? "is cut short" : "holds more than one array, or is damaged",
-                          bytes, present);
-
-    *array = (kiln__npy){element->type, found.shape, NULL, bytes};
-    if (found.fortran_order && bytes > 0) {
-        array->data = malloc(bytes);
-        if (!array->data)
-            return kiln__fail_memory();
-        copy_from_fortran_order(array, element->size, p.end);
-    } else {
-        array->data = memmove(file->data, p.end, bytes);
-        *file = (kiln__text){0};
-    }
-    if (swapped)
-        swap_words(array->data, bytes, element->word);
+    if (file->swapped)
+        swap_words(data, bytes, file->element->word);
     /* NumPy takes any byte as a bool; C does not. */
-    if (element->code[0] == 'b')
-        for (char *at = array->data; at < (char *)array->data + bytes; at++)
+    if (file->element->code[0] == 'b')
+        for (char *at = data; at < (char *)data + bytes; at++)
             *at = *at != 0;
     return KILN_OK;
 }
 
-kiln_status kiln__npy_read(const char *path, kiln__npy *array) {
+/* ---- Files ---- */
+
+static kiln_status understand(kiln__npy_file *file, const kiln__text *dictionary) {
+    const char *path = file->reader.path;
+    description *found = &file->found;
+    if (!take_description(&(parser){dictionary->data, dictionary->data + dictionary->length}, found))
+        return refuse(path, found->structured
+                                ? "has an unsupported, structured dtype; save each field by itself"
+                                : "has a damaged .npy header");
+    if (!(file->element = find_dtype(path, found->descr, &file->swapped)))
+        return KILN_ERROR_FILE;
+    if (found->shape.rank > KILN_MAX_RANK)
+        return kiln__fail(KILN_ERROR_FILE, "%s has %d axes, and more than %d are unsupported", path,
+                          found->shape.rank, KILN_MAX_RANK);
+    if (!count_bytes(&found->shape, file->element->size, &file->bytes))
+        return refuse(path, "has a damaged .npy header: its shape is too large to exist");
+    size_t present = file->reader.size - file->start;
+    if (present != file->bytes)
+        return kiln__fail(KILN_ERROR_FILE, "%s %s: its shape needs %zu bytes of data, and it has %zu", path,
+                          present < file->bytes ? "is cut short" : "holds more than one array, or is damaged",
+                          file->bytes, present);
+    return KILN_OK;
+}
+
+kiln__npy_file *kiln__npy_open(const char *path, kiln__npy *array) {
     *array = (kiln__npy){0};
-    kiln__text file = {0};
-    kiln_status status = kiln__file_read(path, &file);
-    if (status == KILN_OK)
-        status = decode(path, &file, array);
-    kiln__text_free(&file);
+    kiln__npy_file *file = calloc(1, sizeof *file);
+    if (!file) {
+        kiln__fail_memory();
+        return NULL;
+    }
+    kiln__text dictionary = {0};
+    if (kiln__reader_open(&file->reader, path) || read_header(&file->reader, &dictionary, &file->start) ||
+        understand(file, &dictionary) || !file->element) {
+        kiln__npy_close(file);
+        file = NULL;
+    } else {
+        *array = (kiln__npy){file->element->type, file->found.shape, NULL, file->bytes};
+    }
+    kiln__text_free(&dictionary);
+    return file;
+}
+
+void kiln__npy_close(kiln__npy_file *file) {
+    if (file)
+        kiln__reader_close(&file->reader);
+    free(file);
+}
+
+kiln_status kiln__npy_read(const char *path, kiln__npy *array) {
+    kiln__npy_file *file = kiln__npy_open(path, array);
+    if (!file)
+        return kiln__last_status();
+    array->data = calloc(array->bytes + 1, 1);
+    kiln_status status = array->data ? kiln__npy_fill(file, array->data) : kiln__fail_memory();
+    kiln__npy_close(file);
+    if (status != KILN_OK) {
+        free(array->data);
+        *array = (kiln__npy){0};
+    }
     return status;
 }
 
-kiln_status kiln__npy_header(const char *type, const kiln_shape *shape, kiln__text *header) {
+kiln_status kiln__npy_describe(const char *type, int rank, const int64_t *dims, kiln__text *header) {
     const dtype *element = dtypes;
     while (element->type && strcmp(element->type, type) != 0)
         element++;
@@ -268,9 +369,9 @@ kiln_status kiln__npy_header(const char *type, const kiln_shape *shape, kiln__te
     kiln__text_append(header, MAGIC "\1\0\0\0", dictionary - start);
     kiln__text_printf(header, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
                       element->size == 1 ? '|' : HOST_ORDER, element->code);
-    for (int axis = 0; axis < shape->rank; axis++)
-        kiln__text_printf(header, "%s%" PRId64, axis ? ", " : "", shape->dims[axis]);
-    kiln__text_add(header, shape->rank == 1 ? ",), }" : "), }");
+    for (int axis = 0; axis < rank; axis++)
+        kiln__text_printf(header, "%s%" PRId64, axis ? ", " : "", dims[axis]);
+    kiln__text_add(header, rank == 1 ? ",), }" : "), }");
     int padding = HEADER_ALIGNMENT - 1 - (int)((header->length - start) % HEADER_ALIGNMENT);
     kiln__text_printf(header, "%*s\n", padding, "");
     if (!header->failed) {
@@ -279,4 +380,12 @@ kiln_status kiln__npy_header(const char *type, const kiln_shape *shape, kiln__te
         header->data[dictionary - 1] = (char)(length >> 8);
     }
     return kiln__text_status(header);
+}
+
+kiln_status kiln__npy_write(const char *path, kiln__span header, kiln__span elements) {
+    char *place = kiln__output_resolve(path);
+    kiln_status status =
+        place ? kiln__outputs_replace(1, &(kiln__output){place, header, elements}) : kiln__last_status();
+    free(place);
+    return status;
 }

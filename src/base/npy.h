@@ -14,7 +14,19 @@ typedef struct kiln__npy {
 
 kiln_status kiln__npy_read(const char *path, kiln__npy *array);
 
+/* The same in steps, for a caller who has a place for the elements: opening fills in all but `data`. */
+typedef struct kiln__npy_file kiln__npy_file;
+kiln__npy_file *kiln__npy_open(const char *path, kiln__npy *array);
+kiln_status kiln__npy_fill(kiln__npy_file *file, void *data);
+void kiln__npy_close(kiln__npy_file *file); /* NULL is ignored */
+
 /* Appends what precedes the elements in a file. It fails for a type that NumPy lacks. */
-kiln_status kiln__npy_header(const char *type, const kiln_shape *shape, kiln__text *header);
+kiln_status kiln__npy_describe(const char *type, int rank, const int64_t *dims, kiln__text *header);
+static inline kiln_status kiln__npy_header(const char *type, const kiln_shape *shape, kiln__text *header) {
+    return kiln__npy_describe(type, shape->rank, shape->dims, header);
+}
+
+/* Replaces the file whole, or not at all. */
+kiln_status kiln__npy_write(const char *path, kiln__span header, kiln__span elements);
 
 #endif

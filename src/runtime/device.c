@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "base/workers.h"
 #include "runtime/definitions.h"
+#include "runtime/foreign.h"
 #include "runtime/images.h"
 #include "runtime/memory.h"
 #include "runtime/parts.h"
@@ -60,6 +61,7 @@ static kiln_device *open_device(const kiln__backend *backend, int ordinal, bool 
     }
     dev->backend = backend;
     dev->ordinal = ordinal;
+    dev->references = 1;
     dev->fork_count = kiln__fork_count();
     kiln__mutex_init(&dev->failure_lock);
     if (start_device(dev, found) == KILN_OK)
@@ -121,11 +123,24 @@ kiln_device *kiln__device_open(const char *name) {
     return NULL;
 }
 
+static void finish_work(kiln_device *dev) {
+    kiln__device_wait(dev);
+    kiln__foreign_collect(dev);
+}
+
+void kiln__device_release(kiln_device *dev) {
+    if (atomic_fetch_sub(&dev->references, 1) > 1)
+        return;
+    if (dev->retired)
+        finish_work(dev);
+    free_device(dev);
+}
+
 void kiln__device_close(kiln_device *dev) {
     if (!dev || kiln__device_inherited(dev))
         return;
-    kiln__device_wait(dev);
-    free_device(dev);
+    finish_work(dev);
+    kiln__device_release(dev);
 }
 
 kiln_status kiln__device_check(const kiln_device *dev, const char *call) {

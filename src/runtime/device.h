@@ -23,6 +23,8 @@ struct kiln_device {
     struct kiln__programs *programs;
     struct kiln__streams *streams;
     struct kiln__memory *memory;
+    _Atomic(struct kiln__foreign *) retired;
+    atomic_int references;
     _Atomic uint64_t compiles, cache_hits, launches;
     kiln__mutex failure_lock;
     kiln__failure *last_failure;
@@ -32,6 +34,13 @@ kiln_device *kiln__device_open(const char *name);
 
 /* Waits, and ends every program, stream and event. Buffers and replays must have been released. */
 void kiln__device_close(kiln_device *dev);
+
+/* For one who keeps a buffer beyond the close: the device's end is put off until the release. */
+static inline kiln_device *kiln__device_retain(kiln_device *dev) {
+    dev->references++;
+    return dev;
+}
+void kiln__device_release(kiln_device *dev);
 
 /* Whether the device was opened before a fork that made this process. Its locks may then be held for good. */
 static inline bool kiln__device_inherited(const kiln_device *dev) {

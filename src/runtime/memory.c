@@ -4,9 +4,11 @@
  * reused, which gives a loop the same addresses on each pass. */
 #include "runtime/memory.h"
 
+#include "runtime/foreign.h"
 #include "runtime/streams.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define MIB ((size_t)1 << 20)
 #define SMALL_BLOCK MIB
@@ -175,6 +177,7 @@ kiln__buffer *kiln__buffer_new(kiln_device *dev, size_t bytes) {
     if (!buffer && !(buffer = fresh_block(dev, bytes, capacity)))
         return NULL;
     buffer->bytes = bytes;
+    buffer->pins = 0;
     atomic_store_explicit(&buffer->references, 1, memory_order_relaxed);
     return buffer;
 }
@@ -189,6 +192,11 @@ void kiln__buffer_release(kiln_device *dev, kiln__buffer *buffer) {
         atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) > 1)
         return;
     bool reusable = kiln__buffer_use(dev, buffer, dev->stream, true) == KILN_OK && buffer->address;
+    if (buffer->foreign) {
+        kiln__foreign_retire(dev, buffer->foreign);
+        free(buffer);
+        return;
+    }
     kiln__memory *memory = dev->memory;
     kiln__chain evicted = {0};
     kiln__lock(&memory->lock);
@@ -208,6 +216,24 @@ void kiln__buffer_release(kiln_device *dev, kiln__buffer *buffer) {
     }
     kiln__unlock(&memory->lock);
     free_blocks(dev, &evicted);
+}
+
+static void take_memory(kiln__buffer *to, const kiln__buffer *from) {
+    to->address = from->address;
+    to->foreign = from->foreign;
+    to->capacity = from->capacity;
+    to->travelled = from->travelled;
+    to->user_count = from->user_count;
+    memcpy(to->users, from->users, sizeof to->users);
+}
+
+void kiln__buffer_exchange(kiln_device *dev, kiln__buffer *a, kiln__buffer *b) {
+    kiln__buffer held;
+    kiln__lock(&dev->streams->lock);
+    take_memory(&held, a);
+    take_memory(a, b);
+    take_memory(b, &held);
+    kiln__unlock(&dev->streams->lock);
 }
 
 /* ---- Order across streams ---- */

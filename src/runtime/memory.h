@@ -14,9 +14,14 @@ typedef struct kiln__user {
 
 typedef struct kiln__buffer {
     kiln__link link; /* while it lies in the cache of freed blocks */
-    char *address;   /* aligned to 256 bytes; NULL where `bytes` is zero */
+    char *address;   /* aligned to 256 bytes, unless it is foreign; NULL where `bytes` is zero */
     size_t bytes;
     atomic_int references;
+    struct kiln__foreign *foreign; /* NULL for kiln's own memory */
+
+    /* For src/array/: calls in progress that use the address, and borrowers that have it. */
+    int pins;
+    atomic_int loans;
 
     /* The rest is memory.c's own. `users` are the streams that have used it since its last write, the writer
      * included; they count only once it has `travelled` beyond the device's own stream. */
@@ -34,6 +39,9 @@ kiln__buffer *kiln__buffer_retain(kiln__buffer *buffer);
 
 /* Never waits. The block is handed out again only after its uses on every stream. NULL is ignored. */
 void kiln__buffer_release(kiln_device *dev, kiln__buffer *buffer);
+
+/* Each of two buffers of one size gets the other's memory, with its uses. */
+void kiln__buffer_exchange(kiln_device *dev, kiln__buffer *a, kiln__buffer *b);
 
 /* Call it before work on `stream` (NULL is the device's own) reads or writes the buffer. It is one comparison
  * while the buffer has only met the device's own stream. */

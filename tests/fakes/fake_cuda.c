@@ -38,6 +38,8 @@ static struct block {
     char *start;
     size_t bytes;
     unsigned type;
+    int device;
+    kiln__cu_pool pool;
 } blocks[MOST];
 struct CUfunc_st {
     int shared_limit;
@@ -62,7 +64,7 @@ struct CUgraph_st {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct CUctx_st { char unused; } primary;
+static struct CUctx_st { unsigned peers; } primaries[8];
 static _Thread_local kiln__cu_context current;
 static int stream_count = 1;
 
@@ -74,7 +76,7 @@ static result refused(const char *call) { return fake_cuda.refusal ? fake_cuda.r
 
 static result begin(const char *call) {
     pthread_mutex_lock(&lock);
-    return current != &primary ? misuse(NO_CONTEXT) : fake_cuda.fault ? fake_cuda.fault : refused(call);
+    return !current ? misuse(NO_CONTEXT) : fake_cuda.fault ? fake_cuda.fault : refused(call);
 }
 
 static result end(result code) {
@@ -176,7 +178,7 @@ static result cuDeviceGet(int *device, int ordinal) { return *device = ordinal, 
 static result cuDeviceGetName(char *name, int room, int device) { return strncpy(name, "Fake GPU", room), 0; }
 static result cuDeviceTotalMem(size_t *bytes, int device) { return *bytes = fake_cuda.memory_bytes, 0; }
 static result cuDevicePrimaryCtxRetain(kiln__cu_context *context, int device) {
-    return fake_cuda.context_result ? fake_cuda.context_result : (*context = &primary, 0);
+    return fake_cuda.context_result ? fake_cuda.context_result : (*context = &primaries[device], 0);
 }
 static result cuCtxGetCurrent(kiln__cu_context *context) { return *context = current, 0; }
 static result cuCtxSetCurrent(kiln__cu_context context) { return current = context, 0; }
@@ -271,7 +273,8 @@ static result allocate(void *out, size_t bytes, unsigned type) {
     if (counted > fake_cuda.memory_bytes - fake_cuda.used_bytes)
         return KILN__CUDA_ERROR_OUT_OF_MEMORY;
     struct block *b = block_at(NULL);
-    *b = (struct block){aligned_alloc(256, (bytes + 255) / 256 * 256), bytes, type};
+    *b =
+        (struct block){aligned_alloc(256, (bytes + 255) / 256 * 256), bytes, type, current - primaries, NULL};
     fake_cuda.used_bytes += counted;
     fake_cuda.objects++;
     return memcpy(out, &b->start, sizeof b->start), 0;
@@ -293,19 +296,29 @@ static result copy(void *to, const void *from, size_t bytes, kiln__cu_stream str
     return block_at(to) ? 0 : drain(stream);
 }
 
+static result describe(const struct block *b, unsigned count, const unsigned *which, void **out) {
+    for (unsigned i = 0; i < count; i++)
+        *(unsigned *)out[i] = !b                                                      ? 0
+                              : which[i] == KILN__CU_POINTER_ATTRIBUTE_MEMORY_TYPE    ? b->type
+                              : which[i] == KILN__CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL ? (unsigned)b->device
+                                                                                      : 0;
+    return 0;
+}
+
 static result cuMemAlloc(kiln__cu_address *address, size_t bytes) {
     CALL(allocate(address, bytes, KILN__CU_MEMORYTYPE_DEVICE));
 }
 static result cuMemFree(kiln__cu_address address) { CALL(release(pointer(address))); }
 static result cuMemPoolCreate(kiln__cu_pool *pool, const kiln__cu_pool_properties *properties) {
-    CALL(*pool = make(1), 0);
+    CALL(*pool = make(sizeof(unsigned)), 0) /* a bit for each device with access */;
 }
 static result cuMemPoolDestroy(kiln__cu_pool pool) { CALL(destroy(pool)); }
 static result cuMemPoolSetAttribute(kiln__cu_pool pool, unsigned which, void *value) { CALL(0); }
 static result cuMemPoolTrimTo(kiln__cu_pool pool, size_t bytes) { CALL(0); }
 static result cuMemAllocFromPoolAsync(kiln__cu_address *address, size_t bytes, kiln__cu_pool pool,
                                       kiln__cu_stream stream) {
-    return cuMemAlloc(address, bytes);
+    CALL(allocate(address, bytes, KILN__CU_MEMORYTYPE_DEVICE)
+             ?: (block_at(pointer(*address))->pool = pool, 0));
 }
 static result cuMemFreeAsync(kiln__cu_address address, kiln__cu_stream stream) {
     CALL(drain(stream), release(pointer(address)));
@@ -315,7 +328,7 @@ static result cuMemHostAlloc(void **address, size_t bytes, unsigned flags) {
 }
 static result cuMemFreeHost(void *address) { CALL(release(address)); }
 static result cuPointerGetAttributes(unsigned count, unsigned *which, void **out, kiln__cu_address address) {
-    CALL(*(unsigned *)*out = block_at(pointer(address)) ? block_at(pointer(address))->type : 0, 0);
+    CALL(describe(block_at(pointer(address)), count, which, out));
 }
 static result cuMemcpyAsync(kiln__cu_address to, kiln__cu_address from, size_t bytes,
                             kiln__cu_stream stream) {
@@ -332,6 +345,60 @@ static result cuMemsetD8Async(kiln__cu_address to, unsigned char value, size_t b
     CALL(enqueue(stream, (work){.kind = CLEAR, .to = pointer(to), .bytes = bytes}));
 }
 
+/* ---- Peers and OpenGL ---- */
+
+static result copy_from_peer(void *to, kiln__cu_context to_context, const void *from,
+                             kiln__cu_context from_context, size_t bytes, kiln__cu_stream stream) {
+    const struct block *source = block_at(from);
+    if (block_at(to)->device != to_context - primaries || source->device != from_context - primaries)
+        return misuse(INVALID);
+    unsigned welcome = source->pool ? *(unsigned *)source->pool : from_context->peers;
+    ++*(welcome >> (to_context - primaries) & 1 ? &fake_cuda.direct_peer_copies
+                                                : &fake_cuda.staged_peer_copies);
+    return copy(to, from, bytes, stream);
+}
+
+static result cuDeviceCanAccessPeer(int *can, int device, int peer) { return *can = fake_cuda.has_peers, 0; }
+static result cuCtxEnablePeerAccess(kiln__cu_context peer, unsigned flags) {
+    CALL(fake_cuda.has_peers && peer != current ? (peer->peers |= 1U << (current - primaries), 0)
+                                                : misuse(INVALID));
+}
+static result cuMemPoolSetAccess(kiln__cu_pool pool, const kiln__cu_access *access, size_t count) {
+    CALL(fake_cuda.has_peers ? (*(unsigned *)pool |= 1U << access->location, 0) : misuse(INVALID));
+}
+static result cuMemcpyPeerAsync(kiln__cu_address to, kiln__cu_context to_context, kiln__cu_address from,
+                                kiln__cu_context from_context, size_t bytes, kiln__cu_stream stream) {
+    CALL(copy_from_peer(pointer(to), to_context, pointer(from), from_context, bytes, stream));
+}
+
+struct CUgraphicsResource_st {
+    bool mapped;
+};
+
+static result set_mapped(kiln__cu_graphics resource, bool mapped) {
+    return resource->mapped == mapped ? misuse(INVALID) : (resource->mapped = mapped, 0);
+}
+
+static result cuGraphicsGLRegisterBuffer(kiln__cu_graphics *resource, unsigned buffer, unsigned flags) {
+    CALL(fake_cuda.graphics_result
+             ?: (*resource = make(sizeof **resource),
+                 allocate(&fake_cuda.gl_memory, FAKE_GL_BYTES, KILN__CU_MEMORYTYPE_DEVICE)));
+}
+static result cuGraphicsUnregisterResource(kiln__cu_graphics resource) {
+    CALL(drain_all(), release(fake_cuda.gl_memory), destroy(resource));
+}
+static result cuGraphicsMapResources(unsigned count, kiln__cu_graphics *resources, kiln__cu_stream stream) {
+    CALL(set_mapped(*resources, true));
+}
+static result cuGraphicsUnmapResources(unsigned count, kiln__cu_graphics *resources, kiln__cu_stream stream) {
+    CALL(drain(stream), set_mapped(*resources, false));
+}
+static result cuGraphicsResourceGetMappedPointer(kiln__cu_address *address, size_t *bytes,
+                                                 kiln__cu_graphics resource) {
+    CALL(*address = (uintptr_t)fake_cuda.gl_memory, *bytes = FAKE_GL_BYTES,
+         resource->mapped ? 0 : misuse(INVALID));
+}
+
 /* ---- Streams and events ---- */
 
 static result cuStreamCreate(kiln__cu_stream *stream, unsigned flags) {
@@ -339,7 +406,7 @@ static result cuStreamCreate(kiln__cu_stream *stream, unsigned flags) {
 }
 static result cuStreamDestroy(kiln__cu_stream stream) { CALL(destroy(NULL)); }
 static result cuStreamGetCtx(kiln__cu_stream stream, kiln__cu_context *context) {
-    CALL(*context = &primary, 0);
+    CALL(*context = current, 0);
 }
 static result cuStreamSynchronize(kiln__cu_stream stream) { CALL(fake_cuda.waits++, drain(stream)); }
 static result cuStreamWaitEvent(kiln__cu_stream stream, kiln__cu_event event, unsigned flags) {
@@ -351,6 +418,9 @@ static result cuEventRecord(kiln__cu_event event, kiln__cu_stream stream) {
     CALL(*event = (struct CUevent_st){or_default(stream), or_default(stream)->queued}, 0);
 }
 static result cuEventSynchronize(kiln__cu_event event) { CALL(run_until(event->stream, event->position)); }
+static result cuEventQuery(kiln__cu_event event) {
+    CALL(event->stream->done < event->position ? KILN__CUDA_ERROR_NOT_READY : 0);
+}
 static result cuEventElapsedTime(float *ms, kiln__cu_event from, kiln__cu_event to) {
     CALL(*ms = (float)(to->position - from->position), 0);
 }
@@ -374,7 +444,7 @@ static result add_node(kiln__cu_node *node, kiln__cu_graph graph, size_t inputs,
 static result add_conditional(kiln__cu_node *node, kiln__cu_graph graph, size_t inputs,
                               kiln__cu_conditional_params *params) {
     if (params->node_type != KILN__CU_GRAPH_NODE_TYPE_CONDITIONAL || params->body_count != 1 ||
-        params->condition != graph->condition_count || params->context != &primary)
+        params->condition != graph->condition_count || params->context != current)
         return misuse(INVALID);
     *node = &graph->nodes[graph->count];
     **node = (struct CUgraphNode_st){.index = graph->count++,

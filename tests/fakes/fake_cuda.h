@@ -11,10 +11,13 @@ typedef struct fake_args {
     int64_t add;
 } fake_args;
 
+enum { FAKE_GL_BYTES = 4096 };
+
 typedef struct fake_controls {
     /* Set by tests. */
     int version, devices, arch, has_pools;
-    unsigned start_result, context_result, graph_result, pin_result;
+    unsigned start_result, context_result, graph_result, pin_result, graphics_result;
+    int has_peers;
     const char *missing_function;
     size_t memory_bytes;
     int takes_any_image;
@@ -26,6 +29,8 @@ typedef struct fake_controls {
     int objects; /* modules, streams, events, pools, graphs and blocks that exist */
     int modules, misuses, waits;
     int launches, dependent_launches, graph_launches, early_edges, node_updates;
+    int direct_peer_copies, staged_peer_copies;
+    char *gl_memory; /* of the one registered OpenGL buffer, which has FAKE_GL_BYTES */
     int loaded_ptx;
     unsigned last_block[3];
 } fake_controls;

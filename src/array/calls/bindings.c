@@ -24,7 +24,7 @@ kiln_status kiln__bindings_pin(kiln__call *call, kiln__bindings *bindings, kiln_
                                const char *kernel) {
     for (kiln__binding *b = bindings->items; b < bindings->items + bindings->count; b++) {
         b->pinned = kiln__node_retain(b->array->node);
-        b->pinned->pins++;
+        kiln__node_pin(b->pinned, 1);
         if (b->pinned->buffer && kiln__buffer_use(call->dev, b->pinned->buffer, stream, b->use.writes))
             return kiln__last_status();
         if (b->use.view_rank >= 0 && !bindings->checks &&
@@ -68,7 +68,7 @@ kiln_status kiln__bindings_unpin(kiln__call *call, kiln__bindings *bindings, kil
     kiln__verdict_release(bindings->checks);
     bindings->checks = NULL;
     for (kiln__binding *b = bindings->items; b < bindings->items + bindings->count && b->pinned; b++) {
-        b->pinned->pins--;
+        kiln__node_pin(b->pinned, -1);
         kiln__node_release(graph, b->pinned);
         b->pinned = NULL;
     }

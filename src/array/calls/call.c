@@ -1,5 +1,8 @@
 #include "array/calls/call.h"
 
+#include "array/calls/home.h"
+#include "runtime/foreign.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -20,6 +23,7 @@ static bool begin(kiln__call *call, const char *name, kiln_device *dev) {
 kiln_status kiln__call_end(kiln__call *call, kiln_status status) {
     kiln__builder_end(&call->builder);
     kiln__unlock(&call->evaluator->graph.lock);
+    kiln__foreign_collect(call->dev);
     if (status == KILN_OK)
         return KILN_OK;
     /* Other failures name the user's own file, function or value, whichever call brings them to light. */
@@ -60,12 +64,15 @@ bool kiln__call_on_handle(kiln__call *call, const char *name, kiln_array *a) {
     return begin(call, name, a ? a->dev : NULL);
 }
 
-static bool is_usable(kiln__call *call, const kiln_array *a) {
+static bool is_usable(kiln__call *call, kiln_array *a) {
     const char *objection = NULL;
     if (a && a->dev != call->dev)
         objection = a->dev ? "the arrays are on different devices" : "an array's device has been closed";
-    else if (a && a->borrowed_for_writing)
-        objection = "an array is borrowed for writing; call kiln_return first";
+    else if (a && kiln__handle_is_lent_for_writing(a))
+        objection = a->borrows ? "an array is borrowed for writing; call kiln_return first"
+                               : "an array is borrowed for writing until its DLPack tensor is deleted";
+    else if (a && a->unwrapped)
+        objection = "an array has been unwrapped or unmapped";
     else if (a && a->open_recordings)
         objection =
             "an array is in use by an open recording, which takes only launches; call kiln_record_end first";
@@ -138,12 +145,13 @@ kiln_status kiln__call_read_on(kiln__call *call, kiln__node *node, void *out, ki
     if (!node)
         return kiln__last_status();
     kiln_status status = kiln__compute(call->evaluator, 1, &node);
-    node->pins++;
-    if (status == KILN_OK)
-        status = kiln__verdict_hear(call->dev, &graph->verdicts, &graph->lock, node->verdict);
+    if (status != KILN_OK)
+        return status;
+    kiln__node_pin(node, 1);
+    status = kiln__verdict_hear(call->dev, &graph->verdicts, &graph->lock, node->verdict);
     if (status == KILN_OK && node->size)
         status = read_unlocked(call, node->buffer, node->offset, out, kiln__node_bytes(node), stream);
-    node->pins--;
+    kiln__node_pin(node, -1);
     return status;
 }
 
@@ -212,11 +220,15 @@ static kiln_status give_own_buffer(kiln__call *call, kiln_array *a, kiln__node *
 kiln_status kiln__call_make_writable(kiln__call *call, kiln_array *a, bool kept) {
     if (a->borrows && !a->borrowed_for_writing)
         return kiln__fail(KILN_ERROR_ARGUMENT, "the array is borrowed for reading; call kiln_return first");
+    if (kiln__home_check_writable(a) != KILN_OK)
+        return KILN_ERROR_ARGUMENT;
     kiln__watch_disturb();
     a->node->rewrites++;
     kiln__builder_end(&call->builder); /* the call's own references are not sharing */
-    if (kiln__node_shares_nothing(a->node))
+    if (kiln__handle_is_lent_for_writing(a) || kiln__handle_writes_in_place(a))
         return KILN_OK;
+    if (a->home && !a->home->away)
+        return kiln__home_vacate(call, a);
     kiln__node *old = kiln__call_node(call, a);
     kiln_status status = old ? give_own_buffer(call, a, old, kept) : kiln__last_status();
     kiln__builder_end(&call->builder);

@@ -70,6 +70,15 @@ static inline kiln_status kiln__call_read(kiln__call *call, kiln__node *node, vo
 /* Makes the handle's node a stored one that shares nothing, with its contents if they are `kept`. */
 kiln_status kiln__call_make_writable(kiln__call *call, kiln_array *a, bool kept);
 
+/* Evaluates `a`, and counts one more loan of its buffer, which is ready on `stream`. */
+kiln_status kiln__call_lend(kiln__call *call, kiln_array *a, kiln_access access, kiln_stream *stream);
+bool kiln__access_check(kiln_access access);
+
+/* `pointee` names what a caller's pointer points to, or is NULL. */
+bool kiln__call_check_pointee(kiln__call *call, const kiln__form *form, const char *pointee);
+
+kiln__node *kiln__permute(kiln__builder *builder, kiln__node *a, const kiln_shape *axes);
+
 /* Applies `fn` to `given` nodes and then `count` arguments. `boundary` is NULL outside a stencil. */
 kiln__node *kiln__call_apply(kiln__call *call, const kiln__function *fn, size_t given,
                              kiln__node *const *nodes, size_t count, const kiln_arg *args,

@@ -16,6 +16,12 @@ static bool pointee_fits(const kiln__type *type, const kiln__type *pointee, cons
     return leaf->kind == pointee->kind || plain_char || bits_of_short_float;
 }
 
+bool kiln__call_check_pointee(kiln__call *call, const kiln__form *form, const char *pointee) {
+    return !pointee || pointee_fits(form->type, kiln__type_find(call->dev, pointee), pointee) ||
+           kiln__reject("the array is %s, but the pointer is to %s; cast it to void * if that is meant",
+                        kiln__form_label(form).text, pointee);
+}
+
 /* The host's side of a copy. */
 typedef struct transfer {
     const void *memory;
@@ -31,11 +37,9 @@ static kiln_stream *stream_of(const kiln__call *call, const transfer *t) {
 }
 
 static bool check_transfer(kiln__call *call, const kiln__node *node, const transfer *t) {
-    if (!node || !kiln__stream_resolve(call->dev, t->stream, call->name))
+    if (!node || !kiln__stream_resolve(call->dev, t->stream, call->name) ||
+        !kiln__call_check_pointee(call, &node->form, t->pointee))
         return false;
-    if (t->pointee && !pointee_fits(node->form.type, kiln__type_find(call->dev, t->pointee), t->pointee))
-        return kiln__reject("the array is %s, but the pointer is to %s; cast it to void * if that is meant",
-                            kiln__form_label(&node->form).text, t->pointee);
     if (t->bytes != kiln__node_bytes(node))
         return kiln__reject("%s takes %zu bytes, not %zu", kiln__form_label(&node->form).text,
                             kiln__node_bytes(node), t->bytes);
@@ -48,7 +52,7 @@ static kiln_status fill(kiln__call *call, kiln__node *node, const transfer *t) {
         return KILN_OK;
     kiln__graph *graph = &call->evaluator->graph;
     kiln_stream *stream = stream_of(call, t);
-    kiln__node_retain(node)->pins++;
+    kiln__node_pin(kiln__node_retain(node), 1);
     kiln__unlock(&graph->lock);
     kiln_status status =
         stream ? kiln__buffer_send(call->dev, node->buffer, node->offset, t->memory, t->bytes, stream)
@@ -56,7 +60,7 @@ static kiln_status fill(kiln__call *call, kiln__node *node, const transfer *t) {
     kiln__lock(&graph->lock);
     kiln__verdict_release(node->verdict);
     node->verdict = status == KILN_OK ? NULL : kiln__verdict_failed(&graph->verdicts, true);
-    node->pins--;
+    kiln__node_pin(node, -1);
     kiln__node_release(graph, node);
     return status;
 }
@@ -188,9 +192,14 @@ const char *kiln_type_of(kiln_array *a) {
     return name;
 }
 
-static kiln_status lend(kiln__call *call, kiln_array *a, kiln_access access, kiln_stream *stream) {
-    if (access < KILN_READ || access > KILN_READ_WRITE)
-        return kiln__fail(KILN_ERROR_ARGUMENT, "the access must be KILN_READ, KILN_WRITE or KILN_READ_WRITE");
+bool kiln__access_check(kiln_access access) {
+    return (access >= KILN_READ && access <= KILN_READ_WRITE) ||
+           kiln__reject("the access must be KILN_READ, KILN_WRITE or KILN_READ_WRITE");
+}
+
+kiln_status kiln__call_lend(kiln__call *call, kiln_array *a, kiln_access access, kiln_stream *stream) {
+    if (!kiln__access_check(access) || !kiln__stream_resolve(call->dev, stream, call->name))
+        return kiln__last_status();
     bool writes = access & KILN_WRITE;
     kiln__node *node = kiln__call_array(call, a);
     if (!node)
@@ -213,7 +222,7 @@ static kiln_status lend(kiln__call *call, kiln_array *a, kiln_access access, kil
         a->node->buffer = some;
     }
     status = kiln__buffer_use(call->dev, a->node->buffer, stream, writes);
-    a->borrows += status == KILN_OK;
+    a->node->buffer->loans += status == KILN_OK;
     a->borrowed_for_writing = writes && status == KILN_OK;
     return status;
 }
@@ -222,7 +231,8 @@ void *kiln_borrow(kiln_array *a, kiln_access access, kiln_stream *stream) {
     kiln__call call;
     if (!KILN__CALL_ON(&call, "kiln_borrow", a))
         return NULL;
-    kiln_status status = lend(&call, a, access, stream);
+    kiln_status status = kiln__call_lend(&call, a, access, stream);
+    a->borrows += status == KILN_OK;
     void *address = status == KILN_OK ? kiln__node_address(a->node) : NULL;
     kiln__call_end(&call, status);
     return address;
@@ -234,7 +244,10 @@ kiln_status kiln_return(kiln_array *a, kiln_stream *stream) {
         return kiln__last_status();
     if (a->borrows == 0)
         return kiln__call_end(&call, kiln__fail(KILN_ERROR_ARGUMENT, "the array is not borrowed"));
+    if (!kiln__stream_resolve(call.dev, stream, call.name))
+        return kiln__call_end(&call, kiln__last_status());
     kiln_status status = kiln__buffer_use(call.dev, a->node->buffer, stream, a->borrowed_for_writing);
+    a->node->buffer->loans--;
     a->borrows--;
     a->borrowed_for_writing = false;
     return kiln__call_end(&call, status);

@@ -1,5 +1,6 @@
 /* The calls on a device that concern its arrays too. */
 #include "array/control/control.h"
+#include "array/interop/interop.h"
 
 #include <stdlib.h>
 
@@ -23,6 +24,7 @@ void kiln_close(kiln_device *dev) {
         return;
     kiln__arrays *arrays = dev->arrays;
     kiln__recordings_close(arrays);
+    kiln__gl_buffers_close(arrays);
     kiln__functions_close(arrays);
     kiln__handles_close(arrays);
     kiln__evaluator_free(&arrays->evaluator);

@@ -1,5 +1,7 @@
 /* Ownership: scopes, kiln_set, and detached handles, whose release is posted without a lock. */
-#include "array/calls/call.h"
+#include "array/calls/home.h"
+
+#include "runtime/foreign.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -72,11 +74,22 @@ static void move_to(kiln_array *a, kiln_scope *scope) {
         kiln__chain_add(&scope->handles, &a->link);
 }
 
+void kiln__handle_let_go(kiln_array *a, kiln__node *node) {
+    if (a->borrows)
+        a->node->buffer->loans -= a->borrows;
+    kiln__handle_point(a, node);
+    if (a->home) {
+        kiln__buffer_release(a->dev, a->home->buffer);
+        free(a->home);
+        a->home = NULL;
+    }
+}
+
 static void handle_end(kiln_array *a) {
     move_to(a, NULL);
     if (a->recordings)
         return;
-    kiln__handle_point(a, NULL);
+    kiln__handle_let_go(a, NULL);
     handle_free(a);
 }
 
@@ -141,7 +154,7 @@ void kiln__handles_close(kiln__arrays *arrays) {
     }
     empty_scope(&arrays->outermost);
     for (kiln__link *link = arrays->detached.handles.newest; link; link = link->older) {
-        kiln__handle_point((kiln_array *)link, NULL);
+        kiln__handle_let_go((kiln_array *)link, NULL);
         ((kiln_array *)link)->dev = NULL;
     }
     for (kiln_array *a = atomic_exchange(&arrays->mailbox->posted, &closed_mailbox), *next; a; a = next) {
@@ -192,11 +205,13 @@ void kiln_release(kiln_array *a) {
     if (a && a->mailbox) {
         post_release(a);
     } else if (a && !kiln__device_inherited(a->dev)) {
-        kiln__mutex *lock = &a->dev->arrays->evaluator.graph.lock;
+        kiln_device *dev = a->dev;
+        kiln__mutex *lock = &dev->arrays->evaluator.graph.lock;
         kiln__lock(lock);
-        find_heir(a->dev->arrays, a);
+        find_heir(dev->arrays, a);
         handle_end(a);
         kiln__unlock(lock);
+        kiln__foreign_collect(dev);
     }
 }
 

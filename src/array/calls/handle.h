@@ -18,11 +18,13 @@ struct kiln_array {
     kiln_device *dev; /* NULL once the device has closed under a detached handle */
     kiln__node *node;
     kiln_scope *scope;
-    bool view;     /* a kernel may not write it */
-    bool state;    /* kiln_set put it in place, or it stands where kiln_set would have put it */
-    int forebears; /* how many handles in a row were released in favour of the next, up to this one */
+    bool view;      /* a kernel may not write it */
+    bool state;     /* kiln_set put it in place, or it stands where kiln_set would have put it */
+    bool unwrapped; /* it can only be released, and names an empty array */
+    int forebears;  /* how many handles in a row were released in favour of the next, up to this one */
     int borrows;
-    bool borrowed_for_writing;
+    bool borrowed_for_writing;       /* with no `borrows`, by a DLPack tensor, which may have ended since */
+    struct kiln__home *home;         /* of a wrapped handle */
     int recordings, open_recordings; /* that use it; while any does, it outlives its release, in no scope */
 
     struct kiln__mailbox *mailbox; /* of a detached handle: where its release is posted */
@@ -36,7 +38,7 @@ typedef struct kiln__arrays {
     kiln__chain scopes;
     struct kiln__mailbox *mailbox;
     kiln__table explanations; /* each thread's last */
-    kiln__chain functions, recordings, open_recordings;
+    kiln__chain functions, recordings, open_recordings, gl_buffers;
     kiln_program *steering; /* the kernel of a guard, once it is needed */
 } kiln__arrays;
 
@@ -51,6 +53,15 @@ kiln_array *kiln__handle_new(kiln_device *dev, kiln__node *node);
 
 /* Makes the handle name `node`, or nothing. */
 void kiln__handle_point(kiln_array *a, kiln__node *node);
+
+/* The same, but its borrows end too, and it no longer wraps any memory. */
+void kiln__handle_let_go(kiln_array *a, kiln__node *node);
+
+static inline bool kiln__handle_is_lent_for_writing(kiln_array *a) {
+    if (a->borrowed_for_writing && !a->borrows)
+        a->borrowed_for_writing = a->node->buffer->loans > 0;
+    return a->borrowed_for_writing;
+}
 
 /* One recording fewer uses it. */
 void kiln__handle_unrecord(kiln_array *a);

@@ -29,6 +29,8 @@ static kiln_status check_argument(launch *l, size_t position, const kiln_arg *ar
     *b = (kiln__binding){position, arg->as.array, {0}, NULL};
     if (b->array->dev != l->call.dev)
         return refuse_argument(l, position, "is an array on another device");
+    if (b->array->unwrapped)
+        return refuse_argument(l, position, "has been unwrapped or unmapped");
     const kiln__form *form = &b->array->node->form;
     kiln_status status = kiln__kernel_check_array(l->kernel, position, form->type, form->rank, &b->use);
     if (status == KILN_OK && b->use.writes && b->array->view)

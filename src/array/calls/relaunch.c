@@ -4,6 +4,7 @@
  * needs only this file. */
 #include "array/calls/relaunch.h"
 
+#include "array/calls/home.h"
 #include "array/control/control.h"
 #include "runtime/arguments.h"
 #include "runtime/parts.h"
@@ -40,7 +41,7 @@ static bool lies_ready(const kiln_kernel *kernel, const kiln__param *param, cons
     const kiln__node *node = a->node;
     return node->form.op == KILN__STORED && node->form.type == param->last_type && node->buffer &&
            !node->length && !node->verdict && !node->buffer->travelled &&
-           (!param->writes || (!a->view && !a->borrows && kiln__node_shares_nothing(node)));
+           (!param->writes || (!a->view && !a->borrows && kiln__handle_writes_in_place(a)));
 }
 
 /* Where the argument's bytes are, which may be `word`; NULL if it is unlike the last. */
@@ -87,7 +88,7 @@ __attribute__((hot)) bool kiln__relaunch(kiln_kernel *kernel, const kiln_grid *g
     for (size_t i = 0; i < count; i++)
         if (args[i].kind == KILN_ARG_ARRAY) {
             kiln__node *node = pinned[pinned_count++] = kiln__node_retain(args[i].as.array->node);
-            node->pins++;
+            kiln__node_pin(node, 1);
             node->rewrites += kernel->params[i].writes;
         }
     uint64_t best_block = kernel->best_block;
@@ -106,7 +107,7 @@ __attribute__((hot)) bool kiln__relaunch(kiln_kernel *kernel, const kiln_grid *g
         kernel->last.launch = launch;
     }
     for (size_t i = 0; i < pinned_count; i++) {
-        pinned[i]->pins--;
+        kiln__node_pin(pinned[i], -1);
         if (pinned[i]->references > 1)
             pinned[i]->references--;
         else

@@ -34,7 +34,7 @@ kiln_array *kiln_reshape_v(kiln_array *a, const kiln_shape *shape) {
     return kiln__call_give_view(&call, reshape(&call.builder, kiln__call_array(&call, a), shape));
 }
 
-static kiln__node *permute(kiln__builder *builder, kiln__node *a, const kiln_shape *axes) {
+kiln__node *kiln__permute(kiln__builder *builder, kiln__node *a, const kiln_shape *axes) {
     if (!axes || axes->rank != a->form.rank)
         return kiln__reject("%s has %d axes, but the order lists %d", kiln__form_label(&a->form).text,
                             a->form.rank, axes ? axes->rank : 0);
@@ -66,7 +66,7 @@ kiln_array *kiln_permute_v(kiln_array *a, const kiln_shape *axes) {
     if (!KILN__CALL_ON(&call, "kiln_permute", a))
         return NULL;
     kiln__node *node = kiln__call_array(&call, a);
-    return kiln__call_give_view(&call, node ? permute(&call.builder, node, axes) : NULL);
+    return kiln__call_give_view(&call, node ? kiln__permute(&call.builder, node, axes) : NULL);
 }
 
 kiln_array *kiln_transpose(kiln_array *a) {
@@ -77,7 +77,7 @@ kiln_array *kiln_transpose(kiln_array *a) {
     kiln_shape axes = {.rank = node ? node->form.rank : 0};
     for (int axis = 0; axis < axes.rank; axis++)
         axes.dims[axis] = axes.rank - 1 - axis;
-    return kiln__call_give_view(&call, node ? permute(&call.builder, node, &axes) : NULL);
+    return kiln__call_give_view(&call, node ? kiln__permute(&call.builder, node, &axes) : NULL);
 }
 
 /* Begins a call on one axis of `a`, or on a place between axes if it is `inserting`. NULL ends the call. */

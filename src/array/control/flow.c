@@ -2,6 +2,7 @@
 #include "array/control/steering.h"
 
 #include "array/calls/bindings.h"
+#include "array/calls/home.h"
 
 #include <inttypes.h>
 
@@ -29,7 +30,8 @@ static kiln_status check_state(const flow *fl) {
         const char *objection = !a           ? "is not an array"
                                 : a->view    ? "is a view, whose parent would not change; pass a kiln_copy"
                                 : a->borrows ? "is borrowed; call kiln_return first"
-                                             : NULL;
+                                : a->home && a->home->read_only ? "wraps read-only memory; pass a kiln_copy"
+                                                                : NULL;
         for (size_t k = i + 1; k < fl->count && !objection; k++)
             if (kiln__array_in(&fl->args[k]) == a)
                 objection = "is passed twice; pass a kiln_copy";
@@ -43,7 +45,13 @@ static kiln_status check_state(const flow *fl) {
 static bool begin(kiln__call *call, const flow *fl) {
     if (!kiln__call_on_function(call, fl->name, fl->function, fl->count, fl->args))
         return false;
-    return check_state(fl) == KILN_OK || kiln__call_end(call, KILN_ERROR_ARGUMENT) == KILN_OK;
+    if (check_state(fl) != KILN_OK)
+        return kiln__call_end(call, KILN_ERROR_ARGUMENT) == KILN_OK;
+    /* Wrapped state is written once, at the end. */
+    for (size_t i = 0; i < fl->function->output_count; i++)
+        if (fl->args[i].as.array->home)
+            fl->args[i].as.array->home->away = true;
+    return true;
 }
 
 /* After a failure the state is that of an earlier whole turn, and its next read tells of the failure. Without
@@ -73,6 +81,9 @@ static kiln_status fail(const flow *fl) {
 }
 
 static kiln_status end(kiln__call *call, const flow *fl, kiln_status status) {
+    for (size_t i = 0; i < fl->function->output_count; i++)
+        if (fl->args[i].as.array->home && kiln__home_settle(call, fl->args[i].as.array) != KILN_OK)
+            status = kiln__last_status();
     return kiln__call_end(call, status) == KILN_OK ? KILN_OK : fail(fl);
 }
 
@@ -140,7 +151,7 @@ static kiln_status run_if(kiln__call *call, kiln_array *condition, kiln_function
                           const kiln_arg *args) {
     if (!condition)
         return kiln__fail_null(call->name);
-    if (condition->dev != call->dev || condition->borrowed_for_writing)
+    if (condition->dev != call->dev || kiln__handle_is_lent_for_writing(condition))
         return kiln__fail(KILN_ERROR_ARGUMENT, "the condition is on another device, or borrowed for writing");
     if (other && (other->dev != f->dev || other->input_count != f->input_count ||
                   other->output_count != f->output_count))

@@ -113,7 +113,13 @@ static inline char *kiln__node_address(const kiln__node *node) {
 }
 static inline bool kiln__node_shares_nothing(const kiln__node *node) {
     return node->form.op == KILN__STORED && node->references - node->pins == 1 &&
-           (!node->buffer || atomic_load(&node->buffer->references) == 1);
+           (!node->buffer || (atomic_load(&node->buffer->references) == 1 && !node->buffer->foreign));
+}
+/* `change` is 1 or -1. */
+static inline void kiln__node_pin(kiln__node *node, int change) {
+    node->pins += change;
+    if (node->buffer)
+        node->buffer->pins += change;
 }
 static inline kiln__node *kiln__node_retain(kiln__node *node) {
     node->references++;

@@ -7,6 +7,8 @@
  * without kiln_set shows. With a handle it is spare, so that forgotten handles do not hold memory. */
 #include "array/graph/walk.h"
 
+#include "runtime/foreign.h"
+
 #include <stdlib.h>
 
 enum {
@@ -152,9 +154,12 @@ static kiln__keeping choose_keeping(const kiln__visit *visit, bool frugal, size_
     return KILN__DROP;
 }
 
+/* Foreign memory is also held by the handle that wraps it. */
 static bool owns_whole_buffer(const kiln__node *node) {
-    return node->form.op == KILN__STORED && node->buffer && node->buffer->bytes == kiln__node_bytes(node) &&
-           atomic_load(&node->buffer->references) == 1;
+    const kiln__buffer *buffer = node->buffer;
+    return node->form.op == KILN__STORED && buffer && buffer->bytes == kiln__node_bytes(node) &&
+           (buffer->foreign ? buffer->foreign->expendable && buffer->references == 2
+                            : buffer->references == 1);
 }
 
 static bool is_former_state(const kiln__visit *visit, size_t affordable) {

@@ -43,9 +43,10 @@ typedef struct kiln__walk_request {
 kiln_status kiln__walk_run(kiln__walk *walk, const kiln__walk_request *request);
 void kiln__walk_free(kiln__walk *walk);
 
-/* To how many bytes, at most 16, a ready node's address is aligned. */
+/* To how many bytes, at most the widest access, a ready node's address is aligned. */
+enum { KILN__WIDEST_ACCESS = 16 };
 static inline int kiln__node_alignment(const kiln__node *node) {
-    return 1 << __builtin_ctzll(node->offset | 16);
+    return 1 << __builtin_ctzll((uintptr_t)kiln__node_address(node) | KILN__WIDEST_ACCESS);
 }
 
 #endif

@@ -102,7 +102,7 @@ static kiln_status fill_slots(kiln__evaluator *evaluator, kiln__schedule *schedu
     kiln_device *dev = evaluator->graph.dev;
     for (int i = 0; i < schedule->slot_count; i++) {
         const kiln__slot *slot = &schedule->slots[i];
-        if (slot->offset >= 0)
+        if (slot->offset >= 0 || schedule->buffers[i])
             continue;
         schedule->buffers[i] = slot->donor < 0
                                    ? kiln__buffer_new(dev, slot->bytes)
@@ -294,12 +294,31 @@ kiln_status kiln__prepare(kiln__evaluator *evaluator) {
     return status == KILN_OK ? kiln__schedules_add(dev, &evaluator->schedules, schedule) : status;
 }
 
-static kiln_status compute(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots, bool frugal) {
+/* Fills the root's slot ahead of the run. */
+static kiln_status offer(kiln__evaluator *evaluator, kiln__schedule *schedule, kiln__node *root,
+                         kiln__buffer *destination) {
+    const kiln__node *source = source_of(root);
+    for (const kiln__result *r = schedule->results; r < schedule->results + schedule->result_count; r++) {
+        const kiln__slot *slot = &schedule->slots[r->slot];
+        if (evaluator->walk.visits[r->visit].node != source || slot->donor >= 0 ||
+            slot->bytes != destination->bytes || destination->references > 1)
+            continue;
+        if (kiln__buffer_use(evaluator->graph.dev, destination, NULL, true) != KILN_OK)
+            return kiln__last_status();
+        schedule->buffers[r->slot] = kiln__buffer_retain(destination);
+    }
+    return KILN_OK;
+}
+
+static kiln_status compute(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots,
+                           kiln__buffer *destination, bool frugal) {
     for (;;) {
         kiln_status status = walk_from(evaluator, count, roots, frugal);
         if (status != KILN_OK || evaluator->walk.count == 0)
             return status;
         kiln__schedule *schedule = kiln__schedules_find(&evaluator->schedules, evaluator->walk.key);
+        if (schedule && destination && offer(evaluator, schedule, roots[0], destination) != KILN_OK)
+            return kiln__last_status();
         if (schedule)
             return kiln__run(evaluator, schedule, NULL);
         status = kiln__prepare(evaluator);
@@ -308,7 +327,8 @@ static kiln_status compute(kiln__evaluator *evaluator, size_t count, kiln__node 
     }
 }
 
-kiln_status kiln__compute(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots) {
+kiln_status kiln__compute_into(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots,
+                               kiln__buffer *destination) {
     kiln__graph *graph = &evaluator->graph;
     kiln__watch_disturb();
     size_t stored = 0;
@@ -321,12 +341,12 @@ kiln_status kiln__compute(kiln__evaluator *evaluator, size_t count, kiln__node *
         return status;
 
     kiln__take_order(evaluator);
-    status = compute(evaluator, count, roots, false);
+    status = compute(evaluator, count, roots, destination, false);
     /* What was added by choice, a loop's other states say, must not be why these roots fail. */
     if (status == KILN_ERROR_MEMORY)
         kiln__graph_drop_spares(graph, UINT64_MAX);
     if (status == KILN_ERROR_MEMORY || (status == KILN_ERROR_COMPILE && evaluator->state_count > 1))
-        status = compute(evaluator, count, roots, true);
+        status = compute(evaluator, count, roots, destination, true);
     for (size_t i = 0; i < count && status == KILN_OK; i++)
         status = share_buffer(graph, roots[i]);
     kiln__unlock(&evaluator->order);

@@ -25,9 +25,15 @@ void kiln__evaluator_init(kiln__evaluator *evaluator, kiln_device *dev);
 void kiln__evaluator_free(kiln__evaluator *evaluator);
 
 /* These need the graph's lock, and let go of it at times: the caller must hold references to the roots. */
-kiln_status kiln__compute(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots);
 kiln_status kiln__explain(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots,
                           kiln_format format, kiln__text *out);
+
+/* The first root's value goes to `destination`, if that is not NULL and nothing else holds it. */
+kiln_status kiln__compute_into(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots,
+                               kiln__buffer *destination);
+static inline kiln_status kiln__compute(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots) {
+    return kiln__compute_into(evaluator, count, roots, NULL);
+}
 
 /* A buffer. When memory is short it first gets rid of what only laziness keeps alive. */
 kiln__buffer *kiln__allocate(kiln__evaluator *evaluator, size_t bytes);

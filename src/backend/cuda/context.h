@@ -6,7 +6,7 @@
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/driver.h"
 
-enum { KILN__CUDA_LANES = 8, KILN__CUDA_NAMED_KERNELS = 12 };
+enum { KILN__CUDA_LANES = 8, KILN__CUDA_NAMED_KERNELS = 12, KILN__CUDA_PEERS = 64 };
 
 /* Two pinned buffers, through which one thread moves ordinary memory. */
 typedef struct kiln__cuda_lane {
@@ -31,7 +31,8 @@ struct kiln__context {
     bool dependent_launch, reaches_pageable;
     kiln__cuda_compiler compiler;
     kiln__cuda_lane lanes[KILN__CUDA_LANES];
-    _Atomic(kiln__failure *) fault; /* the first fatal one */
+    atomic_bool peers_met[KILN__CUDA_PEERS]; /* by ordinal: those that have asked for access to its memory */
+    _Atomic(kiln__failure *) fault;          /* the first fatal one */
 
     /* Each finished wait starts an epoch. The kernels of the latest one are named after a fault. */
     _Atomic uint64_t epoch;
@@ -149,6 +150,15 @@ kiln_status kiln__cuda_copy_out(kiln__context *context, kiln__queue *queue, void
                                 size_t bytes);
 void kiln__cuda_clear_lane(kiln__context *context, kiln__cuda_lane *lane);
 
+/* sharing.c */
+kiln_status kiln__cuda_check_memory(kiln__context *context, const void *address, size_t bytes);
+kiln_status kiln__cuda_copy_from_peer(kiln__context *context, kiln__queue *queue, void *to,
+                                      kiln__context *peer, const void *from, size_t bytes);
+kiln__graphics *kiln__cuda_graphics_open(kiln__context *context, unsigned gl_buffer);
+void kiln__cuda_graphics_close(kiln__context *context, kiln__graphics *graphics);
+void *kiln__cuda_graphics_map(kiln__context *context, kiln__queue *queue, kiln__graphics *graphics);
+kiln_status kiln__cuda_graphics_unmap(kiln__context *context, kiln__queue *queue, kiln__graphics *graphics);
+
 /* queues.c */
 kiln_status kiln__cuda_queue_new(kiln__context *context, kiln__queue **queue);
 kiln_status kiln__cuda_queue_wrap(kiln__context *context, void *native, kiln__queue **queue);
@@ -160,6 +170,7 @@ kiln__marker *kiln__cuda_marker_new(kiln__context *context, bool timed);
 void kiln__cuda_marker_free(kiln__context *context, kiln__marker *marker);
 kiln_status kiln__cuda_marker_place(kiln__context *context, kiln__marker *marker, kiln__queue *queue);
 kiln_status kiln__cuda_marker_wait(kiln__context *context, kiln__marker *marker);
+bool kiln__cuda_marker_reached(kiln__context *context, kiln__marker *marker);
 kiln_status kiln__cuda_marker_elapsed(kiln__context *context, kiln__marker *from, kiln__marker *to,
                                       double *ms);
 

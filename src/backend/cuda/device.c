@@ -231,4 +231,11 @@ const kiln__backend kiln__cuda_backend = {
     .marker_place = kiln__cuda_marker_place,
     .marker_wait = kiln__cuda_marker_wait,
     .marker_elapsed = kiln__cuda_marker_elapsed,
+    .marker_reached = kiln__cuda_marker_reached,
+    .check_memory = kiln__cuda_check_memory,
+    .copy_from_peer = kiln__cuda_copy_from_peer,
+    .graphics_open = kiln__cuda_graphics_open,
+    .graphics_close = kiln__cuda_graphics_close,
+    .graphics_map = kiln__cuda_graphics_map,
+    .graphics_unmap = kiln__cuda_graphics_unmap,
 };

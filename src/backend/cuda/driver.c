@@ -55,7 +55,7 @@ static kiln_status find_functions(kiln__library *library, kiln__cu_driver *drive
         if (get && rows[i].since <= driver->version &&
             get(rows[i].name, &function, rows[i].since, KILN__CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found))
             function = NULL;
-        if (!function && rows[i].since <= OLDEST_DRIVER)
+        if (!function && rows[i].since <= OLDEST_DRIVER && !strstr(rows[i].name, "Graphics"))
             return kiln__fail(KILN_ERROR_UNAVAILABLE, "the NVIDIA driver lacks %s: reinstall the driver",
                               rows[i].name);
         memcpy((char *)driver + rows[i].offset, &function, sizeof function);

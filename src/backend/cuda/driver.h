@@ -16,6 +16,7 @@ typedef struct CUmemPoolHandle_st *kiln__cu_pool;
 typedef struct CUgraph_st *kiln__cu_graph;
 typedef struct CUgraphNode_st *kiln__cu_node;
 typedef struct CUgraphExec_st *kiln__cu_executable;
+typedef struct CUgraphicsResource_st *kiln__cu_graphics;
 typedef uint64_t kiln__cu_condition;
 
 /* Each is cuda.h's name, which kiln spells with KILN__ in front. */
@@ -23,6 +24,7 @@ typedef uint64_t kiln__cu_condition;
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                           \
     X(CUDA_ERROR_STUB_LIBRARY, 34)                                                                           \
     X(CUDA_ERROR_NO_DEVICE, 100)                                                                             \
+    X(CUDA_ERROR_NOT_READY, 600)                                                                             \
     X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)                                                                \
     X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)                                                          \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                          \
@@ -54,10 +56,13 @@ typedef uint64_t kiln__cu_condition;
     X(CU_GRAPH_COND_TYPE_WHILE, 1)                                                                           \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                                                      \
     X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                                                                        \
+    X(CU_MEM_ACCESS_FLAGS_PROT_READWRITE, 3)                                                                 \
     X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                                                                  \
     X(CU_MEMHOSTALLOC_PORTABLE, 1)                                                                           \
     X(CU_MEMHOSTALLOC_DEVICEMAP, 2)                                                                          \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                                                                   \
+    X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                                                                    \
+    X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                                                                \
     X(CU_MEMORYTYPE_HOST, 1)                                                                                 \
     X(CU_MEMORYTYPE_DEVICE, 2)                                                                               \
     X(CU_STREAM_NON_BLOCKING, 1)                                                                             \
@@ -111,7 +116,14 @@ typedef struct kiln__cu_pool_properties {
     uint64_t reserved[9];
 } kiln__cu_pool_properties;
 
-/* The name, the version that the prototype is from, and the parameters. Those after 12.0 may be NULL. */
+typedef struct kiln__cu_access {
+    unsigned location_type;
+    int location;
+    unsigned flags;
+} kiln__cu_access;
+
+/* The name, the version that the prototype is from, and the parameters. Those after 12.0 may be NULL, and
+ * so may those for graphics. */
 /* clang-format off */
 #define KILN__CU_FUNCTIONS(X)                                                                                \
     X(cuInit, 2000, (unsigned))                                                                              \
@@ -122,9 +134,11 @@ typedef struct kiln__cu_pool_properties {
     X(cuDeviceGetName, 2000, (char *, int, int))                                                             \
     X(cuDeviceGetAttribute, 2000, (int *, unsigned, int))                                                    \
     X(cuDeviceTotalMem, 3020, (size_t *, int))                                                               \
+    X(cuDeviceCanAccessPeer, 4000, (int *, int, int))                                                        \
     X(cuDevicePrimaryCtxRetain, 7000, (kiln__cu_context *, int))                                             \
     X(cuCtxGetCurrent, 4000, (kiln__cu_context *))                                                           \
     X(cuCtxSetCurrent, 4000, (kiln__cu_context))                                                             \
+    X(cuCtxEnablePeerAccess, 4000, (kiln__cu_context, unsigned))                                             \
     X(cuCtxSynchronize, 2000, (void))                                                                        \
     X(cuModuleLoadData, 2000, (kiln__cu_module *, const void *))                                             \
     X(cuModuleUnload, 2000, (kiln__cu_module))                                                               \
@@ -141,6 +155,7 @@ typedef struct kiln__cu_pool_properties {
     X(cuMemPoolCreate, 11020, (kiln__cu_pool *, const kiln__cu_pool_properties *))                           \
     X(cuMemPoolDestroy, 11020, (kiln__cu_pool))                                                              \
     X(cuMemPoolSetAttribute, 11020, (kiln__cu_pool, unsigned, void *))                                       \
+    X(cuMemPoolSetAccess, 11020, (kiln__cu_pool, const kiln__cu_access *, size_t))                           \
     X(cuMemPoolTrimTo, 11020, (kiln__cu_pool, size_t))                                                       \
     X(cuMemAllocFromPoolAsync, 11020, (kiln__cu_address *, size_t, kiln__cu_pool, kiln__cu_stream))          \
     X(cuMemFreeAsync, 11020, (kiln__cu_address, kiln__cu_stream))                                            \
@@ -150,6 +165,8 @@ typedef struct kiln__cu_pool_properties {
     X(cuMemcpyAsync, 4000, (kiln__cu_address, kiln__cu_address, size_t, kiln__cu_stream))                    \
     X(cuMemcpyHtoDAsync, 3020, (kiln__cu_address, const void *, size_t, kiln__cu_stream))                    \
     X(cuMemcpyDtoHAsync, 3020, (void *, kiln__cu_address, size_t, kiln__cu_stream))                          \
+    X(cuMemcpyPeerAsync, 4000, (kiln__cu_address, kiln__cu_context, kiln__cu_address, kiln__cu_context,      \
+                                size_t, kiln__cu_stream))                                                    \
     X(cuMemsetD8Async, 3020, (kiln__cu_address, unsigned char, size_t, kiln__cu_stream))                     \
     X(cuStreamCreate, 2000, (kiln__cu_stream *, unsigned))                                                   \
     X(cuStreamDestroy, 4000, (kiln__cu_stream))                                                              \
@@ -159,8 +176,14 @@ typedef struct kiln__cu_pool_properties {
     X(cuEventCreate, 2000, (kiln__cu_event *, unsigned))                                                     \
     X(cuEventDestroy, 4000, (kiln__cu_event))                                                                \
     X(cuEventRecord, 2000, (kiln__cu_event, kiln__cu_stream))                                                \
+    X(cuEventQuery, 2000, (kiln__cu_event))                                                                  \
     X(cuEventSynchronize, 2000, (kiln__cu_event))                                                            \
     X(cuEventElapsedTime, 2000, (float *, kiln__cu_event, kiln__cu_event))                                   \
+    X(cuGraphicsGLRegisterBuffer, 3000, (kiln__cu_graphics *, unsigned, unsigned))                           \
+    X(cuGraphicsUnregisterResource, 3000, (kiln__cu_graphics))                                               \
+    X(cuGraphicsMapResources, 3000, (unsigned, kiln__cu_graphics *, kiln__cu_stream))                        \
+    X(cuGraphicsUnmapResources, 3000, (unsigned, kiln__cu_graphics *, kiln__cu_stream))                      \
+    X(cuGraphicsResourceGetMappedPointer, 3020, (kiln__cu_address *, size_t *, kiln__cu_graphics))           \
     X(cuGraphCreate, 10000, (kiln__cu_graph *, unsigned))                                                    \
     X(cuGraphDestroy, 10000, (kiln__cu_graph))                                                               \
     X(cuGraphAddKernelNode, 12000, (kiln__cu_node *, kiln__cu_graph, const kiln__cu_node *, size_t,          \

@@ -94,6 +94,15 @@ kiln_status kiln__cuda_marker_wait(kiln__context *context, kiln__marker *marker)
     return kiln__cuda_leave(&visit, context->cu.cuEventSynchronize(event_of(marker)), "waiting for an event");
 }
 
+bool kiln__cuda_marker_reached(kiln__context *context, kiln__marker *marker) {
+    kiln__cuda_visit visit;
+    if (!kiln__cuda_enter_quietly(context, &visit))
+        return true;
+    kiln__cu_result result = context->cu.cuEventQuery(event_of(marker));
+    kiln__cuda_leave(&visit, 0, NULL);
+    return result != KILN__CUDA_ERROR_NOT_READY;
+}
+
 kiln_status kiln__cuda_marker_elapsed(kiln__context *context, kiln__marker *from, kiln__marker *to,
                                       double *ms) {
     kiln__cuda_visit visit;
