@@ -345,7 +345,7 @@ static double time_steps(kiln_device *dev, bool replayed, bool changing) {
         int64_t add;
     } args = {kiln_borrow(y, KILN_READ_WRITE, NULL), 1};
     kiln__step steps[STEPS] = {{kiln__program_main(kiln__program_generate(dev, STEP, "step")), "step", 8,
-                                SMALL / 8, 0, sizeof args, &args}};
+                                SMALL / 8, 0, sizeof args, &args, 0}};
     REQUIRE(steps[0].entry && args.y);
     for (int i = 1; i < STEPS; i++)
         steps[i] = steps[0];

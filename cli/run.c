@@ -204,6 +204,15 @@ static kiln_status make_arrays(launch *run) {
     return KILN_OK;
 }
 
+static kiln_status print_profile(kiln_device *dev) {
+    kiln_profile *profile = kiln_profile_stop(dev);
+    if (!profile)
+        return kiln__last_status();
+    fputs(profile->table, stdout);
+    kiln_profile_free(profile);
+    return KILN_OK;
+}
+
 static kiln_status save_outputs(const launch *run) {
     kiln__output *outputs = KILN__NEW(run->request->arena, kiln__output, run->count);
     size_t count = 0;
@@ -218,28 +227,23 @@ static kiln_status save_outputs(const launch *run) {
         outputs[count++] =
             (kiln__output){arg->output, {arg->header.data, arg->header.length}, {data, arg->bytes}};
     }
+    if (run->request->options[CLI_TIME] && print_profile(run->dev) != KILN_OK)
+        return kiln__last_status();
     return cli_save(count, outputs);
 }
 
 /* ---- The launch ---- */
 
 static bool launch_and_wait(const launch *run) {
-    kiln_event *timer = NULL;
-    if (run->request->options[CLI_TIME] && !(timer = kiln_timer_start(run->dev, NULL)))
-        return false;
-    double milliseconds = 0;
-    if (kiln_launch_v(run->kernel, &run->grid, run->count, run->values) != KILN_OK ||
-        (timer && kiln_timer_stop(timer, &milliseconds) != KILN_OK) || kiln_wait(run->dev) != KILN_OK)
-        return false;
-    if (timer)
-        printf("%s: %.3f ms on %s\n", run->request->words[1], milliseconds,
-               kiln_properties_of(run->dev).name);
-    return true;
+    return kiln_launch_v(run->kernel, &run->grid, run->count, run->values) == KILN_OK &&
+           kiln_wait(run->dev) == KILN_OK;
 }
 
 static bool carry_out(launch *run) {
     const cli_request *request = run->request;
     const char *name = request->words[1];
+    if (request->options[CLI_TIME] && kiln_profile_start(run->dev, NULL) != KILN_OK)
+        return false;
     /* Only a template's instance is named ahead, so all of a file's plain kernels share one cache entry. */
     kiln_options options = {.include_dirs = request->include_dirs,
                             .defines = request->defines,

@@ -289,6 +289,7 @@ KILN_API void kiln_binary_free(kiln_binary *binary);
 
 #include "kiln/arrays.h"
 #include "kiln/control.h"
+#include "kiln/inspect.h"
 #include "kiln/interop.h"
 
 #endif

@@ -1,6 +1,7 @@
 /* Graphs for recordings and conditions, and transfers that do not wait, on the fake driver. */
 #include "support/fake.h"
 #include "support/kernels.h"
+#include "support/observing.h"
 
 #include "runtime/program.h"
 #include "runtime/scripts.h"
@@ -88,8 +89,8 @@ static bool run_guarded(machine *m, kiln__guard guard, const int64_t adds[2], ki
     kiln__tape tape = {0};
     for (int half = 0; half < 1 + guard.loops; half++) {
         fake_args args = {&m->cell, adds[half]};
-        const kiln__step steps[] = {{entry, "none", 0, 1, 0, sizeof args, &args},
-                                    {entry, "k", 1, 1, 0, sizeof args, &args}};
+        const kiln__step steps[] = {{entry, "none", 0, 1, 0, sizeof args, &args, 0},
+                                    {entry, "k", 1, 1, 0, sizeof args, &args, 0}};
         assert_ok(kiln__tape_add_steps(&tape, 2, steps));
     }
     bool launched;
@@ -190,6 +191,74 @@ static void an_array_waits_for_its_own_copy_and_no_later_one(void **state) {
     assert_int_equal(host[2], 5);
 }
 
+/* ---- The log and the profile ---- */
+
+static void the_log_has_each_driver_call(void **state) {
+    (void)state;
+    static kiln__text log;
+    assert_ok(kiln_log_to("api,launch", collect_log, &log));
+    fake->pin_result = 2;
+    open_fake();
+    replay_three_times();
+    assert_null(kiln_pinned_new(dev, 100));
+    assert_ok(kiln_log_to(NULL, NULL, NULL));
+    assert_contains(log.data, "[api] cuDeviceGetCount(-> 1) = 0 in ");
+    assert_contains(log.data, ", \"_Z1kPix\") = 0 in ");
+    assert_contains(log.data, ", 100, 3) = 2 FAKE_ERROR in ");
+    assert_int_equal(occurrences(log.data, "[api] cuGraphLaunch("), fake->graph_launches);
+    assert_int_equal(occurrences(log.data, "[api] cuStreamSynchronize("), fake->waits);
+    assert_int_equal(fake->graph_launches, 3);
+    assert_int_equal(occurrences(log.data, "[launch] k: (1, 1, 1)"), 9);
+    kiln__text_free(&log);
+}
+
+/* On the fake, each piece of work on a stream takes one millisecond. */
+static void a_profile_times_a_replay_kernel_by_kernel(void **state) {
+    (void)state;
+    open_fake();
+    const char *path = support_path(support_temp_dir(), "t.json");
+    assert_ok(kiln_profile_start(dev, path));
+    replay_three_times();
+    kiln_profile *profile = kiln_profile_stop(dev);
+    const kiln_profile_row *k = row_with(profile, "k");
+    assert_true(k->calls == 9 && k->milliseconds == 9 && k->shortest == 1 && k->bytes == 36);
+    assert_contains(profile->table, " ms on cuda:0 (Fake GPU)\n");
+    assert_int_equal(fake->graph_launches, 0);
+    kiln_profile_free(profile);
+    kiln__text trace = {0};
+    read_trace(path, &trace);
+    assert_contains(trace.data, "\"stream 1\"");
+    kiln__text_free(&trace);
+}
+
+static void a_long_profile_has_few_events_and_tells_of_a_fault(void **state) {
+    (void)state;
+    open_fake();
+    static uint32_t cell;
+    fake_args args = {&cell, 1};
+    const char *source = "__global__ void kiln_main(int) {}";
+    kiln__step step = {
+        kiln__program_main(kiln__program_generate(dev, source, "")), "step", 1, 1, 0, sizeof args, &args, 8};
+    int before = fake->objects;
+    assert_ok(kiln_profile_start(dev, NULL));
+    for (int i = 0; i < 10000; i++)
+        assert_ok(kiln__steps_run(dev, 1, &step, NULL));
+    assert_in_range(fake->objects - before, 2, 2100);
+    assert_int_equal(fake->waits, 0);
+    kiln_profile *profile = kiln_profile_stop(dev);
+    assert_true(row_with(profile, "step")->milliseconds == 10000 && profile->rows[0]->bytes == 80000);
+    kiln_profile_free(profile);
+
+    args.cell = NULL;
+    assert_ok(kiln_profile_start(dev, NULL));
+    assert_ok(kiln__steps_run(dev, 1, &step, NULL));
+    assert_null(kiln_profile_stop(dev));
+    assert_error_has("illegal memory access");
+    kiln_close(dev);
+    dev = NULL;
+    fake->objects = 0; /* a ruined context keeps its own */
+}
+
 int main(void) {
     if (!(fake = support_load_fake()))
         return 77;
@@ -197,10 +266,13 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ON_FAKE(a_recording_is_one_graph_whose_kernels_never_start_early),
         ON_FAKE(a_refused_graph_leaves_a_list),
+        ON_FAKE(the_log_has_each_driver_call),
+        ON_FAKE(a_profile_times_a_replay_kernel_by_kernel),
         ON_FAKE(guards_loop_and_branch),
         ON_FAKE(the_host_steers_where_the_driver_cannot),
         ON_FAKE(pinned_memory_is_copied_without_a_wait),
         ON_FAKE(an_array_waits_for_its_own_copy_and_no_later_one),
+        ON_FAKE(a_long_profile_has_few_events_and_tells_of_a_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -65,7 +65,7 @@ static kiln_status launch(kiln_kernel *k, kiln_grid grid, kiln__buffer *cell, in
     kiln__packed packed;
     kiln__launch prepared;
     kiln_stream *stream = kiln__kernel_prepare(k, &grid, 1, &arg, &packed, &prepared);
-    return stream ? kiln__kernel_start(k, stream, &prepared) : kiln__last_status();
+    return stream ? kiln__kernel_start(k, stream, &prepared, NULL) : kiln__last_status();
 }
 
 /* ---- The loader ---- */
@@ -302,7 +302,8 @@ static void a_fatal_fault_sticks_and_names_the_kernels(void **state) {
                        1,
                        0,
                        sizeof(fake_args),
-                       &(fake_args){0}};
+                       &(fake_args){0},
+                       0};
     assert_ok(kiln__steps_run(dev, 1, &step, NULL));
     assert_fails(kiln__device_wait(dev), KILN_ERROR_DEVICE, "illegal memory access");
     assert_fails(launch(k, ONE_THREAD, cell, 1), KILN_ERROR_DEVICE, "in flight: guilty.");
@@ -329,7 +330,7 @@ static void run_a_list_again_and_again(void) {
         kiln__step steps[STEPS];
         for (int i = 0; i < STEPS; i++) {
             args[i] = (fake_args){(uint32_t *)cell->address, i == 3 ? run : i};
-            steps[i] = (kiln__step){entry, "step", i != 1, 32, 50 << 10, sizeof *args, &args[i]};
+            steps[i] = (kiln__step){entry, "step", i != 1, 32, 50 << 10, sizeof *args, &args[i], 0};
             wanted = i == 1 ? wanted : wanted * 3 + (uint32_t)args[i].add;
         }
         assert_ok(kiln__steps_run(dev, STEPS, steps, &replay));

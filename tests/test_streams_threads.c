@@ -157,7 +157,7 @@ static void replayed_steps_keep_their_order_and_take_new_arguments(void **state)
         for (int i = 0; i < STEPS; i++) {
             args[i].cell = address;
             args[i].add = i % 3 ? i : run / 2;
-            steps[i] = (kiln__step){entry, "step", 1 + (i == 4 ? run : 0), 1, 0, sizeof *args, &args[i]};
+            steps[i] = (kiln__step){entry, "step", 1 + (i == 4 ? run : 0), 1, 0, sizeof *args, &args[i], 0};
             wanted = mix(wanted, (int)args[i].add);
         }
         assert_ok(kiln__steps_run(*state, STEPS, steps, &replay));

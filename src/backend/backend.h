@@ -95,6 +95,7 @@ typedef struct kiln__step {
     uint32_t blocks, threads, shared;
     uint32_t arg_bytes;
     const void *args;
+    uint64_t bytes; /* that it moves, for a profile */
 } kiln__step;
 
 /* `args` holds the address of the step's struct. A step without blocks is not launched. */

@@ -21,6 +21,15 @@ const char *kiln__environment(const char *name) {
     return value && *value ? value : NULL;
 }
 
+bool kiln__environment_switch(const char *name) {
+    static const char *const refusals[] = {"0", "no", "off", "false"};
+    const char *value = kiln__environment(name);
+    for (size_t i = 0; value && i < sizeof refusals / sizeof *refusals; i++)
+        if (strcasecmp(value, refusals[i]) == 0)
+            return false;
+    return value != NULL;
+}
+
 void kiln__environment_set(const char *name, const char *value) { setenv(name, value, 1); }
 
 kiln_status kiln__file_read(const char *path, kiln__text *contents) {

@@ -7,6 +7,7 @@
 
 /* The variable's value, or NULL where it is unset or empty. */
 const char *kiln__environment(const char *name);
+bool kiln__environment_switch(const char *name);                 /* set, and not to 0, no, off or false */
 void kiln__environment_set(const char *name, const char *value); /* before any thread starts */
 
 /* Appends the whole file. */

@@ -9,6 +9,7 @@
 typedef pthread_mutex_t kiln__mutex;
 typedef pthread_cond_t kiln__condition;
 typedef pthread_once_t kiln__once;
+#define KILN__MUTEX_INIT PTHREAD_MUTEX_INITIALIZER
 #define KILN__ONCE_INIT PTHREAD_ONCE_INIT
 
 static inline void kiln__mutex_init(kiln__mutex *mutex) { pthread_mutex_init(mutex, NULL); }
@@ -25,6 +26,8 @@ static inline void kiln__condition_wait(kiln__condition *condition, kiln__mutex 
 }
 
 static inline void kiln__call_once(kiln__once *once, void (*function)(void)) { pthread_once(once, function); }
+
+static inline void kiln__at_fork_in_child(void (*function)(void)) { pthread_atfork(NULL, NULL, function); }
 
 /* Not zero, and never the same for two threads, even when one has ended. */
 uint64_t kiln__thread_id(void);

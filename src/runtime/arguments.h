@@ -2,10 +2,9 @@
 #ifndef KILN_RUNTIME_ARGUMENTS_H
 #define KILN_RUNTIME_ARGUMENTS_H
 
-#include "base/log.h"
 #include "runtime/launch.h"
+#include "runtime/observer.h"
 #include "runtime/parts.h"
-#include "runtime/streams.h"
 
 typedef struct kiln__packed {
     void *addresses[KILN__MAX_PARAMS];
@@ -26,20 +25,18 @@ kiln_stream *kiln__kernel_prepare(kiln_kernel *kernel, const kiln_grid *grid, si
 /* The grid's share of that: all but the launch's arguments. Its blocks are zero where there is nothing to
  * run. */
 kiln_status kiln__kernel_lay_out(kiln_kernel *kernel, const kiln_grid *grid, kiln__launch *launch);
-void kiln__launch_log(const kiln__launch *launch);
 
-/* The launching. */
+/* The launching. `bytes` is NULL, or what its arrays hold, where it is observed. */
 static inline kiln_status kiln__kernel_start(kiln_kernel *kernel, kiln_stream *stream,
-                                             const kiln__launch *launch) {
+                                             const kiln__launch *launch, const uint64_t *bytes) {
     kiln_device *dev = kernel->dev;
     if (!launch->blocks[0])
         return KILN_OK;
     if (kernel->part->variable_count && kiln__part_take_variables(kernel->part))
         return kiln__last_status();
-    if (kiln__logging(KILN__LOG_LAUNCH))
-        kiln__launch_log(launch);
     atomic_fetch_add_explicit(&dev->launches, 1, memory_order_relaxed);
-    return dev->backend->launch(dev->context, stream->queue, launch);
+    return bytes ? kiln__launch_observed(stream, launch, *bytes)
+                 : dev->backend->launch(dev->context, stream->queue, launch);
 }
 
 #endif

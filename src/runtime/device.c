@@ -8,6 +8,7 @@
 #include "runtime/foreign.h"
 #include "runtime/images.h"
 #include "runtime/memory.h"
+#include "runtime/observer.h"
 #include "runtime/parts.h"
 #include "runtime/streams.h"
 
@@ -21,6 +22,7 @@ static bool is_last_resort(const kiln__backend *const *backend) { return backend
 static void free_device(kiln_device *dev) {
     if (dev->workers)
         kiln__workers_free(dev->workers);
+    kiln__profiler_close(dev);
     if (dev->definitions)
         kiln__definitions_free(dev->definitions);
     kiln__programs_close(dev);
@@ -35,7 +37,6 @@ static void free_device(kiln_device *dev) {
 }
 
 static kiln_status start_device(kiln_device *dev, bool *found) {
-
     int count = dev->backend->count();
     *found = count != 0;
     if (count <= 0)
@@ -47,7 +48,8 @@ static kiln_status start_device(kiln_device *dev, bool *found) {
     if (!(dev->workers = kiln__workers_new()) || kiln__images_open(dev))
         return kiln__last_status();
     if (!(dev->context = dev->backend->open(dev->ordinal, &dev->traits)) || kiln__streams_open(dev) ||
-        kiln__memory_open(dev) || kiln__programs_open(dev) || !(dev->definitions = kiln__definitions_new()))
+        kiln__memory_open(dev) || kiln__programs_open(dev) || kiln__profiler_open(dev) ||
+        !(dev->definitions = kiln__definitions_new()))
         return kiln__last_status();
     return KILN_OK;
 }

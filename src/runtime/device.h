@@ -25,6 +25,7 @@ struct kiln_device {
     struct kiln__memory *memory;
     _Atomic(struct kiln__foreign *) retired;
     atomic_int references;
+    struct kiln__profiler *profiler;
     _Atomic uint64_t compiles, cache_hits, launches;
     kiln__mutex failure_lock;
     kiln__failure *last_failure;

@@ -2,7 +2,7 @@
  * kiln. So its record waits in a list, with a marker, for a later call to find it done. */
 #include "runtime/foreign.h"
 
-#include "runtime/streams.h"
+#include "runtime/observer.h"
 
 #include <stdlib.h>
 
@@ -90,9 +90,12 @@ kiln_status kiln__buffer_copy_across(kiln_device *to_dev, kiln__buffer *to, kiln
     if (from_dev->traits.host_memory)
         return kiln__buffer_write(to_dev, to, 0, from->address + from_offset, to->bytes);
     /* The source follows the copy in turn, so that its memory is not written or reused too soon. */
-    if (kiln__buffer_use(from_dev, from, NULL, false) || follow_device(to_dev, from_dev) ||
-        to_dev->backend->copy_from_peer(to_dev->context, to_dev->stream->queue, to->address,
-                                        from_dev->context, from->address + from_offset, to->bytes))
+    if (kiln__buffer_use(from_dev, from, NULL, false) || follow_device(to_dev, from_dev))
         return kiln__last_status();
-    return follow_device(from_dev, to_dev);
+    kiln__work work = {.activity = KILN_COPY, .stream = to_dev->stream, .bytes = to->bytes};
+    kiln__work_begin(to_dev, &work);
+    kiln_status status =
+        to_dev->backend->copy_from_peer(to_dev->context, to_dev->stream->queue, to->address,
+                                        from_dev->context, from->address + from_offset, to->bytes);
+    return kiln__work_end(to_dev, &work, status) ? status : follow_device(from_dev, to_dev);
 }

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/workers.h"
 #include "cache/cache.h"
+#include "runtime/observer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -132,6 +133,7 @@ bool kiln__image_find(kiln_device *dev, const kiln__order *order, kiln__image *i
 
 typedef struct compilation {
     kiln_device *dev;
+    const char *label;
     kiln__text *code;
 } compilation;
 
@@ -139,7 +141,9 @@ static kiln_status call_backend(void *context, const kiln__build *build, kiln__t
     compilation *c = context;
     kiln__text_free(c->code);
     c->dev->compiles++;
-    return c->dev->backend->compile(c->dev->context, build, c->code, log);
+    kiln__work work = {.activity = KILN_COMPILE, .name = c->label};
+    kiln__work_begin(c->dev, &work);
+    return kiln__work_end(c->dev, &work, c->dev->backend->compile(c->dev->context, build, c->code, log));
 }
 
 static kiln_status compile(kiln_device *dev, const kiln__order *order, kiln__image *image) {
@@ -147,7 +151,8 @@ static kiln_status compile(kiln_device *dev, const kiln__order *order, kiln__ima
     if (!kept)
         return kiln__fail_memory();
     kiln__text log = {0}, *blob = &image->blob;
-    kiln_status status = kiln__order_compile(order, call_backend, &(compilation){dev, blob}, kept, &log);
+    kiln_status status =
+        kiln__order_compile(order, call_backend, &(compilation){dev, order->label, blob}, kept, &log);
     if (status == KILN_OK) {
         uint64_t code_length = blob->length;
         kiln__text_append(blob, kept, order->name_count);
@@ -173,7 +178,10 @@ kiln_status kiln__image_build(kiln_device *dev, const kiln__order *order, kiln__
     kiln__digest key = kiln__order_key(order);
     kiln__cache_claim *claim = kiln__cache_claim_take(images->disk, key);
     kiln_status status = KILN_OK;
-    if (!kiln__image_find(dev, order, image) && (status = compile(dev, order, image)) == KILN_OK) {
+    bool found = kiln__image_find(dev, order, image);
+    if (!found)
+        kiln__log(KILN__LOG_CACHE, "%s: not found", order->label);
+    if (!found && (status = compile(dev, order, image)) == KILN_OK) {
         remember(images, key, &image->blob);
         kiln__cache_put(images->disk, key, (kiln__span){image->blob.data, image->blob.length});
         if (!atomic_exchange(&images->marked, true))

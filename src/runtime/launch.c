@@ -2,7 +2,6 @@
  * that a launch that works on the CPU also works on a GPU. */
 #include "runtime/launch.h"
 
-#include "base/log.h"
 #include "runtime/arguments.h"
 #include "runtime/parts.h"
 #include "runtime/streams.h"
@@ -165,11 +164,6 @@ kiln_status kiln__kernel_lay_out(kiln_kernel *kernel, const kiln_grid *grid, kil
     return KILN_OK;
 }
 
-void kiln__launch_log(const kiln__launch *l) {
-    kiln__log(KILN__LOG_LAUNCH, "%s: (%u, %u, %u) blocks of (%u, %u, %u), %u shared bytes", l->label,
-              l->blocks[0], l->blocks[1], l->blocks[2], l->block[0], l->block[1], l->block[2], l->shared);
-}
-
 kiln_stream *kiln__kernel_prepare(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
                                   const kiln_arg *args, kiln__packed *packed, kiln__launch *launch) {
     if (!grid) {
@@ -191,26 +185,46 @@ kiln_stream *kiln__kernel_prepare(kiln_kernel *kernel, const kiln_grid *grid, si
 
 /* ---- Generated kernels ---- */
 
-kiln_status kiln__steps_run(kiln_device *dev, size_t count, const kiln__step *steps, kiln__replay **replay) {
-    const kiln__backend *backend = dev->backend;
-    kiln_status status = kiln__device_check(dev, "kiln");
-    bool logging = kiln__logging(KILN__LOG_LAUNCH);
-    uint64_t launches = 0;
+static kiln_status run_apart(kiln_device *dev, size_t count, const kiln__step *steps, bool observed) {
+    kiln_status status = KILN_OK;
     for (const kiln__step *step = steps; step < steps + count && status == KILN_OK; step++) {
-        if (!step->blocks)
-            continue;
         void *args = (void *)step->args;
         kiln__launch launch = kiln__launch_of_step(step, &args);
-        launches++;
-        if (logging)
-            kiln__launch_log(&launch);
-        if (!backend->run_steps)
-            status = backend->launch(dev->context, dev->stream->queue, &launch);
+        if (step->blocks)
+            status = observed ? kiln__launch_observed(dev->stream, &launch, step->bytes)
+                              : dev->backend->launch(dev->context, dev->stream->queue, &launch);
     }
-    atomic_fetch_add_explicit(&dev->launches, launches, memory_order_relaxed);
-    if (status || !backend->run_steps)
+    return status;
+}
+
+/* Only a profile changes how the steps are launched. */
+static __attribute__((noinline)) kiln_status run_observed(kiln_device *dev, size_t count,
+                                                          const kiln__step *steps, kiln__replay **replay) {
+    if (!dev->backend->run_steps || kiln__profiling(dev))
+        return run_apart(dev, count, steps, true);
+    kiln__batch batch = {0};
+    for (const kiln__step *step = steps; step < steps + count; step++) {
+        kiln__launch launch = kiln__launch_of_step(step, NULL);
+        kiln__batch_add(&batch, &launch);
+    }
+    kiln__batch_begin(&batch);
+    return kiln__batch_end(&batch,
+                           dev->backend->run_steps(dev->context, dev->stream->queue, count, steps, replay));
+}
+
+kiln_status kiln__steps_run(kiln_device *dev, size_t count, const kiln__step *steps, kiln__replay **replay) {
+    kiln_status status = kiln__device_check(dev, "kiln");
+    if (status)
         return status;
-    return backend->run_steps(dev->context, dev->stream->queue, count, steps, replay);
+    uint64_t launches = 0;
+    for (const kiln__step *step = steps; step < steps + count; step++)
+        launches += step->blocks != 0;
+    atomic_fetch_add_explicit(&dev->launches, launches, memory_order_relaxed);
+    if (kiln__observed())
+        return run_observed(dev, count, steps, replay);
+    if (!dev->backend->run_steps)
+        return run_apart(dev, count, steps, false);
+    return dev->backend->run_steps(dev->context, dev->stream->queue, count, steps, replay);
 }
 
 void kiln__replay_free(kiln_device *dev, kiln__replay *replay) {

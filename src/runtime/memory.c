@@ -5,7 +5,7 @@
 #include "runtime/memory.h"
 
 #include "runtime/foreign.h"
-#include "runtime/streams.h"
+#include "runtime/observer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -321,14 +321,14 @@ kiln_status kiln__buffer_write(kiln_device *dev, kiln__buffer *to, size_t offset
     kiln_status status = prepare(dev, to, true);
     if (status || !bytes)
         return status;
-    return dev->backend->copy_in(dev->context, dev->stream->queue, to->address + offset, from, bytes);
+    return kiln__transfer(dev->stream, KILN_UPLOAD, false, to->address + offset, from, bytes);
 }
 
 kiln_status kiln__buffer_read(kiln_device *dev, kiln__buffer *from, size_t offset, void *to, size_t bytes) {
     kiln_status status = prepare(dev, from, false);
     if (status || !bytes)
         return status;
-    return dev->backend->copy_out(dev->context, dev->stream->queue, to, from->address + offset, bytes);
+    return kiln__transfer(dev->stream, KILN_DOWNLOAD, false, to, from->address + offset, bytes);
 }
 
 kiln_status kiln__buffer_copy(kiln_device *dev, kiln__buffer *to, kiln__buffer *from, size_t from_offset,
@@ -336,15 +336,14 @@ kiln_status kiln__buffer_copy(kiln_device *dev, kiln__buffer *to, kiln__buffer *
     kiln_status status = prepare(dev, from, false);
     if (status || (status = prepare(dev, to, true)) || !bytes)
         return status;
-    return dev->backend->copy(dev->context, dev->stream->queue, to->address, from->address + from_offset,
-                              bytes);
+    return kiln__transfer(dev->stream, KILN_COPY, false, to->address, from->address + from_offset, bytes);
 }
 
 kiln_status kiln__buffer_zero(kiln_device *dev, kiln__buffer *buffer, size_t offset, size_t bytes) {
     kiln_status status = prepare(dev, buffer, true);
     if (status || !bytes)
         return status;
-    return dev->backend->zero(dev->context, dev->stream->queue, buffer->address + offset, bytes);
+    return kiln__transfer(dev->stream, KILN_CLEAR, false, buffer->address + offset, NULL, bytes);
 }
 
 /* Notes where the copy ends, so that the buffer's next use need not wait for the stream's later copies. That
@@ -361,11 +360,7 @@ static kiln_status copy_on(kiln_device *dev, kiln__buffer *buffer, bool writes, 
     kiln__unlock(&dev->streams->lock);
     if (status)
         return status;
-    if (pinned)
-        status = backend->copy(dev->context, stream->queue, to, from, bytes);
-    else
-        status =
-            (writes ? backend->copy_in : backend->copy_out)(dev->context, stream->queue, to, from, bytes);
+    status = kiln__transfer(stream, writes ? KILN_UPLOAD : KILN_DOWNLOAD, pinned, to, from, bytes);
     if (status || !alone)
         return status;
 

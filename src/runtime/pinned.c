@@ -1,5 +1,5 @@
 /* Pinned host memory, and copies that do not wait. */
-#include "runtime/streams.h"
+#include "runtime/observer.h"
 
 #include <stdlib.h>
 
@@ -67,7 +67,7 @@ kiln_status kiln_copy_async(kiln_device *dev, void *to, const void *from, size_t
         return KILN_OK;
     if (!to || !from)
         return kiln__device_report(dev, kiln__fail_null(__func__));
-    return kiln__device_report(dev, dev->backend->copy(dev->context, stream->queue, to, from, bytes));
+    return kiln__device_report(dev, kiln__transfer(stream, KILN_COPY, false, to, from, bytes));
 }
 
 bool kiln__is_pinned(kiln_device *dev, const void *memory, size_t bytes) {

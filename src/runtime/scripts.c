@@ -1,7 +1,6 @@
 #include "runtime/scripts.h"
 
 #include "base/integers.h"
-#include "base/log.h"
 #include "runtime/arguments.h"
 #include "runtime/parts.h"
 #include "runtime/streams.h"
@@ -16,6 +15,7 @@ typedef struct kiln__tape_entry {
     kiln__program_part *part; /* of a user's kernel */
     char *block;              /* the arguments, and then their addresses */
     size_t argument_bytes;
+    uint64_t moved_bytes;
 } kiln__tape_entry;
 
 /* A type's alignment divides its size. */
@@ -37,7 +37,7 @@ static bool make_room(kiln__tape *tape) {
 }
 
 static kiln_status add(kiln__tape *tape, const kiln__launch *launch, size_t count, const size_t *sizes,
-                       kiln__program_part *part) {
+                       kiln__program_part *part, uint64_t moved_bytes) {
     size_t bytes = 0;
     for (size_t i = 0; i < count; i++)
         bytes = place_after(bytes, sizes[i]) + sizes[i];
@@ -55,12 +55,12 @@ static kiln_status add(kiln__tape *tape, const kiln__launch *launch, size_t coun
     kiln__command *command = &tape->commands[tape->count];
     *command = (kiln__command){*launch, kiln__digest_of(block, bytes), !part};
     command->launch.args = addresses;
-    tape->entries[tape->count++] = (kiln__tape_entry){part, block, bytes};
+    tape->entries[tape->count++] = (kiln__tape_entry){part, block, bytes, moved_bytes};
     return KILN_OK;
 }
 
 kiln_status kiln__tape_add_launch(kiln__tape *tape, kiln_kernel *kernel, const kiln_grid *grid, size_t count,
-                                  const kiln_arg *args) {
+                                  const kiln_arg *args, uint64_t bytes) {
     kiln__packed packed;
     kiln__launch launch;
     if (!kiln__kernel_prepare(kernel, grid, count, args, &packed, &launch))
@@ -68,7 +68,7 @@ kiln_status kiln__tape_add_launch(kiln__tape *tape, kiln_kernel *kernel, const k
     size_t sizes[KILN__MAX_PARAMS];
     for (size_t i = 0; i < count; i++)
         sizes[i] = kiln__argument_size(kernel, i);
-    kiln_status status = add(tape, &launch, count, sizes, kernel->part);
+    kiln_status status = add(tape, &launch, count, sizes, kernel->part, bytes);
     if (status == KILN_OK)
         kiln__program_retain(kernel->part->program);
     return status;
@@ -79,7 +79,7 @@ kiln_status kiln__tape_add_steps(kiln__tape *tape, size_t count, const kiln__ste
     for (size_t i = 0; i < count && status == KILN_OK; i++) {
         void *args = (void *)steps[i].args;
         kiln__launch launch = kiln__launch_of_step(&steps[i], &args);
-        status = add(tape, &launch, 1, &(size_t){steps[i].arg_bytes}, NULL);
+        status = add(tape, &launch, 1, &(size_t){steps[i].arg_bytes}, NULL, steps[i].bytes);
     }
     return status;
 }
@@ -106,13 +106,9 @@ void kiln__tape_free(kiln__tape *tape) {
 /* ---- Running ---- */
 
 static void count_launches(kiln_device *dev, const kiln__tape *tape) {
-    bool logging = kiln__logging(KILN__LOG_LAUNCH);
     uint64_t launches = 0;
-    for (const kiln__command *c = tape->commands; c < tape->commands + tape->count; c++) {
+    for (const kiln__command *c = tape->commands; c < tape->commands + tape->count; c++)
         launches += c->launch.blocks[0] != 0;
-        if (logging && c->launch.blocks[0])
-            kiln__launch_log(&c->launch);
-    }
     atomic_fetch_add_explicit(&dev->launches, launches, memory_order_relaxed);
 }
 
@@ -130,8 +126,19 @@ static bool needs_the_host(const kiln__tape *tape) {
 
 static bool prepare_script(kiln_device *dev, const kiln__tape *tape, const kiln__guard *guard,
                            kiln__script **script) {
-    return dev->backend->script_prepare && tape->count && !needs_the_host(tape) &&
+    return dev->backend->script_prepare && tape->count && !needs_the_host(tape) && !kiln__profiling(dev) &&
            dev->backend->script_prepare(dev->context, tape->count, tape->commands, guard, script);
+}
+
+static kiln_status run_script(const kiln__tape *tape, kiln_stream *stream, kiln__script *script) {
+    kiln_device *dev = stream->dev;
+    if (!kiln__observed())
+        return dev->backend->script_run(dev->context, stream->queue, script);
+    kiln__batch batch = {0};
+    for (size_t i = 0; i < tape->count; i++)
+        kiln__batch_add(&batch, &tape->commands[i].launch);
+    kiln__batch_begin(&batch);
+    return kiln__batch_end(&batch, dev->backend->script_run(dev->context, stream->queue, script));
 }
 
 kiln_status kiln__tape_run(kiln_device *dev, const kiln__tape *tape, kiln_stream *stream,
@@ -140,15 +147,17 @@ kiln_status kiln__tape_run(kiln_device *dev, const kiln__tape *tape, kiln_stream
         return kiln__last_status();
     count_launches(dev, tape);
     if (prepare_script(dev, tape, NULL, script))
-        return dev->backend->script_run(dev->context, stream->queue, *script);
+        return run_script(tape, stream, *script);
     kiln_status status = KILN_OK;
     for (size_t i = 0; i < tape->count && status == KILN_OK; i++) {
-        if (!tape->commands[i].launch.blocks[0])
+        const kiln__launch *launch = &tape->commands[i].launch;
+        if (!launch->blocks[0])
             continue;
         if (lacks_variables(tape->entries[i].part))
             status = kiln__part_take_variables(tape->entries[i].part);
         if (status == KILN_OK)
-            status = dev->backend->launch(dev->context, stream->queue, &tape->commands[i].launch);
+            status = kiln__observed() ? kiln__launch_observed(stream, launch, tape->entries[i].moved_bytes)
+                                      : dev->backend->launch(dev->context, stream->queue, launch);
     }
     return status;
 }
@@ -158,7 +167,7 @@ kiln_status kiln__tape_run_guarded(kiln_device *dev, const kiln__tape *tape, con
     if (!(*launched = prepare_script(dev, tape, guard, script)))
         return KILN_OK;
     count_launches(dev, tape);
-    return dev->backend->script_run(dev->context, dev->stream->queue, *script);
+    return run_script(tape, dev->stream, *script);
 }
 
 void kiln__script_free(kiln_device *dev, kiln__script *script) {

@@ -12,9 +12,9 @@ typedef struct kiln__tape {
     struct kiln__tape_entry *entries;
 } kiln__tape;
 
-/* Takes what kiln__kernel_prepare does, and keeps the kernel's program alive. */
+/* Takes what kiln__kernel_prepare does, and keeps the kernel's program alive. `bytes` is for a profile. */
 kiln_status kiln__tape_add_launch(kiln__tape *tape, kiln_kernel *kernel, const kiln_grid *grid, size_t count,
-                                  const kiln_arg *args);
+                                  const kiln_arg *args, uint64_t bytes);
 
 /* The steps' kernels and labels must outlast the tape. */
 kiln_status kiln__tape_add_steps(kiln__tape *tape, size_t count, const kiln__step *steps);

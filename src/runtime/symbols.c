@@ -1,6 +1,6 @@
 /* A program's kernels and variables, by their names in the source. */
+#include "runtime/observer.h"
 #include "runtime/parts.h"
-#include "runtime/streams.h"
 
 #include <string.h>
 
@@ -188,8 +188,7 @@ kiln_status kiln__part_take_variables(kiln__program_part *part) {
     for (size_t i = 0; i < part->variable_count && status == KILN_OK; i++) {
         const kiln__variable *to = &part->variables[i], *from = find_variable(holder, to->name);
         if (to->address && from)
-            status =
-                dev->backend->copy(dev->context, dev->stream->queue, to->address, from->address, to->bytes);
+            status = kiln__transfer(dev->stream, KILN_COPY, false, to->address, from->address, to->bytes);
     }
     if (status || (status = kiln__device_wait(dev)))
         return status;
@@ -234,7 +233,7 @@ kiln_status kiln_variable_write(kiln_program *program, const char *name, const v
         return kiln__fail_null(__func__);
     kiln_device *dev = program->dev;
     void *address = reach_variable(program, name, data, bytes, __func__);
-    if (!address || dev->backend->copy_in(dev->context, dev->stream->queue, address, data, bytes))
+    if (!address || kiln__transfer(dev->stream, KILN_UPLOAD, false, address, data, bytes))
         return kiln__device_report(dev, kiln__last_status());
     return kiln__device_report(dev, kiln__device_wait(dev));
 }
@@ -246,6 +245,5 @@ kiln_status kiln_variable_read(kiln_program *program, const char *name, void *ou
     void *address = reach_variable(program, name, out, bytes, __func__);
     if (!address)
         return kiln__device_report(dev, kiln__last_status());
-    return kiln__device_report(dev,
-                               dev->backend->copy_out(dev->context, dev->stream->queue, out, address, bytes));
+    return kiln__device_report(dev, kiln__transfer(dev->stream, KILN_DOWNLOAD, false, out, address, bytes));
 }

@@ -88,3 +88,14 @@ void kiln__mark_refused(kiln__call *call, kiln_array *a, kiln__verdict *refusal)
     kiln__node_unshare(graph, a->node);
     kiln__verdict_join(&graph->verdicts, &a->node->verdict, refusal);
 }
+
+uint64_t kiln__bindings_bytes(const kiln__bindings *bindings) {
+    uint64_t bytes = 0;
+    for (const kiln__binding *b = bindings->items; b < bindings->items + bindings->count; b++) {
+        const kiln__binding *first = bindings->items;
+        while (first->array != b->array)
+            first++;
+        bytes += first == b ? (uint64_t)b->array->node->size * b->array->node->form.type->size : 0;
+    }
+    return bytes;
+}

@@ -27,6 +27,9 @@ kiln_status kiln__bindings_pin(kiln__call *call, kiln__bindings *bindings, kiln_
                                const char *kernel);
 kiln_status kiln__bindings_unpin(kiln__call *call, kiln__bindings *bindings, kiln_status status);
 
+/* What the arrays hold, with each counted once. */
+uint64_t kiln__bindings_bytes(const kiln__bindings *bindings);
+
 /* The layout of kernels/kiln/view.cuh. */
 static inline size_t kiln__view_words(int rank) { return 3 + (size_t)(rank ? rank : 1); }
 void kiln__view_fill(kiln__call *call, const kiln__bindings *bindings, const kiln__node *node, int64_t *view);

@@ -62,9 +62,12 @@ static kiln_status start(launch *l, const kiln_grid *grid, size_t count, const k
     kiln__mutex *lock = &l->call.evaluator->graph.lock;
     kiln__packed packed;
     kiln__launch prepared;
+    bool observed = kiln__observed();
+    uint64_t bytes = observed ? kiln__bindings_bytes(&l->bindings) : 0;
     kiln__unlock(lock);
     kiln_stream *stream = kiln__kernel_prepare(l->kernel, grid, count, l->args, &packed, &prepared);
-    kiln_status status = stream ? kiln__kernel_start(l->kernel, stream, &prepared) : kiln__last_status();
+    kiln_status status = stream ? kiln__kernel_start(l->kernel, stream, &prepared, observed ? &bytes : NULL)
+                                : kiln__last_status();
     kiln__lock(lock);
     if (stream && status == KILN_OK)
         kiln__relaunch_note(l->kernel, given, &l->bindings, &prepared);

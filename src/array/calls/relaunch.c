@@ -68,7 +68,7 @@ __attribute__((hot)) bool kiln__relaunch(kiln_kernel *kernel, const kiln_grid *g
                                          const kiln_arg *args, kiln_status *status) {
     kiln_device *dev = kernel->dev;
     if (count != (size_t)kernel->attributes.parameters || grid->size != sizeof *grid || grid->stream ||
-        kiln__device_inherited(dev))
+        kiln__device_inherited(dev) || kiln__observed())
         return false;
     kiln__graph *graph = &dev->arrays->evaluator.graph;
     void *addresses[MOST_ARGS];
@@ -98,7 +98,7 @@ __attribute__((hot)) bool kiln__relaunch(kiln_kernel *kernel, const kiln_grid *g
     *status = laid_out ? KILN_OK : kiln__kernel_lay_out(kernel, grid, &launch);
     launch.args = addresses;
     if (*status == KILN_OK)
-        *status = kiln__kernel_start(kernel, dev->stream, &launch);
+        *status = kiln__kernel_start(kernel, dev->stream, &launch, NULL);
 
     kiln__lock(&graph->lock);
     if (!laid_out && *status == KILN_OK && !grid->cooperative) {

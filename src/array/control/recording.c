@@ -104,7 +104,9 @@ kiln_status kiln__recording_add(kiln__call *call, kiln_recording *r, kiln_kernel
             r->checked_kernel = !r->checked_kernel || r->checked_kernel == name ? name : "in a recording";
     }
     kiln_status status = kiln__text_status(&r->places);
-    return status ? status : kiln__tape_add_launch(&r->tape, kernel, grid, count, args);
+    return status
+               ? status
+               : kiln__tape_add_launch(&r->tape, kernel, grid, count, args, kiln__bindings_bytes(bindings));
 }
 
 static void close_recording(kiln_recording *r) {

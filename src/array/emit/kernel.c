@@ -127,7 +127,7 @@ void kiln__code_launch(kiln__code *code, const kiln__geometry *geometry) {
 
     kiln__kernel kernel = {.source = kiln__code_take(code, out),
                            .step = {NULL, label_of(code), (uint32_t)geometry->blocks,
-                                    (uint32_t)geometry->threads, (uint32_t)geometry->shared, 0, NULL}};
+                                    (uint32_t)geometry->threads, (uint32_t)geometry->shared, 0, NULL, 0}};
     join_arguments(code, &kernel);
     KILN__PUSH(code->arena, emitter->kernels, emitter->kernel_count, kernel);
     emitter->parts = NULL;

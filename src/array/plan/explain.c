@@ -45,16 +45,21 @@ static kiln__term *product_of(const kiln__stage *stage, int i) {
     return i < stage->operand_count ? stage->operands[i] : stage->members[i - stage->operand_count];
 }
 
+kiln__traffic kiln__stage_traffic(const kiln__stage *stage) {
+    kiln__traffic traffic = {0, 0};
+    for (int i = 0; i < stage->read_count; i++)
+        traffic.read += kiln__term_bytes(stage->reads[i].term);
+    for (int i = 0; i < stage->operand_count + stage->member_count; i++)
+        traffic.written += product_of(stage, i)->store ? kiln__term_bytes(product_of(stage, i)) : 0;
+    return traffic;
+}
+
 static void describe_stage(kiln__planner *planner, const kiln__stage *stage, kiln__text *out) {
     int products = stage->operand_count + stage->member_count;
-    size_t read = 0, written = 0;
-    for (int i = 0; i < stage->read_count; i++)
-        read += kiln__term_bytes(stage->reads[i].term);
-    for (int i = 0; i < products; i++)
-        written += product_of(stage, i)->store ? kiln__term_bytes(product_of(stage, i)) : 0;
+    kiln__traffic traffic = kiln__stage_traffic(stage);
     kiln__text_printf(out, "kernel %d%s: %s over %" PRId64 " elements, reads %zu bytes, writes %zu bytes\n",
                       stage->index + 1, stage->shares_launch ? ", row by row" : "", kiln__stage_name(stage),
-                      stage->size, read, written);
+                      stage->size, traffic.read, traffic.written);
 
     for (int i = 0; i < stage->read_count; i++) {
         const kiln__term *term = stage->reads[i].term;

@@ -156,6 +156,10 @@ kiln__store *kiln__store_new(kiln__planner *planner, size_t bytes, int stage);
 void kiln__plan_slots(kiln__planner *planner);
 
 const char *kiln__stage_name(const kiln__stage *stage);
+typedef struct kiln__traffic {
+    size_t read, written;
+} kiln__traffic;
+kiln__traffic kiln__stage_traffic(const kiln__stage *stage);
 void kiln__plan_explain(kiln__planner *planner, kiln_format format, kiln__text *out);
 
 #endif

@@ -221,8 +221,9 @@ static kiln_status launch(kiln__evaluator *evaluator, kiln__schedule *schedule, 
                           const kiln__launcher *launcher) {
     kiln__graph *graph = &evaluator->graph;
     const kiln__visit *visits = evaluator->walk.visits;
-    if (schedule->explanation)
-        kiln__log(KILN__LOG_PLAN, "of %d launches\n%s", schedule->step_count, schedule->explanation);
+    if (kiln__logging(KILN__LOG_PLAN))
+        kiln__log(KILN__LOG_PLAN, "of %d launches\n%s", schedule->step_count,
+                  schedule->explanation ? schedule->explanation : "made before plans were logged");
     for (int i = 0; i < schedule->result_count; i++)
         kiln__node_retain(visits[schedule->results[i].visit].node);
     kiln__unlock(&graph->lock);

@@ -86,13 +86,27 @@ static void add_step(kiln_device *dev, kiln__schedule *schedule, const kiln__ker
     schedule->step_count++;
 }
 
+/* A stage's bytes count for its first kernel. */
+static void emit(kiln__emitter *emitter) {
+    uint64_t bytes = 0;
+    for (int s = 0; s < emitter->planner->stage_count; s++) {
+        int first = emitter->kernel_count;
+        kiln__traffic traffic = kiln__stage_traffic(emitter->planner->stages[s]);
+        bytes += traffic.read + traffic.written;
+        kiln__emit_stage(emitter, emitter->planner->stages[s]);
+        if (emitter->kernel_count > first) {
+            emitter->kernels[first].step.bytes = bytes;
+            bytes = 0;
+        }
+    }
+}
+
 static void fill_schedule(workshop *shop, const kiln__walk *walk, kiln__schedule *schedule) {
     kiln__planner *planner = &shop->planner;
     kiln__emitter *emitter = &shop->emitter;
     kiln__arena *arena = &schedule->arena;
     plan(planner, walk);
-    for (int s = 0; s < planner->stage_count; s++)
-        kiln__emit_stage(emitter, planner->stages[s]);
+    emit(emitter);
     kiln__plan_slots(planner);
 
     schedule->zeroed_bytes = emitter->zeroed_bytes;

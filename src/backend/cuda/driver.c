@@ -1,6 +1,7 @@
 /* Opens the driver at run time. It is never closed: it has threads and exit handlers of its own. */
 #include "backend/cuda/driver.h"
 
+#include "base/log.h"
 #include "base/system.h"
 #include "base/thread.h"
 
@@ -20,7 +21,9 @@ static kiln__library *open_library(void) {
 static kiln__cu_result read_version(kiln__library *library, int *version) {
     kiln__cu_get_version *get = (kiln__cu_get_version *)kiln__library_symbol(library, "cuDriverGetVersion");
     *version = 0;
-    return get ? get(version) : 0;
+    kiln__cu_result result = get ? get(version) : 0;
+    kiln__log(KILN__LOG_API, "cuDriverGetVersion(-> %d) = %u", *version, result);
+    return result;
 }
 
 static bool started_before_fork(void) { return started_in && started_in != kiln__fork_count() + 1; }
@@ -55,6 +58,8 @@ static kiln_status find_functions(kiln__library *library, kiln__cu_driver *drive
         if (get && rows[i].since <= driver->version &&
             get(rows[i].name, &function, rows[i].since, KILN__CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found))
             function = NULL;
+        if (!function)
+            kiln__log(KILN__LOG_API, "the driver has no %s", rows[i].name);
         if (!function && rows[i].since <= OLDEST_DRIVER && !strstr(rows[i].name, "Graphics"))
             return kiln__fail(KILN_ERROR_UNAVAILABLE, "the NVIDIA driver lacks %s: reinstall the driver",
                               rows[i].name);
@@ -108,6 +113,8 @@ int kiln__cu_driver_start(kiln__cu_driver *driver) {
     }
     if (find_functions(library, driver))
         return UNUSABLE;
+    if (kiln__logging(KILN__LOG_API))
+        kiln__cu_driver_log(driver);
     int count = 0;
     if ((result = driver->cuInit(0)) || (result = driver->cuDeviceGetCount(&count)))
         return explain_start(driver, result);

@@ -218,6 +218,9 @@ int kiln__cu_driver_version(void);
 /* Loads and starts the driver, and returns what a back end's `count` does. */
 int kiln__cu_driver_start(kiln__cu_driver *driver);
 
+/* Makes each function of the table log its calls. */
+void kiln__cu_driver_log(kiln__cu_driver *driver);
+
 /* "<action> failed: <the driver's words>". */
 kiln_status kiln__cu_fail(const kiln__cu_driver *driver, kiln_status status, const char *action,
                           kiln__cu_result result);
