@@ -112,6 +112,10 @@ kiln__token *kiln__macro_body(const kiln__token *directive);
 /* A rough count of the instructions in the tokens from `first` up to `end`. */
 int kiln__cost_of(const kiln__token *first, const kiln__token *end);
 
+/* Whether this starts a `for` whose text shows so few turns that a compiler unrolls it. */
+#define KILN__SHORT_LOOP 16
+bool kiln__is_short_loop(const kiln__token *loop);
+
 /* ---- Writing ---- */
 
 /* A growing string in an arena. */
@@ -130,6 +134,9 @@ static inline const char *kiln__written(const kiln__writer *w) { return w->data 
 void kiln__insert_before(kiln__arena *arena, kiln__token *t, const char *text);
 void kiln__insert_after(kiln__arena *arena, kiln__token *t, const char *text);
 void kiln__replace(kiln__arena *arena, kiln__token *t, const char *text);
+
+/* The whole text, with its edits. */
+const char *kiln__edited_text(kiln__arena *arena, const kiln__tokens *tokens);
 
 /* The tokens from `first` up to `end`, edited, on one line. */
 const char *kiln__flatten(kiln__arena *arena, const kiln__token *first, const kiln__token *end);

@@ -74,6 +74,17 @@ void kiln__replace(kiln__arena *arena, kiln__token *t, const char *text) {
     edit_of(arena, t)->instead = text;
 }
 
+const char *kiln__edited_text(kiln__arena *arena, const kiln__tokens *tokens) {
+    kiln__writer out = {.arena = arena};
+    const char *done = tokens->text.start;
+    for (const kiln__token *t = tokens->first; t < tokens->end; done = t->start + t->length, t++) {
+        kiln__write_span(&out, done, t->start);
+        kiln__write_edited(&out, t);
+    }
+    kiln__write(&out, done);
+    return kiln__written(&out);
+}
+
 /* ---- Names ---- */
 
 static struct kiln__name_slot *slot_of(const kiln__names *names, kiln__span name) {

@@ -45,9 +45,7 @@ const char *kiln__contracted_text(kiln__arena *arena, const kiln__function *fn) 
     if (!takes_window(fn))
         return fn->text;
     kiln__tokens tokens = kiln__tokenize(arena, fn->text);
-    kiln__writer out = {.arena = arena};
-    const char *done = fn->text;
-    for (kiln__token *t = tokens.first; t < tokens.end; done = t->start + t->length, t++) {
+    for (kiln__token *t = tokens.first; t < tokens.end; t++) {
         bool adds = !t->in_directive && kiln__is_any(t - 1, "; { } )") && kiln__is(t + 1, "+=") &&
                     is_variable(&tokens, t);
         kiln__token *sign = adds ? last_times(&tokens, t + 2) : NULL;
@@ -57,9 +55,6 @@ const char *kiln__contracted_text(kiln__arena *arena, const kiln__function *fn) 
             kiln__replace(arena, sign, KILN__MARK_ALIAS "**/, ");
             kiln__insert_before(arena, after_operand(&tokens, sign + 1), KILN__MARK_ALIAS "*/) ");
         }
-        kiln__write_span(&out, done, t->start);
-        kiln__write_edited(&out, t);
     }
-    kiln__write(&out, done);
-    return kiln__written(&out);
+    return kiln__edited_text(arena, &tokens);
 }

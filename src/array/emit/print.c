@@ -95,7 +95,7 @@ static void print_call(const printer *p, const kiln__value *call) {
         else
             print_argument(p, call->args[i]);
     }
-    SAY(p, ")");
+    SAY(p, "%s)", call == p->side->paced ? ", pace" : "");
 }
 
 static void print_field(const printer *p, const kiln__value *value) {
@@ -236,19 +236,24 @@ static void print_products(const printer *p) {
         SAY(p, "            items[lane].target = v%d;\n", name(p, side->target));
 }
 
+static void print_values(const printer *p, int count) {
+    const kiln__values *values = &p->side->values;
+    for (int i = 0; i < count; i++)
+        if (reports(values->all[i]))
+            SAY(p, "        kiln::index_check<%s> check%d;\n", type_of(p, values->all[i]->args[0]),
+                p->names[i]);
+    SAY(p, lane_loop);
+    for (int i = 0; i < count; i++)
+        if (values->all[i]->live)
+            print_value(p, values->all[i]);
+}
+
 /* Bad indices are reported after the loop, so that no branch parts one lane's loads from the next's. */
 static void print_computation(const printer *p) {
     const kiln__values *values = &p->side->values;
     for (int i = 0; i < p->side->output_count; i++)
         SAY(p, "        %s out%d[N];\n", kiln__code_type(p->code, p->side->outputs[i].term->form.type), i);
-    for (int i = 0; i < values->count; i++)
-        if (reports(values->all[i]))
-            SAY(p, "        kiln::index_check<%s> check%d;\n", type_of(p, values->all[i]->args[0]),
-                p->names[i]);
-    SAY(p, lane_loop);
-    for (int i = 0; i < values->count; i++)
-        if (values->all[i]->live)
-            print_value(p, values->all[i]);
+    print_values(p, values->count);
     print_products(p);
     SAY(p, "        }\n");
     for (int i = 0; i < values->count; i++)
@@ -283,8 +288,14 @@ static void print_elements(const printer *p) {
     print_head(p, "load", "Loaded<N> &in, ", "");
     print_loads(p, false);
     SAY(p, "    }\n");
-    print_head(p, "compute", "const Loaded<N> &in, ",
-               p->side->stage->operand_count ? ", Element (&items)[N]" : "");
+    const char *last = p->side->stage->operand_count ? ", Element (&items)[N]" : "";
+    if (p->side->paced) {
+        last = ", kiln::host::pace pace";
+        print_head(p, "approach", "const Loaded<N> &in, ", last);
+        print_values(p, p->side->paced->id + 1);
+        SAY(p, "        }\n    }\n");
+    }
+    print_head(p, "compute", "const Loaded<N> &in, ", last);
 }
 
 void kiln__print_side(kiln__code *code, kiln__side *side, kiln__text *out) {

@@ -39,7 +39,8 @@ typedef struct kiln__side {
     bool shares_work;      /* four neighbours do */
     int64_t window_stride; /* elements from one slice to the next, in the window where that is most */
     bool has_stencil;
-    int64_t margins[2]; /* columns at each end of a row whose neighbours lie beyond the edge */
+    const kiln__value *paced; /* NULL, or the call whose loop the skeleton runs in lockstep */
+    int64_t margins[2];       /* columns at each end of a row whose neighbours lie beyond the edge */
 } kiln__side;
 
 kiln__side *kiln__side_lower(kiln__arena *arena, const kiln__stage *stage, kiln__side_kind kind,

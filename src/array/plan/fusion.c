@@ -2,6 +2,7 @@
  *  - it must exist: it is wanted, it is a collective, or something reads it whole;
  *  - computing it again costs more than storing it (the cost rule);
  *  - it is the last of the maps that follow a cut term, and so is stored in that term's place;
+ *  - it has a loop, and the device is the CPU;
  *  - its consumer's kernel would grow too large, or keep too many temporaries alive.
  * Costs are in instructions for each element. docs/arrays.md states the rule for users. */
 #include "array/plan/plan.h"
@@ -13,6 +14,7 @@ enum {
     MAX_LAUNCH_COST = 64, /* a small array's share of a launch is capped, or loops would never store */
     SHORT_FOLD = 32,      /* up to this length a fold is unrolled */
     MANY_FOLDS = 1 << 14, /* if there are this many, which pays for a kernel of its own for each length */
+    MANY_LOOPS = 1 << 10,
     MAX_UNROLLED_COST = 1024,
     MAX_COPIED_COST = 4096,
     MAX_CONTEXTS = 32,
@@ -136,6 +138,15 @@ static const char *apply_cost_rule(const kiln__term *term, const estimate *own, 
     double storing = (1 + passes) * BYTE_COST * (double)term->form.type->size +
                      (rides_along ? 0 : fmin(launch_cost / (double)term->size, MAX_LAUNCH_COST));
     return again > storing ? "storing it is cheaper than computing it again" : NULL;
+}
+
+static bool is_worth_own_map(const kiln__term *term, const estimate *own, size_t affordable) {
+    double evaluations = term->kept ? (double)term->size : 0;
+    for (int i = 0; i < own->context_count; i++)
+        evaluations += own->contexts[i].evaluations;
+    return term->form.op == KILN__APPLY && term->form.fn->head.iterates && !term->form.fn->checks &&
+           !own->windowed && term->size >= MANY_LOOPS && evaluations >= (double)term->size &&
+           (term->kept || kiln__term_bytes(term) <= affordable);
 }
 
 /* Index changes of one kind and extent lead to the same place, whichever term makes them. */
@@ -277,6 +288,7 @@ static void limit_weight(kiln__planner *planner, kiln__term *term, estimate *est
 void kiln__plan_cuts(kiln__planner *planner) {
     estimate *estimates = KILN__NEW(&planner->arena, estimate, (size_t)planner->term_count);
     size_t affordable = MODEST_BYTES;
+    bool on_cpu = planner->dev->traits.skeletons == KILN__CPU_SKELETONS;
     for (int i = 0; i < planner->term_count; i++) {
         kiln__term *term = planner->terms[i];
         estimate_costs(term, estimates);
@@ -288,6 +300,9 @@ void kiln__plan_cuts(kiln__planner *planner) {
         kiln__term *term = planner->terms[i];
         if (can_be_cut(term) && !is_view(term))
             term->cut = apply_cost_rule(term, &estimates[i], affordable);
+        term->loops = on_cpu && is_worth_own_map(term, &estimates[i], affordable);
+        if (term->loops && !term->cut)
+            term->cut = "its loop is quicker in a map of its own";
         pass_contexts_on(planner, term, estimates);
     }
     for (int i = 0; i < planner->term_count; i++)

@@ -37,6 +37,7 @@ typedef struct kiln__term {
     /* A small fold to one value may stop at its blocks' partials, which each consumer folds for itself as it
      * starts. That spares the wait for the last block. */
     bool deferred;
+    bool loops;        /* it is cut for a map of its own, in which the CPU runs its loop as vector code */
     int partial_count; /* once its stage is emitted */
     int level;         /* how many collectives must run one after another before it */
     const char *cut;   /* why, or NULL where it is fused */
@@ -82,6 +83,7 @@ typedef struct kiln__stage {
     int read_count;
     kiln__read *reads;
     int weight;
+    bool loops; /* a member does */
 
     bool shares_launch; /* with its neighbours of the same index: a block takes its rows through them all */
     const struct kiln__pass *pass; /* of stencil steps */

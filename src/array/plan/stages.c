@@ -151,6 +151,8 @@ static bool fits(const kiln__planner *planner, const kiln__stage *stage, kiln__t
     if (stage->weight + wanted->weight >
         KILN__MAX_WEIGHT + (follows ? KILN__MAX_WEIGHT / 8 : KILN__MAX_WEIGHT / 2))
         return false;
+    if (term->loops ? stage->loops || stage->kind != KILN__APPLY : stage->loops && term->collective)
+        return false;
     term->after = term->collective;
     if (term->collective)
         return runs_as_one(stage, term) && can_supply(stage, wanted, false);
@@ -180,6 +182,7 @@ static void place(kiln__planner *planner, kiln__term *term) {
     needs wanted = needs_of(planner, term);
     kiln__stage *stage = term->stage = find_stage(planner, term, &wanted);
     stage->weight += wanted.weight;
+    stage->loops |= term->loops;
     term->light = wanted.cost <= LIGHT;
     bool repeats = !term->after && !can_supply(stage, &wanted, false);
     for (int i = 0; i < stage->read_count && repeats; i++)

@@ -1,6 +1,8 @@
 /* Shapes a map on the CPU: picks the rows at which its indices need no division, and cuts them into tasks. */
 #include "array/skeletons/skeletons.h"
 
+#include "array/emit/lockstep.h"
+
 enum {
     MAX_TASKS = 1024,
     LINE = 64, /* tasks start at multiples of this many elements, so that they share no cache line */
@@ -27,17 +29,22 @@ static kiln__code *in_rows_of(const kiln__code *flat, int64_t columns) {
                           (kiln__domain){flat->stage->size / columns, columns, 1, false});
 }
 
-/* A costly function may hold a loop, whose turns nobody has counted, so even a few elements are shared out.
- */
+/* The costliest call of a user's function, if that may hold a loop. */
+static kiln__value *looping_call(const kiln__side *side) {
+    kiln__value *found = NULL;
+    for (int i = 0; i < side->values.count; i++) {
+        kiln__value *value = side->values.all[i];
+        if (value->live && value->kind == KILN__V_CALL && !value->fn->functor &&
+            value->fn->cost >= (found ? found->fn->cost : LOOPING_COST))
+            found = value;
+    }
+    return found;
+}
+
+/* Nobody has counted a loop's turns, so even a few elements are shared out. */
 static int64_t count_tasks(const kiln__side *side) {
     int64_t size = side->stage->size, tasks = kiln__host_tasks(size, side->cost, MAX_TASKS);
-    for (int i = 0; i < side->values.count; i++) {
-        const kiln__value *value = side->values.all[i];
-        if (value->live && value->kind == KILN__V_CALL && !value->fn->functor &&
-            value->fn->cost >= LOOPING_COST)
-            return kiln__most(tasks, kiln__least(size / VECTOR, BALANCED_TASKS));
-    }
-    return tasks;
+    return looping_call(side) ? kiln__most(tasks, kiln__least(size / VECTOR, BALANCED_TASKS)) : tasks;
 }
 
 /* A task's rows are a multiple of `least_height`, or all there are. */
@@ -119,6 +126,22 @@ static bool try_short_rows(const kiln__code *flat, int64_t columns) {
     return true;
 }
 
+static bool try_lockstep(kiln__code *code, int64_t columns) {
+
+    if (code->elements->has_stencil || !looping_call(code->elements))
+        return false;
+    code = in_rows_of(code, columns >= LINE ? columns : code->stage->size);
+    kiln__value *call = looping_call(code->elements);
+    kiln__paced paced = kiln__pace_call(code->arena, call);
+    if (!paced.fn)
+        return false;
+    call->fn = paced.fn;
+    code->elements->paced = call;
+    kiln__code_constant(code, "together", paced.reads_memory);
+    launch(code, "kiln/host/lockstep.cuh", "kiln::host::map_lockstep", 1);
+    return true;
+}
+
 static int count_joins(const kiln__side *side) {
     int joins = 0;
     for (int i = 0; i < side->values.count; i++) {
@@ -153,7 +176,8 @@ void kiln__host_map(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
     int64_t transposed = kiln__side_transposed_row(code->elements),
             columns = kiln__side_natural_row(code->elements);
-    if (try_transpose(code, transposed) || try_tiles(code, transposed) || try_short_rows(code, columns))
+    if (try_lockstep(code, columns) || try_transpose(code, transposed) || try_tiles(code, transposed) ||
+        try_short_rows(code, columns))
         return;
     if (columns < stage->size && columns >= SHORTEST_ROW)
         code = in_rows_of(code, columns);
