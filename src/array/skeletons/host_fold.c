@@ -18,7 +18,7 @@ enum {
     MAX_VECTOR_ITEM = 128,
     MAX_SEAMS = 31,
     HALVING_BYTES = 8 << 10,
-    TILE_BYTES = 4 << 10,
+    TILE_BYTES = 16 << 10,
     SMALL_TILE = 64,
     STACK_DEPTH = 16,
     MAX_TASKS = 256,
