@@ -128,6 +128,9 @@ static kiln__value *lower_neighbour(kiln__side *side, const kiln__term *window, 
                                     int64_t place, guards where) {
     const kiln__form *form = &window->form;
     bool filled = form->mode == KILN_BOUNDARY_FILL || form->mode == KILN_BOUNDARY_FUNCTION;
+    const kiln__term *source = window->inputs[0];
+    bool masked =
+        filled && !(window->unmasked && kiln__term_is_apart(source) && source->stage != side->stage);
     indices index = *centre, unbounded = *centre;
     kiln__value *inside = NULL;
     for (int axis = form->rank - 1; axis >= 0; place /= form->order[axis--]) {
@@ -135,13 +138,19 @@ static kiln__value *lower_neighbour(kiln__side *side, const kiln__term *window, 
         if (delta == 0)
             continue;
         unbounded.along[axis] = offset_by(side, centre->along[axis], delta);
-        kiln__value *edge = VALUE(side, .kind = filled ? KILN__V_INSIDE : KILN__V_EDGE, .mode = form->mode,
-                                  .number = extent, .delta = delta, KILN__VALUES(centre->along[axis]));
-        index.along[axis] = filled ? narrow(side, unbounded.along[axis], extent) : edge;
-        inside = filled ? both(side, inside, edge) : NULL;
+        kiln__value edge = {.kind = KILN__V_INSIDE,
+                            .mode = form->mode,
+                            .number = extent,
+                            .delta = delta,
+                            KILN__VALUES(centre->along[axis])};
+        inside = filled ? both(side, inside, kiln__value_of(&side->values, &edge)) : NULL;
+        edge.kind = KILN__V_EDGE;
+        edge.mode = filled ? KILN_BOUNDARY_CLAMP : form->mode;
+        index.along[axis] =
+            masked ? narrow(side, unbounded.along[axis], extent) : kiln__value_of(&side->values, &edge);
     }
     kiln__value *element =
-        lower(side, window->inputs[0], flatten(side, index.along, form), within(side, where, inside));
+        lower(side, source, flatten(side, index.along, form), masked ? within(side, where, inside) : where);
     if (!inside)
         return element;
     guards outside = within(side, where, VALUE(side, .kind = KILN__V_NOT, KILN__VALUES(inside)));

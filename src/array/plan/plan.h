@@ -32,6 +32,7 @@ typedef struct kiln__term {
     struct kiln__term **inputs;
     int uses;
     bool kept, donated;
+    bool unmasked; /* a filled window that loads the edge's element where it is outside, and drops that */
 
     bool collective; /* a short fold is not: it is unrolled into its consumer */
     /* A small fold to one value may stop at its blocks' partials, which each consumer folds for itself as it

@@ -53,6 +53,8 @@ static kiln__term *add_term(kiln__planner *planner, const kiln__form *form, int6
     kiln__term *term = KILN__NEW(&planner->arena, kiln__term, 1);
     *term =
         (kiln__term){.form = *form, .size = size, .id = planner->term_count, .visit = -1, .alignment = 16};
+    /* A CPU's compiler makes no vector code of a fold with masked loads. */
+    term->unmasked = form->op == KILN__WINDOW && planner->dev->traits.skeletons == KILN__CPU_SKELETONS;
     term->input_count = input_count;
     term->inputs = KILN__NEW(&planner->arena, kiln__term *, (size_t)input_count);
     KILN__PUSH(&planner->arena, planner->terms, planner->term_count, term);
