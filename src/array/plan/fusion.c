@@ -15,6 +15,7 @@ enum {
     SHORT_FOLD = 32,      /* up to this length a fold is unrolled */
     MANY_FOLDS = 1 << 14, /* if there are this many, which pays for a kernel of its own for each length */
     MANY_LOOPS = 1 << 10,
+    GATHER_COST = 40, /* of a load from anywhere */
     MAX_UNROLLED_COST = 1024,
     MAX_COPIED_COST = 4096,
     MAX_CONTEXTS = 32,
@@ -33,9 +34,10 @@ typedef struct context {
 
 typedef struct estimate {
     double cost, bytes; /* of one element, with all its producers fused */
+    double loads;       /* from arrays, likewise */
     bool windowed;      /* it holds a stencil */
     bool deferred;      /* it takes a deferred fold */
-    bool in_window, crowded;
+    bool in_window, gathered, crowded;
     int context_count;
     context *contexts;
     bool follows; /* it could be computed right where the cut terms that it takes are */
@@ -64,7 +66,7 @@ static double own_cost(const kiln__term *term) {
     switch (term->form.op) {
     case KILN__APPLY: return term->form.fn->cost;
     case KILN__FOLD: return fan_in(term, 0) * term->form.fn->cost;
-    case KILN__GATHER: return 40;
+    case KILN__GATHER: return GATHER_COST;
     case KILN__CONCATENATE: return 4;
     case KILN__ROLL: return 2;
     default: return 0;
@@ -94,11 +96,13 @@ static void estimate_costs(kiln__term *term, estimate *estimates) {
         own->cost = fmin(own->cost + fan_in(term, i) * from->cost, 1e6);
         own->bytes = fmin(
             own->bytes + from->bytes * fmin((double)input->size / (double)term->size, fan_in(term, i)), 1e6);
+        own->loads = fmin(own->loads + (input->size > 1 ? from->loads : 0), 1e3);
         own->windowed |= from->windowed;
         own->deferred |= from->deferred;
     }
     if (term->collective || term->form.op == KILN__STORED)
-        *own = (estimate){.cost = 1, .bytes = (double)term->form.type->size, .deferred = term->deferred};
+        *own = (estimate){
+            .cost = 1, .bytes = (double)term->form.type->size, .loads = 1, .deferred = term->deferred};
 }
 
 static void add_context(kiln__planner *planner, estimate *to, context added) {
@@ -134,7 +138,9 @@ static const char *apply_cost_rule(const kiln__term *term, const estimate *own, 
         (term->size == 1 && own->deferred && own->cost <= MAX_LAUNCH_COST))
         return NULL;
     double repeats = evaluations / (double)term->size - 1;
-    double again = repeats * own->cost + fmin(passes - 1, repeats) * BYTE_COST * own->bytes;
+    /* A gather makes one scattered load from a stored array, and one for each input from a fused one. */
+    double cost = own->cost + (own->gathered && own->loads > 1 ? GATHER_COST * (own->loads - 1) : 0);
+    double again = repeats * cost + fmin(passes - 1, repeats) * BYTE_COST * own->bytes;
     double storing = (1 + passes) * BYTE_COST * (double)term->form.type->size +
                      (rides_along ? 0 : fmin(launch_cost / (double)term->size, MAX_LAUNCH_COST));
     return again > storing ? "storing it is cheaper than computing it again" : NULL;
@@ -167,7 +173,8 @@ static uint64_t extend_path(uint64_t path, const kiln__term *term, int input) {
 static void pass_contexts_on(kiln__planner *planner, kiln__term *term, estimate *estimates) {
     estimate *own = &estimates[term->id];
     int64_t size = term->collective ? kiln__elements_of(term)->size : term->size;
-    context alone = {term->level, 0, (double)size, 1};
+    /* A sort shares its pass with nothing. */
+    context alone = {term->form.op == KILN__SORT ? -1 - term->id : term->level, 0, (double)size, 1};
     const context *contexts = term->cut ? &alone : own->contexts;
     for (int i = 0; i < term->input_count; i++) {
         kiln__term *input = term->inputs[i];
@@ -178,6 +185,7 @@ static void pass_contexts_on(kiln__planner *planner, kiln__term *term, estimate 
             continue;
         estimate *from = &estimates[input->id];
         from->in_window |= term->form.op == KILN__WINDOW || (!term->cut && own->in_window);
+        from->gathered |= (term->form.op == KILN__GATHER && i == 0) || (!term->cut && own->gathered);
         from->crowded |= !term->cut && own->crowded;
         double share = term->form.op == KILN__CONCATENATE ? (double)input->size / (double)term->size : 1;
         if (term->collective && input == kiln__init_of(term))
