@@ -137,6 +137,39 @@ static void a_costly_producer_is_not_repeated_for_each_broadcast_row(void **stat
     assert_true(read_float(kiln_pick(sums, 0, 2)) == 2 * read_float(kiln_pick(sums, 0, 1)));
 }
 
+static void a_costly_key_is_not_repeated_for_a_sort_and_a_fold(void **state) {
+    kiln_array *keys = kiln_map(costly, kiln_map(costly, ramp(*state, N)));
+    assert_int_equal(occurrences(kiln_explain(KILN_TEXT, kiln_sort(keys), kiln_max(keys, 0)), "costly"), 2);
+}
+
+static void a_gather_makes_one_scattered_load(void **state) {
+    kiln_array *a = ramp(*state, N / 16), *b = ramp(*state, N / 16);
+    kiln_array *indices = kiln_cast(ramp(*state, N), "int");
+    kiln_array *of_one = kiln_gather(kiln_map("+", a, 1), indices),
+               *of_two = kiln_gather(kiln_map("+", a, b), indices);
+    assert_costs(*state, 1, BYTES, of_one);
+    assert_costs(*state, 2, BYTES, of_two);
+    assert_elements(float, of_two, i % 8 * 2);
+}
+
+static void zeros_that_a_kernel_writes_take_no_kernel_of_their_own(void **state) {
+    kiln_kernel *add = kiln_kernel_get(
+        kiln_compile(*state, "__global__ void add(float *a, float *b) { a[0] += 1, b[1] += 2; }", NULL),
+        "add");
+    kiln_array *a = kiln_zeros(*state, "float", KILN_SHAPE(N)), *b = kiln_copy(a), *earlier = kiln_copy(a);
+    kiln_grid grid = KILN_GRID(.blocks = KILN_DIM(1), .block = KILN_DIM(1));
+    assert_ok(kiln_launch(add, grid, a, b));
+    assert_int_equal(launches(*state), 1);
+    assert_int_equal(compiles(*state), 1);
+    assert_elements(float, a, i == 0);
+    assert_elements(float, b, 2 * (i == 1));
+    assert_elements(float, earlier, 0);
+
+    kiln_array *negative = kiln_full(*state, "float", KILN_SHAPE(3), -0.0F);
+    assert_ok(kiln_launch(add, grid, negative, b));
+    assert_true(signbit(read_float(kiln_pick(negative, 0, 2))));
+}
+
 static void all_pairs_are_never_stored(void **state) {
     kiln_array *x = ramp(*state, 2048), *gaps = kiln_map("-", kiln_reshape(x, KILN_SHAPE(-1, 1)), x);
     kiln_array *highest = kiln_max(gaps, 1),
@@ -235,6 +268,9 @@ int main(void) {
         cmocka_unit_test(a_map_after_a_collective_fuses_into_it),
         cmocka_unit_test(only_a_cheap_producer_is_repeated_for_each_neighbour),
         cmocka_unit_test(a_costly_producer_is_not_repeated_for_each_broadcast_row),
+        cmocka_unit_test(a_costly_key_is_not_repeated_for_a_sort_and_a_fold),
+        cmocka_unit_test(a_gather_makes_one_scattered_load),
+        cmocka_unit_test(zeros_that_a_kernel_writes_take_no_kernel_of_their_own),
         cmocka_unit_test(all_pairs_are_never_stored),
         cmocka_unit_test(new_numbers_compile_nothing),
         cmocka_unit_test(all_sizes_share_a_few_variants),

@@ -9,7 +9,10 @@ kiln_status kiln__bindings_evaluate(kiln__call *call, const kiln__bindings *bind
     kiln_status status = kiln__verdicts_make_room(graph->dev, &graph->verdicts, &graph->lock);
     for (size_t i = 0; i < bindings->count && status == KILN_OK; i++) {
         kiln_array *a = bindings->items[i].array;
-        if ((a->node->form.op != KILN__STORED || a->node->length) && !kiln__call_array(call, a))
+        if (bindings->items[i].use.writes)
+            status = kiln__call_store_zeros(call, a);
+        if (status == KILN_OK && (a->node->form.op != KILN__STORED || a->node->length) &&
+            !kiln__call_array(call, a))
             status = kiln__last_status();
     }
     if (status == KILN_OK && builder->count)

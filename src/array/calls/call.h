@@ -70,6 +70,9 @@ static inline kiln_status kiln__call_read(kiln__call *call, kiln__node *node, vo
 /* Makes the handle's node a stored one that shares nothing, with its contents if they are `kept`. */
 kiln_status kiln__call_make_writable(kiln__call *call, kiln_array *a, bool kept);
 
+/* If the handle is all zeros and not yet evaluated, gives it a cleared buffer, which takes no compile. */
+kiln_status kiln__call_store_zeros(kiln__call *call, kiln_array *a);
+
 /* Evaluates `a`, and counts one more loan of its buffer, which is ready on `stream`. */
 kiln_status kiln__call_lend(kiln__call *call, kiln_array *a, kiln_access access, kiln_stream *stream);
 bool kiln__access_check(kiln_access access);

@@ -25,7 +25,6 @@ static bool begin_source(kiln__call *call, const char *name, kiln_device *dev, c
     return false;
 }
 
-/* A device that runs only bundles needs its outputs too, and cannot compile a kernel to fill them. */
 static kiln__node *stored_zeros(kiln__call *call, const kiln__form *form) {
     kiln__node *node = kiln__make(&call->builder, form, 0, NULL);
     size_t bytes = node ? kiln__node_bytes(node) : 0;
@@ -34,11 +33,34 @@ static kiln__node *stored_zeros(kiln__call *call, const kiln__form *form) {
     return made ? node : NULL;
 }
 
+static bool is_lazy_zero(const kiln__node *node) {
+    if (kiln__node_is_ready(node) || node->verdict)
+        return false;
+    if (node->form.op == KILN__BROADCAST)
+        return is_lazy_zero(node->inputs[0]);
+    const unsigned char *bytes = (const unsigned char *)node->inputs;
+    return node->form.op == KILN__SCALAR && !bytes[0] && !memcmp(bytes, bytes + 1, node->form.type->size - 1);
+}
+
+kiln_status kiln__call_store_zeros(kiln__call *call, kiln_array *a) {
+    if (a->view || a->home || !is_lazy_zero(a->node))
+        return KILN_OK;
+    kiln__node *lazy = kiln__node_retain(a->node);
+    kiln__form form = kiln__form_like(&lazy->form, KILN__STORED);
+    kiln__node *stored = stored_zeros(call, &form);
+    /* Another thread may have written the handle while the lock was let go. */
+    if (stored && a->node == lazy)
+        kiln__handle_point(a, stored);
+    kiln__node_release(&call->evaluator->graph, lazy);
+    return stored ? KILN_OK : kiln__last_status();
+}
+
 kiln_array *kiln_zeros_v(kiln_device *dev, const char *type, const kiln_shape *shape) {
     kiln__call call;
     kiln__form form;
     if (!begin_source(&call, "kiln_zeros", dev, type, shape, NULL, &form))
         return NULL;
+    /* A device that runs only bundles cannot compile a kernel to fill them. */
     if (dev->traits.no_compiler)
         return kiln__call_give(&call, stored_zeros(&call, &form));
     return kiln__call_give(
