@@ -1,7 +1,6 @@
 #include "example.h"
 
 #include <getopt.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <math.h>
 #include <stdarg.h>
@@ -13,16 +12,17 @@
 enum { MOST_OPTIONS = 16, WRONG_USAGE = 2 };
 
 static const char *program = "example";
-static double milliseconds; /* while the clock runs, less the time at which it was resumed */
+static double elapsed, busy; /* in ms; while the clock runs, less the readings at which it was resumed */
 
-static double now(void) {
-    struct timespec time;
-    timespec_get(&time, TIME_UTC);
-    return 1e3 * (double)time.tv_sec + 1e-6 * (double)time.tv_nsec;
+static void add_readings(double sign) {
+    struct timespec now;
+    timespec_get(&now, TIME_UTC);
+    elapsed += sign * (1e3 * (double)now.tv_sec + 1e-6 * (double)now.tv_nsec);
+    busy += sign * 1e3 * (double)clock() / CLOCKS_PER_SEC;
 }
 
-void pause_clock(void) { milliseconds += now(); }
-void resume_clock(void) { milliseconds -= now(); }
+void pause_clock(void) { add_readings(1); }
+void resume_clock(void) { add_readings(-1); }
 
 void die(const char *format, ...) {
     va_list args;
@@ -46,13 +46,28 @@ void *resize(void *memory, size_t count, size_t size) {
     return memory;
 }
 
+void save_array(const char *path, kiln_array *a) {
+    if (!*path)
+        return;
+    check(kiln_eval(a));
+    pause_clock();
+    check(kiln_save_npy(a, path));
+    resume_clock();
+}
+
+kiln_array *key_offsets(kiln_device *dev, kiln_array *keys, int64_t key_count) {
+    kiln_array *counts = kiln_scatter("+", kiln_zeros(dev, "int", KILN_SHAPE(key_count)), keys, 1);
+    return kiln_scan("+", 0, counts, 0, KILN_WITH_TOTAL);
+}
+
 void report(kiln_device *dev) {
     check(kiln_wait(dev));
     kiln_stats stats = kiln_stats_of(dev);
+    pause_clock();
     fflush(stdout);
-    fprintf(stderr, "on %s: %.1f ms, launches: %" PRIu64 ", compiles: %" PRIu64 ", cache hits: %" PRIu64 "\n",
-            kiln_properties_of(dev).name, milliseconds + now(), stats.launches, stats.compiles,
-            stats.cache_hits);
+    fprintf(stderr, "on %s: %.1f ms, host busy: %.1f ms, launches: %llu, compiles: %llu\n",
+            kiln_properties_of(dev).name, elapsed, busy, (unsigned long long)stats.launches,
+            (unsigned long long)stats.compiles);
 }
 
 static bool by_position(const option_spec *o) { return o->name[0] >= 'A' && o->name[0] <= 'Z'; }

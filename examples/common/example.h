@@ -27,6 +27,12 @@ void check(kiln_status status);
 /* As realloc for `count` elements, but dies where there is no room. */
 void *resize(void *memory, size_t count, size_t size);
 
+/* Writes a .npy file, unless the path is "". */
+void save_array(const char *path, kiln_array *a);
+
+/* Where each key's elements start once they are sorted by key, and then where the last ones end. */
+kiln_array *key_offsets(kiln_device *dev, kiln_array *keys, int64_t key_count);
+
 /* Waits, and prints to stderr the device, the time since the options, and the counts of kernels. */
 void report(kiln_device *dev);
 

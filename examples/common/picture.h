@@ -14,4 +14,8 @@ void write_png(const char *path, const void *pixels, int64_t width, int64_t heig
 /* Colours "float" levels from 0 to 1: black, violet, red, yellow, white. */
 kiln_array *glow(kiln_array *levels);
 
+/* A dark picture with a disc for each "float2" place, which is in pixels from the bottom left. */
+kiln_array *draw_dots(kiln_device *dev, int width, int height, kiln_array *places, kiln_array *colours,
+                      float radius);
+
 #endif
