@@ -381,6 +381,15 @@ static void a_sound_gather_is_not_blamed_for_one_beside_it(void **state) {
     assert_fails(kiln_wait(*state), KILN_ERROR_INDEX, "index -9");
 }
 
+static void a_bad_index_of_a_whole_row_is_found(void **state) {
+    kiln_array *rows = kiln_iota(*state, "int", KILN_SHAPE(4, 3000));
+    assert_ok(kiln_eval(rows));
+    kiln_array *good = kiln_upload(*state, "int", KILN_SHAPE(3), ((int[]){3, 0, 2}), 3 * sizeof(int));
+    assert_elements(int, kiln_gather(rows, good), (i < 3000 ? 9000 : i < 6000 ? -3000 : 0) + i);
+    assert_ok(kiln_eval(kiln_gather(rows, kiln_map("+", good, 1))));
+    assert_fails(kiln_wait(*state), KILN_ERROR_INDEX, "index 4");
+}
+
 static void *fail_elsewhere(void *dev) { return kiln_zeros(dev, "float", KILN_SHAPE(-77)); }
 
 static void the_device_remembers_the_last_failure_of_any_thread(void **state) {
@@ -414,6 +423,7 @@ int main(void) {
         cmocka_unit_test(a_refused_launch_is_reported_by_the_next_wait),
         cmocka_unit_test(a_bad_view_index_fails_the_read),
         cmocka_unit_test(a_bad_index_fails_only_what_depends_on_it),
+        cmocka_unit_test(a_bad_index_of_a_whole_row_is_found),
         cmocka_unit_test(a_sound_gather_is_not_blamed_for_one_beside_it),
         cmocka_unit_test(the_device_remembers_the_last_failure_of_any_thread),
     };

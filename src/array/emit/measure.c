@@ -160,3 +160,14 @@ int kiln__side_mark_cuts(kiln__side *side, int64_t *cuts, int most) {
     }
     return count;
 }
+
+bool kiln__side_mark_row_checks(kiln__side *side) {
+    bool any = false;
+    for (int i = 0; i < side->values.count; i++) {
+        kiln__value *value = side->values.all[i];
+        value->per_row =
+            value->live && value->kind == KILN__V_CHECK && !value->guard && !value->varies[KILN__COLUMN];
+        any |= value->per_row;
+    }
+    return any;
+}

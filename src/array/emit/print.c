@@ -259,7 +259,8 @@ static void print_computation(const printer *p) {
     for (int i = 0; i < values->count; i++)
         if (reports(values->all[i])) {
             kiln__code_fault(p->code);
-            SAY(p, "        check%d.report(a.fault, %d, %s);\n", p->names[i], values->all[i]->mode,
+            SAY(p, "        %scheck%d.report(a.fault, %d, %s);\n",
+                values->all[i]->per_row ? "if (!Inside) " : "", p->names[i], values->all[i]->mode,
                 kiln__use_number(p->code, 'e', values->all[i]->number));
         }
 }

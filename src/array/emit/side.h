@@ -77,4 +77,8 @@ int64_t kiln__side_mark_turn(kiln__side *side);
  * argument `anchor` in the column's place, which the skeleton sets for each piece of a row between cuts. */
 int kiln__side_mark_cuts(kiln__side *side, int64_t *cuts, int most);
 
+/* Marks the checks of an index that a whole row shares, and returns whether there are any. Under `Inside`
+ * they report nothing, so the skeleton must take each row's first column without it. */
+bool kiln__side_mark_row_checks(kiln__side *side);
+
 #endif

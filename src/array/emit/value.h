@@ -54,9 +54,10 @@ typedef struct kiln__value {
     int64_t stride[2]; /* its usual change for one step along each */
     bool late;         /* it depends on memory */
     bool live;
-    int64_t cut; /* of a test that a skeleton makes for itself: see kiln__side_mark_cuts */
-    bool turns;  /* a roll that a skeleton follows for itself: see kiln__side_mark_turn */
-    bool across; /* a load that a transposing skeleton makes along the rows */
+    int64_t cut;  /* of a test that a skeleton makes for itself: see kiln__side_mark_cuts */
+    bool turns;   /* a roll that a skeleton follows for itself: see kiln__side_mark_turn */
+    bool per_row; /* a check that only the first column reports: see kiln__side_mark_row_checks */
+    bool across;  /* a load that a transposing skeleton makes along the rows */
 
     /* Across a thread's lanes it is `residue` modulo `modulus` in the first, and grows by `slope`. */
     bool regular;

@@ -156,11 +156,12 @@ static void describe_pieces(kiln__code *code) {
     kiln__side *side = code->elements;
     int64_t distance = kiln__side_mark_turn(side), cuts[MAX_CUTS] = {0};
     int cut_count = kiln__side_mark_cuts(side, cuts, MAX_CUTS);
-    kiln__code_constant(code, "has_margins", side->margins[0] || side->margins[1]);
+    int64_t left_margin = kiln__most(side->margins[0], kiln__side_mark_row_checks(side));
+    kiln__code_constant(code, "has_margins", left_margin || side->margins[1]);
     kiln__code_constant(code, "turns", distance != 0);
     kiln__code_constant(code, "has_cuts", cut_count > 0);
     kiln__code_constant(code, "vectors", count_joins(side) <= MAX_CUTS);
-    kiln__code_number(code, "left_margin", side->margins[0]);
+    kiln__code_number(code, "left_margin", left_margin);
     kiln__code_number(code, "right_margin", side->margins[1]);
     if (distance) {
         kiln__code_number(code, "distance", distance);
