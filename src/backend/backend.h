@@ -28,6 +28,7 @@ typedef struct kiln__traits {
     size_t memory_bytes;
     bool host_memory; /* device addresses are host addresses, and a launch ends before its call returns */
     bool cooperative, clusters; /* which kinds of launch it has */
+    bool checks_accesses;       /* under KILN_CHECK, it finds each stray access by itself */
     bool links;                 /* it takes a build's link inputs */
 
     const char *no_compiler; /* NULL, or why the device can only load shipped code */

@@ -113,6 +113,19 @@ void kiln__pages_free(void *start, size_t bytes) {
         munmap(start, bytes);
 }
 
+bool kiln__mapping_around(uintptr_t address, uintptr_t *start, size_t *bytes) {
+    FILE *maps = fopen("/proc/self/maps", "re");
+    unsigned long from = 0, to = 0;
+    char rights = '-';
+    while (maps && to <= address && fscanf(maps, "%lx-%lx %c%*[^\n]", &from, &to, &rights) == 3) {
+    }
+    if (maps)
+        (void)fclose(maps);
+    *start = from;
+    *bytes = to - from;
+    return from <= address && address < to && rights == 'r';
+}
+
 /* ---- Threads ---- */
 
 static pthread_key_t end_key;

@@ -27,6 +27,10 @@ void *kiln__pages_sparse(size_t bytes);
 void kiln__pages_guard(void *start, size_t bytes);
 void kiln__pages_free(void *start, size_t bytes); /* NULL is ignored */
 
+/* The mapping of this process that holds `address` and may be read. False, with no failure, where none does.
+ */
+bool kiln__mapping_around(uintptr_t address, uintptr_t *start, size_t *bytes);
+
 /* Has `finish` called on `value` when this thread ends. Each thread has one such value, and all name the same
  * `finish`. False if memory ran out. */
 bool kiln__at_thread_end(void (*finish)(void *), void *value);

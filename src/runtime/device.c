@@ -1,6 +1,7 @@
 /* Finding, opening and closing devices, and what they say about themselves. */
 #include "runtime/device.h"
 
+#include "backend/fault.h"
 #include "base/log.h"
 #include "base/system.h"
 #include "base/workers.h"
@@ -62,6 +63,7 @@ static kiln_device *open_device(const kiln__backend *backend, int ordinal, bool 
         return NULL;
     }
     dev->backend = backend;
+    dev->checked = kiln__checking_asked() != KILN__NO_CHECKS;
     dev->ordinal = ordinal;
     dev->references = 1;
     dev->fork_count = kiln__fork_count();

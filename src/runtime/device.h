@@ -16,6 +16,7 @@ struct kiln_device {
     struct kiln__arrays *arrays;
 
     /* The rest is this folder's own. */
+    bool checked; /* under KILN_CHECK, each buffer is an allocation of its own exact size */
     int ordinal;
     unsigned fork_count;
     struct kiln__workers *workers;

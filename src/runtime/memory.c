@@ -164,7 +164,9 @@ kiln__buffer *kiln__buffer_new(kiln_device *dev, size_t bytes) {
     kiln__memory *memory = dev->memory;
     kiln__buffer *buffer = NULL;
     size_t capacity = (bytes + LARGE_STEP - 1) / LARGE_STEP * LARGE_STEP;
-    if (bytes) {
+    if (dev->checked) {
+        capacity = bytes;
+    } else if (bytes) {
         kiln__chain evicted = {0};
         kiln__lock(&memory->lock);
         buffer = bytes <= SMALL_BLOCK ? take_small(memory, bytes, &capacity)
@@ -201,7 +203,7 @@ void kiln__buffer_release(kiln_device *dev, kiln__buffer *buffer) {
     kiln__chain evicted = {0};
     kiln__lock(&memory->lock);
     memory->live -= buffer->bytes;
-    if (!reusable) {
+    if (!reusable || dev->checked) {
         kiln__chain_add(&evicted, &buffer->link);
     } else if (buffer->capacity <= SMALL_BLOCK) {
         if (memory->small_cached + buffer->capacity > SMALL_CACHE_BYTES)

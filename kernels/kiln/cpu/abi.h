@@ -30,6 +30,33 @@ typedef struct kiln__cpu_warp {
     unsigned long long values[32]; /* of the last meeting */
 } kiln__cpu_warp;
 
+/* Kinds of access. A volatile read counts as an atomic one. */
+enum {
+    KILN__READ = 1,
+    KILN__WRITE = 2,
+    KILN__ATOMIC = 4,
+    KILN__ATOMIC_READ = KILN__ATOMIC | KILN__READ,
+    KILN__ATOMIC_WRITE = KILN__ATOMIC | KILN__WRITE,
+    KILN__ATOMIC_UPDATE = KILN__ATOMIC_READ | KILN__WRITE,
+    KILN__VOLATILE_WRITE = 8 | KILN__WRITE
+};
+
+/* What a module that was compiled under KILN_CHECK calls. Those that take a frame may not return. */
+typedef struct kiln__cpu_checks {
+    void (*access)(const void *frame, const volatile void *address, __SIZE_TYPE__ bytes, int how);
+    void (*bad_index)(const void *frame, long long index, const char *array_type);
+    void (*bad_division)(const void *frame);
+    void *(*allocate)(__SIZE_TYPE__ bytes);
+    void (*release)(const void *frame, void *address);
+    void (*fence)(void);
+    void (*returns)(void);
+    void *(*local_begin)(void *array, __SIZE_TYPE__ bytes, const char *name);
+    void (*local_end)(void *moved);
+} kiln__cpu_checks;
+
+/* More than a GPU's static shared memory, twice over. */
+#define KILN__CPU_SHARED_SPACING (128 << 10)
+
 typedef struct kiln__cpu_worker {
     void **args;
     unsigned grid[3], block[3];
@@ -54,6 +81,8 @@ typedef struct kiln__cpu_worker {
     /* Ends the launch with an error, and does not return. */
     void (*fail)(struct kiln__cpu_worker *worker, const unsigned *thread, const char *what,
                  kiln__cpu_site site);
+
+    const kiln__cpu_checks *checks; /* or NULL */
 } kiln__cpu_worker;
 
 /* `run_blocks` counts on indices that cannot wrap, so the host keeps it to blocks within these limits. */
@@ -70,6 +99,8 @@ typedef struct kiln__cpu_kernel {
     /* Comes before the others. A thread's first use of a module's thread-local memory allocates it, and
      * before glibc 2.40 that loses the vector registers, so it must happen where none is live. */
     void (*attach)(kiln__cpu_worker *worker);
+
+    const unsigned *argument_sizes; /* under KILN_CHECK; they end with 0 */
 } kiln__cpu_kernel;
 
 /* A variable and its bytes, or an answer and its count of numbers. */
@@ -83,6 +114,7 @@ typedef struct kiln__cpu_exports {
     unsigned kernel_count, answer_count, variable_count, is_tasks, is_unordered;
     const kiln__cpu_kernel *kernels;
     const kiln__cpu_datum *answers, *variables;
+    void *(*find_shared_end)(void); /* under KILN_CHECK: where this thread's shared variables end */
 } kiln__cpu_exports;
 
 #endif

@@ -16,7 +16,9 @@ template <class T> T kiln__polled(T old, bool idle) {
     return old;
 }
 
+// Locks are made of this and atomicExch, so KILN_CHECK is to see a fence in both.
 template <class T> T atomicCAS(T *at, kiln__same<T> expected, kiln__same<T> value) {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     using word = typename kiln__word<sizeof(T)>::type;
     const word before = kiln__load<word>(&expected), after = kiln__load<word>(&value);
     const word old = __sync_val_compare_and_swap((word *)at, before, after);
@@ -61,6 +63,15 @@ template <class T> T atomicSub(T *at, kiln__same<T> value) {
     return kiln__polled(__atomic_fetch_sub(at, value, __ATOMIC_SEQ_CST), value == 0);
 }
 template <class T> T atomicExch(T *at, kiln__same<T> value) {
+#ifdef KILN__CHECKED // the old value need not have been written
+    if constexpr (sizeof(T) <= 8) {
+        using word = typename kiln__word<sizeof(T)>::type;
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        const word after = kiln__load<word>(&value);
+        const word old = __atomic_exchange_n((word *)at, after, __ATOMIC_SEQ_CST);
+        return kiln__polled(kiln__load<T>(&old), old == after);
+    }
+#endif
     return kiln__update(at, [=](T) { return value; });
 }
 template <class T> T atomicMin(T *at, kiln__same<T> value) {

@@ -48,7 +48,7 @@ struct dim3 {
 
 // Nothing outside the module can reach these, so in a loop without calls they live in registers.
 static __thread uint3 threadIdx, blockIdx;
-static __thread dim3 blockDim, gridDim;
+static __thread dim3 blockDim(0, 0, 0), gridDim(0, 0, 0);
 // LeakSanitizer crashes on thread-local memory that starts 16 bytes into a page, so the whole is aligned.
 alignas(64) static __thread kiln__cpu_worker *kiln__worker;
 static __thread bool kiln__has_waited;

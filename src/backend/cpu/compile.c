@@ -1,6 +1,7 @@
 /* Runs the system's C++ compiler, gcc or clang, on a translated unit in a private folder. */
 #include "backend/cpu/cpu.h"
 
+#include "backend/fault.h"
 #include "base/host.h"
 #include "cache/cache.h"
 
@@ -32,7 +33,7 @@ static void consult_cache(const kiln__cpu_compiler *compiler, kiln__digest *iden
 kiln_status kiln__cpu_compiler_find(kiln__cpu_compiler *compiler, kiln__digest *digest) {
     static const char *const usual[] = {"c++", "g++", "clang++"};
     const char *asked = kiln__environment("KILN_CXX");
-    *compiler = (kiln__cpu_compiler){0};
+    *compiler = (kiln__cpu_compiler){.checks = kiln__checking_asked() == KILN__ALL_CHECKS};
     if (asked && !(compiler->asked = strdup(asked)))
         return kiln__fail_memory();
     for (size_t i = 0; i < (asked ? 1 : LENGTH(usual)) && !compiler->path; i++)
@@ -45,6 +46,7 @@ kiln_status kiln__cpu_compiler_find(kiln__cpu_compiler *compiler, kiln__digest *
         consult_cache(compiler, &compiler->identity);
     *digest = kiln__digest_add(host->features, &host->glibc_minor, sizeof host->glibc_minor);
     *digest = kiln__digest_add(*digest, &compiler->identity, sizeof compiler->identity);
+    *digest = kiln__digest_add(*digest, &compiler->checks, sizeof compiler->checks);
     return KILN_OK;
 }
 
@@ -178,6 +180,33 @@ static const char *const wide_division_flags[] = {"-Wl,--wrap=__divti3,--wrap=__
 
 static const char *const debug_flags[] = {"-O0", "-fasynchronous-unwind-tables", NULL};
 
+/* For kiln/cpu/checks.cuh. gcc inlines only when it optimises, and clang keeps all lines only when it does
+ * not.
+ */
+static const char *const check_flags[] = {"-DKILN__CHECKED",
+                                          "-fsanitize=thread,integer-divide-by-zero",
+                                          "-gdwarf-4",
+                                          "-fno-omit-frame-pointer",
+                                          "-fno-builtin-memcpy",
+                                          "-fno-builtin-memset",
+                                          "-fdata-sections",
+                                          "-Wl,--sort-section=alignment,-Bsymbolic",
+                                          NULL};
+static const char *const gcc_check_flags[] = {"-Og", "-fsanitize=bounds", "-Wno-builtin-declaration-mismatch",
+                                              NULL};
+static const char *const clang_check_flags[] = {"-O0",
+                                                "-fsanitize=array-bounds",
+                                                "-mllvm",
+                                                "-tsan-distinguish-volatile",
+                                                "-mllvm",
+                                                "-tsan-instrument-read-before-write",
+                                                "-Wl,--no-gc-sections",
+                                                NULL};
+
+/* gcc 10 lacks these, so a second attempt does without. */
+static const char *const recent_gcc_check_flags[] = {
+    "--param=tsan-distinguish-volatile=1", "--param=tsan-instrument-func-entry-exit=0", "-Wno-tsan", NULL};
+
 /* NVRTC's options, without their dashes, so that one list of flags serves every device. A name that ends in
  * '=' takes any value. Each becomes `host`, or nothing. */
 static const struct {
@@ -227,7 +256,7 @@ typedef struct attempt {
     const kiln__cpu_compiler *compiler;
     const kiln__build *build;
     const char *folder, *output;
-    bool is_clang, is_plain, is_debug, checks_returns;
+    bool is_clang, is_old_gcc, is_plain, is_debug, checks_returns;
     kiln__cpu_source source;
     size_t count;
     const char **argv;
@@ -275,8 +304,13 @@ static kiln_status prepare(kiln__arena *arena, void *context) {
         add_flags(arena, a, return_flags);
     if (a->source.divides_wide)
         add_flags(arena, a, wide_division_flags);
-    if (a->is_debug)
+    if (a->source.is_checked) {
+        add_flags(arena, a, check_flags);
+        add_flags(arena, a, a->is_clang ? clang_check_flags : gcc_check_flags);
+        add_flags(arena, a, a->is_clang || a->is_old_gcc ? NULL : recent_gcc_check_flags);
+    } else if (a->is_debug) {
         add_flags(arena, a, debug_flags);
+    }
     KILN__APPEND(arena, a->argv, a->count, kiln__arena_printf(arena, "-DKILN__LIBMVEC=%d", libmvec));
     if (a->is_clang && libmvec >= 22)
         KILN__APPEND(arena, a->argv, a->count, "-fveclib=libmvec");
@@ -297,7 +331,7 @@ static kiln_status try_compile(attempt *a, kiln__text *image, kiln__text *log) {
     a->argv = NULL;
     kiln__text_free(image);
     kiln__text_free(log);
-    kiln_status status = kiln__cpu_translate(&arena, a->build, a->is_plain, &a->source);
+    kiln_status status = kiln__cpu_translate(&arena, a->build, a->is_plain, a->compiler->checks, &a->source);
     if (status == KILN_OK)
         status = kiln__guarded(&arena, prepare, a);
     if (status == KILN_OK)
@@ -326,7 +360,8 @@ static void copy_messages(char *words, kiln__text *log) {
 kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__build *build, kiln__text *image,
                               kiln__text *log) {
     attempt a = {.compiler = compiler, .build = build};
-    a.is_plain = a.is_debug = asks_for_debugging(build->flags);
+    a.is_debug = asks_for_debugging(build->flags);
+    a.is_plain = a.is_debug && !compiler->checks;
     if (!compiler->path)
         return fail_missing(compiler);
     kiln_status status = detect_clang(compiler->path, &a.is_clang);
@@ -339,6 +374,10 @@ kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__bu
      * grid-stride loop may turn out to carry a variable from turn to turn. */
     kiln__text words = {0};
     status = try_compile(&a, image, &words);
+    if (status == KILN_ERROR_COMPILE && strstr(kiln__text_string(&words), "--param=tsan")) {
+        a.is_old_gcc = true;
+        status = try_compile(&a, image, &words);
+    }
     if (status == KILN_ERROR_COMPILE && a.source.is_thrifty) {
         a.is_plain = true;
         status = try_compile(&a, image, &words);

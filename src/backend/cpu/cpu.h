@@ -1,5 +1,6 @@
 /* The CPU back end. translate.c and prelude.c turn a unit into C++ for the host, compile.c makes a shared
- * object of it, launch.c deals blocks out to cores, and worker.c runs them. device.c is the table. */
+ * object of it, launch.c deals blocks out to cores, and worker.c runs them. device.c is the table.
+ * check/ finds kernels' bugs, under KILN_CHECK. */
 #ifndef KILN_BACKEND_CPU_CPU_H
 #define KILN_BACKEND_CPU_CPU_H
 
@@ -19,6 +20,7 @@ typedef struct kiln__cpu_compiler {
     char *path;  /* NULL where none was found */
     char *asked; /* $KILN_CXX, or NULL */
     kiln__digest identity;
+    bool checks; /* it instruments what it compiles */
 } kiln__cpu_compiler;
 
 /* Looks for the compiler without running it. `digest` covers it and the processor. */
@@ -30,12 +32,12 @@ kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__bu
 typedef struct kiln__cpu_source {
     const char *text;
     kiln__source_file *headers; /* as many as the unit's */
-    bool uses_libm, divides_wide, has_loops, has_lanes, has_steady_branches;
+    bool is_checked, uses_libm, divides_wide, has_loops, has_lanes, has_steady_branches;
     bool is_thrifty; /* a plain translation might compile where this one does not */
 } kiln__cpu_source;
 
-/* A plain translation has the whole prelude and leaves loops as they are. */
-kiln_status kiln__cpu_translate(kiln__arena *arena, const kiln__build *build, bool plain,
+/* A plain translation has the whole prelude, and leaves loops and local arrays as they are. */
+kiln_status kiln__cpu_translate(kiln__arena *arena, const kiln__build *build, bool plain, bool checked,
                                 kiln__cpu_source *source);
 
 /* Rewrites a kernel that is one grid-stride loop, so that each call runs one turn. `body` is its open brace.
@@ -49,6 +51,7 @@ void kiln__cpu_prelude_write(kiln__writer *out, kiln__names *words, bool whole, 
 
 typedef struct kiln__cpu_entry {
     const kiln__cpu_kernel *code;
+    const struct kiln__checked_image *image; /* NULL unless it is checked */
     bool is_tasks, is_unordered;
     unsigned max_threads;
     atomic_bool waits;                /* a thread has been seen to wait for another */
@@ -61,9 +64,21 @@ typedef struct kiln__cpu_job {
     const kiln__launch *launch;
     kiln__cpu_entry *entry;
     kiln__failure *_Atomic failure; /* the first; it stops the others */
+
+    /* A checked launch reports its lowest failed block, so the blocks before that one go on. */
+    atomic_flag failing;
+    _Atomic uint64_t failed_block;
     unsigned long long grid_arrivals;
     unsigned *bound;
 } kiln__cpu_job;
+
+/* A sanitizer would lose track of a function that may never return. */
+#if defined __clang__ && __clang_major__ >= 14
+#define KILN__LEAVES_BY_SWITCH                                                                               \
+    __attribute__((no_sanitize("address", "thread"), disable_sanitizer_instrumentation))
+#else
+#define KILN__LEAVES_BY_SWITCH __attribute__((no_sanitize("address", "thread")))
+#endif
 
 /* Fills in `max_threads`, which takes a call of the kernel. */
 kiln_status kiln__cpu_read_bound(kiln__cpu_entry *entry);

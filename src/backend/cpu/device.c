@@ -2,6 +2,7 @@
  * marker is only a time. */
 #include "backend/cpu/cpu.h"
 
+#include "backend/cpu/check/check.h"
 #include "base/host.h"
 #include "base/integers.h"
 #include "base/thread.h"
@@ -21,6 +22,7 @@ typedef struct device {
 typedef struct module {
     kiln__library *library;
     const kiln__cpu_exports *exports;
+    kiln__checked_image *image; /* or NULL */
     kiln__cpu_entry entries[];
 } module;
 
@@ -67,6 +69,7 @@ static kiln__context *open_device(int ordinal, kiln__traits *traits) {
         close_device((kiln__context *)dev);
         return NULL;
     }
+    traits->checks_accesses = dev->compiler.checks;
     dev->traits = *traits;
     return (kiln__context *)dev;
 }
@@ -96,8 +99,13 @@ static kiln__module *load(kiln__context *context, kiln__span image) {
     }
     m->library = library;
     m->exports = exports;
+    if (exports->find_shared_end && !(m->image = kiln__checked_image_read(image, exports))) {
+        unload(context, (kiln__module *)m);
+        return NULL;
+    }
     for (size_t i = 0; i < exports->kernel_count; i++) {
         m->entries[i].code = &exports->kernels[i];
+        m->entries[i].image = m->image;
         m->entries[i].is_tasks = exports->is_tasks;
         m->entries[i].is_unordered = exports->is_unordered;
         atomic_init(&m->entries[i].seconds_per_thread, -1);
@@ -112,6 +120,7 @@ static kiln__module *load(kiln__context *context, kiln__span image) {
 static void unload(kiln__context *context, kiln__module *loaded) {
     (void)context;
     kiln__library_close(((module *)loaded)->library);
+    kiln__checked_image_free(((module *)loaded)->image);
     free(loaded);
 }
 
@@ -170,7 +179,9 @@ static void *allocate(kiln__context *context, kiln__queue *queue, size_t bytes) 
     (void)queue;
     device *dev = (device *)context;
     char *address = NULL;
-    if (bytes < KILN__HUGE_PAGE) {
+    if (dev->compiler.checks) {
+        address = kiln__checked_allocate(bytes, false);
+    } else if (bytes < KILN__HUGE_PAGE) {
         address = aligned_alloc(ALIGNMENT, kiln__align(bytes ? bytes : 1, ALIGNMENT));
     } else if (bytes <= dev->traits.memory_bytes) {
         size_t lead = dev->large_allocations++ % STAGGERS * STAGGER_BYTES;
@@ -183,9 +194,11 @@ static void *allocate(kiln__context *context, kiln__queue *queue, size_t bytes) 
 }
 
 static void deallocate(kiln__context *context, kiln__queue *queue, void *address, size_t bytes) {
-    (void)context, (void)queue;
+    (void)queue;
     size_t lead = (uintptr_t)address % KILN__HUGE_PAGE;
-    if (bytes < KILN__HUGE_PAGE)
+    if (((device *)context)->compiler.checks)
+        kiln__checked_free(address, false);
+    else if (bytes < KILN__HUGE_PAGE)
         free(address);
     else if (address)
         kiln__pages_free((char *)address - lead, kiln__align(lead + bytes, KILN__HUGE_PAGE));
@@ -194,6 +207,8 @@ static void deallocate(kiln__context *context, kiln__queue *queue, void *address
 static void trim(kiln__context *context) { (void)context; }
 
 static void *allocate_pinned(kiln__context *context, size_t bytes) {
+    if (((device *)context)->compiler.checks)
+        return allocate(context, NULL, bytes);
     void *address = bytes <= ((device *)context)->traits.memory_bytes
                         ? aligned_alloc(ALIGNMENT, kiln__align(bytes ? bytes : 1, ALIGNMENT))
                         : NULL;
@@ -203,8 +218,10 @@ static void *allocate_pinned(kiln__context *context, size_t bytes) {
 }
 
 static void deallocate_pinned(kiln__context *context, void *address) {
-    (void)context;
-    free(address);
+    if (((device *)context)->compiler.checks)
+        kiln__checked_free(address, false);
+    else
+        free(address);
 }
 
 typedef struct transfer {

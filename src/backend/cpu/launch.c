@@ -71,7 +71,8 @@ static void run_on_team(deal *d, uint64_t first) {
     if (!entry->is_tasks)
         d->claim = least((count - 1) / (members * CLAIMS_PER_CORE) + 1, CLAIM_THREADS / d->threads);
     bool any_order =
-        entry->is_tasks ? entry->is_unordered : !atomic_load_explicit(&entry->waits, memory_order_relaxed);
+        !entry->image &&
+        (entry->is_tasks ? entry->is_unordered : !atomic_load_explicit(&entry->waits, memory_order_relaxed));
     uint64_t parts = any_order ? least(members, MAX_SHARES) : 1;
     /* The kernel's last launch says how long this one may take. */
     float each = atomic_load_explicit(&entry->seconds_per_block, memory_order_relaxed);

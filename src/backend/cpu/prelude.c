@@ -11,7 +11,7 @@ static const char *const parts[] = {
     "kiln/cpu/maths.cuh",   "kiln/cpu/special.cuh",  "kiln/cpu/approximate.cuh",   "kiln/cpu/rounding.cuh",
     "kiln/cpu/bits.cuh",    "kiln/cpu/memory.cuh",   "kiln/cpu/reports.cuh",       "kiln/cpu/switch.h",
     "kiln/cpu/waiting.cuh", "kiln/cpu/barriers.cuh", "kiln/cpu/warps.cuh",         "kiln/cpu/atomics.cuh",
-    "kiln/cpu/strides.cuh", "kiln/cpu/division.cuh", "kiln/cpu/wide_division.cuh",
+    "kiln/cpu/strides.cuh", "kiln/cpu/division.cuh", "kiln/cpu/wide_division.cuh", "kiln/cpu/checks.cuh",
 };
 enum { PART_COUNT = sizeof parts / sizeof *parts };
 
@@ -47,6 +47,8 @@ void kiln__cpu_prelude_write(kiln__writer *out, kiln__names *words, bool whole, 
     const char *texts[PART_COUNT] = {0};
     for (size_t i = PART_COUNT; i--;) {
         const char *text = kiln__embedded_find(parts[i])->text;
+        if (!source->is_checked && strstr(parts[i], "checks"))
+            continue;
         if (!whole && !is_needed(text, words)) {
             source->is_thrifty = true;
             continue;

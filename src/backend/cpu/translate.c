@@ -2,6 +2,8 @@
  * macro can carry over, then the table through which the host finds what was asked for. */
 #include "backend/cpu/cpu.h"
 
+#include "backend/cpu/check/check.h"
+
 typedef struct translator {
     kiln__arena *arena;
     const kiln__build *build;
@@ -51,6 +53,8 @@ static void bind_shared(translator *tr, kiln__token *shared) {
         kiln__insert_after(tr->arena, last, " = kiln__dynamic_shared()");
         kiln__insert_after(tr->arena, t, ")");
         kiln__replace(tr->arena, keyword, "static");
+        if (tr->source->is_checked)
+            kiln__replace(tr->arena, shared, "thread_local"); /* the reference itself is no shared memory */
         note_word(tr, "kiln__dynamic_shared");
     }
 }
@@ -110,7 +114,7 @@ static void study_kernel(translator *tr, kiln__token *global) {
     }
     if (waits) {
         kiln__names_put(tr->arena, &tr->waiting, kiln__token_span(name), name);
-    } else if (!shares && !tr->plain && kiln__cpu_split_strides(tr->arena, body)) {
+    } else if (!shares && !tr->plain && !tr->source->is_checked && kiln__cpu_split_strides(tr->arena, body)) {
         note_word(tr, "kiln__take_turn");
         tr->source->is_thrifty = true;
     }
@@ -132,6 +136,8 @@ static void translate_file(translator *tr, const char *text, bool is_users, kiln
             refuse_ptx(tr, t);
         else if (is_users && !t->edit && kiln__is_any(t, "__restrict__ __restrict"))
             kiln__replace(tr->arena, t, "KILN__UNIQUE");
+        if (tr->source->is_checked)
+            kiln__check_rewrite(tr->arena, t, tr->plain || !is_users);
     }
     const char *done = text;
     for (const kiln__token *t = tokens.first; t < tokens.end; t++) {
@@ -162,14 +168,17 @@ static void write_origin(kiln__writer *out, const char *name) {
 
 static void write_kernel(translator *tr, kiln__writer *out, size_t index) {
     const char *name = tr->build->kernels[index];
-    bool loops = !kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) &&
+    bool loops = !tr->source->is_checked && !kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) &&
                  !kiln__names_get(&tr->waiting, short_name(name));
     bool bounded =
         kiln__names_get(&tr->bounded, short_name(name)) && !kiln__names_get(&tr->unbounded, short_name(name));
     tr->source->has_loops |= loops;
     write_origin(out, name);
     kiln__write(out, kiln__arena_printf(tr->arena, "%s<&%s, %d>,\n",
-                                        loops ? "kiln__looped" : "kiln__unlooped", name, bounded));
+                                        tr->source->is_checked ? "kiln__checked"
+                                        : loops                ? "kiln__looped"
+                                                               : "kiln__unlooped",
+                                        name, bounded));
 }
 
 static void write_table(translator *tr, kiln__writer *out) {
@@ -194,10 +203,11 @@ static void write_table(translator *tr, kiln__writer *out) {
         out, kiln__arena_printf(
                  tr->arena,
                  "{}};\nextern \"C\" { KILN__EXPORT kiln__cpu_exports kiln__module = {%zu, %zu, %zu, %d, %d, "
-                 "kiln__kernels, kiln__answers, kiln__variables}; }\n",
+                 "kiln__kernels, kiln__answers, kiln__variables, %s}; }\n",
                  build->kernel_count, build->question_count, build->variable_count,
                  kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) != NULL,
-                 kiln__names_get(&tr->words, kiln__span_of("KILN_ANY_ORDER")) != NULL));
+                 kiln__names_get(&tr->words, kiln__span_of("KILN_ANY_ORDER")) != NULL,
+                 tr->source->is_checked ? "kiln__find_shared_end" : "nullptr"));
     tr->source->has_steady_branches =
         kiln__names_get(&tr->words, kiln__span_of("KILN_STEADY_BRANCHES")) != NULL;
     tr->source->has_lanes = kiln__names_get(&tr->words, kiln__span_of("KILN_LANE_LOOPS")) != NULL;
@@ -210,14 +220,15 @@ static void note_words(translator *tr, size_t count, const char *const *texts) {
 }
 
 static kiln_status translate(kiln__arena *arena, void *context) {
+    static const char own_start[] = "#line 1 \"kiln/";
     translator *tr = context;
     const kiln__unit *unit = tr->build->unit;
     kiln__source_file *headers = KILN__NEW(arena, kiln__source_file, unit->header_count + 1);
     for (size_t i = 0; i < unit->header_count; i++) {
         kiln__writer header = {.arena = arena};
-        const char *name = unit->headers[i].name;
-        translate_file(tr, unit->headers[i].text, strncmp(name, "kiln", 4) != 0, &header);
-        headers[i] = (kiln__source_file){name, kiln__written(&header)};
+        const char *text = unit->headers[i].text;
+        translate_file(tr, text, strncmp(text, own_start, sizeof own_start - 1) != 0, &header);
+        headers[i] = (kiln__source_file){unit->headers[i].name, kiln__written(&header)};
     }
     kiln__writer body = {.arena = arena}, out = {.arena = arena};
     translate_file(tr, unit->text, true, &body);
@@ -233,9 +244,9 @@ static kiln_status translate(kiln__arena *arena, void *context) {
     return KILN_OK;
 }
 
-kiln_status kiln__cpu_translate(kiln__arena *arena, const kiln__build *build, bool plain,
+kiln_status kiln__cpu_translate(kiln__arena *arena, const kiln__build *build, bool plain, bool checked,
                                 kiln__cpu_source *source) {
-    *source = (kiln__cpu_source){0};
+    *source = (kiln__cpu_source){.is_checked = checked, .is_thrifty = checked && !plain};
     translator tr = {.arena = arena, .build = build, .plain = plain, .source = source};
     return kiln__guarded(arena, translate, &tr);
 }

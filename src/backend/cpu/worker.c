@@ -2,6 +2,8 @@
  * the worker's own stacks, so a failure can leave it at once by switching home. */
 #include "backend/cpu/cpu.h"
 
+#include "backend/cpu/check/check.h"
+#include "backend/fault.h"
 #include "base/host.h"
 #include "kiln/cpu/switch.h"
 
@@ -12,13 +14,6 @@
 #define STACK_BYTES ((size_t)704 << 10)
 #define MAIN_STACK_BYTES ((size_t)16 << 20)
 #define HOME_BYTES (MAIN_STACK_BYTES + GUARD_BYTES + KILN__CPU_MAX_SHARED + GUARD_BYTES)
-
-/* A sanitizer would lose track of a function that may never return. */
-#if defined __clang__ && __clang_major__ >= 14
-#define LEAVES_BY_SWITCH __attribute__((no_sanitize("address", "thread"), disable_sanitizer_instrumentation))
-#else
-#define LEAVES_BY_SWITCH __attribute__((no_sanitize("address", "thread")))
-#endif
 
 typedef struct worker {
     kiln__cpu_worker view; /* what the module sees */
@@ -34,38 +29,57 @@ typedef struct worker {
     unsigned capacity;
     kiln__cpu_fiber *fibers;
     char *stacks;
+
+    kiln__checker *checker; /* in use while `view` has checks */
+    unsigned serial_rank;
 } worker;
 
 static _Thread_local worker *this_worker;
 
 /* ---- Failures ---- */
 
-static void keep_failure(kiln__cpu_job *job) {
-    kiln__failure *none = NULL, *failure = kiln__failure_save();
-    if (!atomic_compare_exchange_strong(&job->failure, &none, failure))
-        kiln__failure_release(failure);
+static void keep_failure(kiln__cpu_job *job, uint64_t block) {
+    kiln__failure *failure = kiln__failure_save();
+    while (atomic_flag_test_and_set(&job->failing))
+        kiln__yield();
+    if (!job->failure || block <= job->failed_block) {
+        job->failed_block = block;
+        failure = atomic_exchange(&job->failure, failure);
+    }
+    atomic_flag_clear(&job->failing);
+    kiln__failure_release(failure);
 }
 
 static bool has_failed(kiln__cpu_job *job) {
     return atomic_load_explicit(&job->failure, memory_order_relaxed) != NULL;
 }
 
-static void report(worker *w, const unsigned *thread, const char *what, kiln__cpu_site site) {
-    const unsigned *at = w->view.at;
-    const char *label = w->job->launch->label;
-    kiln__fail(KILN_ERROR_DEVICE, "%s:%d: %s, in thread (%u, %u, %u) of block (%u, %u, %u) of %s", site.file,
-               site.line, what, thread[0], thread[1], thread[2], at[0], at[1], at[2],
-               label ? label : "a kernel");
-    keep_failure(w->job);
+static uint64_t current_block(const worker *w) {
+    const unsigned *at = w->view.at, *grid = w->view.grid;
+    return ((uint64_t)at[2] * grid[1] + at[1]) * grid[0] + at[0];
 }
 
-LEAVES_BY_SWITCH _Noreturn static void abandon(worker *w) {
+static bool must_stop(const worker *w) {
+    return has_failed(w->job) &&
+           (!w->view.checks || w->view.grid_arrivals || w->job->failed_block < current_block(w));
+}
+
+static void report(worker *w, const unsigned *thread, const char *what, kiln__cpu_site site) {
+    kiln__text text = {0};
+    kiln__place_write(site.file, site.line, &text);
+    kiln__text_printf(&text, ": %s", what);
+    kiln__thread_write(thread, w->view.at, w->job->launch->label, &text);
+    kiln__fail_with_text(KILN_ERROR_DEVICE, &text);
+    keep_failure(w->job, current_block(w));
+}
+
+KILN__LEAVES_BY_SWITCH _Noreturn static void abandon(worker *w) {
     kiln__cpu_switch(&w->main, &w->home);
     __builtin_unreachable();
 }
 
-LEAVES_BY_SWITCH static void fail(kiln__cpu_worker *view, const unsigned *thread, const char *what,
-                                  kiln__cpu_site site) {
+KILN__LEAVES_BY_SWITCH static void fail(kiln__cpu_worker *view, const unsigned *thread, const char *what,
+                                        kiln__cpu_site site) {
     worker *w = (worker *)view;
     report(w, thread, what, site);
     abandon(w);
@@ -93,7 +107,8 @@ static void report_deadlock(worker *w, unsigned index) {
         kiln__text_printf(&what, "a warp call with mask 0x%08x", lanes[lane].mask);
     else
         kiln__text_add(&what, "the barrier");
-    kiln__text_printf(&what, " at %s:%d", lanes[lane].site.file, lanes[lane].site.line);
+    kiln__text_add(&what, " at ");
+    kiln__place_write(lanes[lane].site.file, lanes[lane].site.line, &what);
     report(w, stuck->index, kiln__text_string(&what), stuck->site);
     kiln__text_free(&what);
 }
@@ -154,7 +169,11 @@ static void list_stragglers(worker *w) {
     unsigned polling = 0;
     for (unsigned i = 0; i < w->warp_count; i++) {
         kiln__cpu_warp *warp = &w->warps[i];
-        tail = append(tail, w->fibers + 32 * i, hold_meetings(warp, w->fibers + 32 * i) | warp->polling);
+        kiln__cpu_fiber *lanes = w->fibers + 32 * i;
+        unsigned met = hold_meetings(warp, lanes);
+        for (unsigned rest = w->view.checks ? met : 0; rest; rest &= ~lanes[lowest(rest)].mask)
+            kiln__checker_meeting(w->checker, i, lanes[lowest(rest)].mask);
+        tail = append(tail, lanes, met | warp->polling);
         polling |= warp->polling;
         warp->polling = 0;
     }
@@ -166,7 +185,7 @@ static void list_stragglers(worker *w) {
 /* Called when every fiber of the list has had its turn. */
 static kiln__cpu_fiber *schedule(kiln__cpu_worker *view) {
     worker *w = (worker *)view;
-    if (has_failed(w->job))
+    if (must_stop(w))
         return &w->home;
     if (view->irregular) {
         list_stragglers(w);
@@ -182,19 +201,21 @@ static kiln__cpu_fiber *schedule(kiln__cpu_worker *view) {
         }
         view->irregular = false;
     }
+    if (view->checks && !kiln__checker_barrier(w->checker))
+        return &w->home;
     view->tally = view->votes;
     view->votes = 0;
     return w->view.head ? w->view.head : w->origin;
 }
 
 /* Only the origin comes back from here, once all the others have ended too. */
-LEAVES_BY_SWITCH static void end_thread(worker *w, kiln__cpu_fiber *self) {
+KILN__LEAVES_BY_SWITCH static void end_thread(worker *w, kiln__cpu_fiber *self) {
     w->warps[self->rank / 32].live &= ~(1U << self->rank % 32);
     w->view.irregular = true;
     kiln__cpu_switch(self, self->next ? self->next : schedule(&w->view));
 }
 
-LEAVES_BY_SWITCH static void start_thread(kiln__cpu_fiber *from, kiln__cpu_fiber *self) {
+KILN__LEAVES_BY_SWITCH static void start_thread(kiln__cpu_fiber *from, kiln__cpu_fiber *self) {
     (void)from;
     worker *w = this_worker;
     w->view.current = self;
@@ -228,7 +249,7 @@ static bool reserve_fibers(worker *w) {
         w->stacks = NULL;
         kiln__fail(KILN_ERROR_MEMORY, "out of host memory for the stacks of a block of %u threads",
                    w->threads);
-        keep_failure(w->job);
+        keep_failure(w->job, 0);
         return false;
     }
     for (unsigned rank = 0; rank < w->capacity; rank++)
@@ -241,7 +262,8 @@ static char *stack_top(const worker *w, unsigned rank) {
     return w->stacks + (rank + 1) * STACK_BYTES - rank * 192 % 65536;
 }
 
-LEAVES_BY_SWITCH static kiln__cpu_fiber *split(kiln__cpu_worker *view, unsigned x, unsigned y, unsigned z) {
+KILN__LEAVES_BY_SWITCH static kiln__cpu_fiber *split(kiln__cpu_worker *view, unsigned x, unsigned y,
+                                                     unsigned z) {
     worker *w = (worker *)view;
     if (w->capacity < w->threads && !reserve_fibers(w))
         abandon(w);
@@ -266,16 +288,21 @@ LEAVES_BY_SWITCH static kiln__cpu_fiber *split(kiln__cpu_worker *view, unsigned 
 
 /* ---- Blocks ---- */
 
-LEAVES_BY_SWITCH static void run_threads(worker *w) {
+KILN__LEAVES_BY_SWITCH static void run_threads(worker *w) {
     kiln__cpu_worker *view = &w->view;
+    w->serial_rank = 0;
+    if (view->checks && (must_stop(w) || !kiln__checker_begin_block(w->checker)))
+        abandon(w);
     for (unsigned z = 0; z < view->block[2] && !view->current; z++)
         for (unsigned y = 0; y < view->block[1] && !view->current; y++)
-            for (unsigned x = 0; x < view->block[0] && !view->current; x++)
+            for (unsigned x = 0; x < view->block[0] && !view->current; x++, w->serial_rank++)
                 w->job->entry->code->run_thread(view, x, y, z);
+    if (view->checks && !view->current && !kiln__checker_barrier(w->checker))
+        abandon(w);
 }
 
 /* Runs the current row of blocks up to `end`. */
-LEAVES_BY_SWITCH static void run_row(worker *w, unsigned end) {
+KILN__LEAVES_BY_SWITCH static void run_row(worker *w, unsigned end) {
     kiln__cpu_worker *view = &w->view;
     const kiln__cpu_kernel *code = w->job->entry->code;
     unsigned safe = KILN__CPU_LOOP_THREADS / view->block[0];
@@ -297,7 +324,7 @@ LEAVES_BY_SWITCH static void run_row(worker *w, unsigned end) {
     }
 }
 
-LEAVES_BY_SWITCH static void start_blocks(kiln__cpu_fiber *home, kiln__cpu_fiber *self) {
+KILN__LEAVES_BY_SWITCH static void start_blocks(kiln__cpu_fiber *home, kiln__cpu_fiber *self) {
     worker *w = this_worker;
     kiln__cpu_worker *view = &w->view;
     for (uint64_t block = w->first; block < w->end;) {
@@ -322,6 +349,7 @@ static void free_worker(void *value) {
     if (!w)
         return;
     free_fibers(w);
+    kiln__checker_free(w->checker);
     kiln__pages_free(w->memory, HOME_BYTES);
     free(w);
     this_worker = NULL;
@@ -345,10 +373,38 @@ static worker *new_worker(void) {
     return w;
 }
 
+/* ---- Checked modules ---- */
+
+static uintptr_t top_of_stack_with(const void *frame) {
+    const worker *w = this_worker;
+    if ((uintptr_t)frame - (uintptr_t)w->memory < MAIN_STACK_BYTES)
+        return (uintptr_t)w->memory + MAIN_STACK_BYTES;
+    return (uintptr_t)stack_top(w, (unsigned)(((uintptr_t)frame - (uintptr_t)w->stacks) / STACK_BYTES));
+}
+
+KILN__LEAVES_BY_SWITCH static void abandon_this(void) { abandon(this_worker); }
+
+static bool begin_checks(worker *w) {
+    if (w->capacity < w->threads && !reserve_fibers(w))
+        return false;
+    kiln__checked_worker checked = {&w->view,          w->job,      w->fibers, &w->serial_rank,
+                                    top_of_stack_with, abandon_this};
+    if (kiln__checker_begin(&w->checker, &checked))
+        return true;
+    keep_failure(w->job, 0);
+    return false;
+}
+
+static void end_checks(worker *w) {
+    bool is_lowest = !has_failed(w->job) || current_block(w) <= w->job->failed_block;
+    if (is_lowest && kiln__checker_report(w->checker))
+        keep_failure(w->job, current_block(w));
+}
+
 bool kiln__cpu_run_blocks(kiln__cpu_job *job, uint64_t first, uint64_t end) {
     worker *w = this_worker ? this_worker : (this_worker = new_worker());
     if (!w) {
-        keep_failure(job);
+        keep_failure(job, 0);
         return false;
     }
     const kiln__launch *launch = job->launch;
@@ -359,14 +415,19 @@ bool kiln__cpu_run_blocks(kiln__cpu_job *job, uint64_t first, uint64_t end) {
     w->warp_count = (w->threads + 31) / 32;
     w->view.args = launch->args;
     w->view.votes = 0;
+    w->view.checks = NULL;
     w->view.bound = job->bound;
     w->view.grid_arrivals = launch->cooperative ? &job->grid_arrivals : NULL;
     memcpy(w->view.grid, launch->blocks, sizeof w->view.grid);
     memcpy(w->view.block, launch->block, sizeof w->view.block);
     job->entry->code->attach(&w->view);
+    if (job->entry->image && !job->bound && !begin_checks(w))
+        return false;
     aim(&w->main, start_blocks, w->memory + MAIN_STACK_BYTES);
     uint64_t callers_mode = kiln__float_mode_reset();
     kiln__cpu_switch(&w->home, &w->main);
     kiln__float_mode_restore(callers_mode);
+    if (w->view.checks)
+        end_checks(w);
     return !has_failed(job);
 }
