@@ -150,7 +150,8 @@ static kiln_status translate(kiln__arena *arena, void *context) {
         return KILN_OK;
     unit.header_count = 0;
     kiln__build build = {.unit = &unit, .kernel_count = unit.kernel_count, .kernels = unit.kernels};
-    return kiln__cpu_translate(arena, &build, false, &(kiln__cpu_source){0});
+    kiln_status unchecked = kiln__cpu_translate(arena, &build, false, false, &(kiln__cpu_source){0});
+    return unchecked ? unchecked : kiln__cpu_translate(arena, &build, false, true, &(kiln__cpu_source){0});
 }
 
 static void run_idioms(kiln__span bytes) { run_on_parts(bytes, translate); }
