@@ -57,7 +57,7 @@ struct kiln__shadow {
     kiln__hazard rewrite, peeks[MOST_PEEKS];
     uint16_t peek_traces[MOST_PEEKS];
     unsigned peek_count, patience;
-    size_t rewrite_bytes;
+    size_t rewrite_bytes; /* 0 while there is none */
     char rewritten[WIDEST_REWRITE];
 
     uintptr_t last_address;
@@ -95,7 +95,7 @@ bool kiln__shadow_begin_block(kiln__shadow *s, unsigned threads, size_t count, c
     s->threads = threads;
     s->block_began = s->barrier = s->now++;
     s->crossed = false;
-    s->suspect.address = s->rewrite.address = s->last_address = 0;
+    s->suspect.address = s->rewrite_bytes = s->last_address = 0;
     s->peek_count = 0;
     return true;
 }
@@ -192,7 +192,7 @@ static void compare(kiln__shadow *s, uintptr_t address, size_t bytes, record ear
         note_peek(s, address, earlier, later);
     } else if (earlier.how != KILN__WRITE || later.how != KILN__WRITE || bytes > WIDEST_REWRITE) {
         suspect(s, race(s, address, earlier, later));
-    } else if (!s->rewrite.address) {
+    } else if (!s->rewrite_bytes) {
         s->rewrite = race(s, address, earlier, later);
         memcpy(s->rewritten, (const void *)address, s->rewrite_bytes = bytes);
     }
@@ -204,9 +204,9 @@ static void remember(const kiln__shadow *s, record pair[2], record latest) {
 }
 
 static void settle_rewrite(kiln__shadow *s) {
-    if (s->rewrite.address && memcmp(s->rewritten, (const void *)s->rewrite.address, s->rewrite_bytes) != 0)
+    if (s->rewrite_bytes && memcmp(s->rewritten, (const void *)s->rewrite.address, s->rewrite_bytes) != 0)
         suspect(s, s->rewrite);
-    s->rewrite.address = 0;
+    s->rewrite_bytes = 0;
 }
 
 /* Code that the compiler does not instrument may have written, so the pattern must still be there too. */
