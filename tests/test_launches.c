@@ -156,6 +156,50 @@ static void structs_and_small_numbers_pass_by_value(void **state) {
                  "argument 3");
 }
 
+#define STRUCTS                                                                                              \
+    "typedef struct { float2 at; int id[2]; } particle;"                                                     \
+    "typedef struct { float a, b; int c; float d; } look_alike;"                                             \
+    "typedef struct { float a, b; unsigned c, d; } renamed;"                                                 \
+    "typedef struct { char tag; union { float f; double d; }; half h; unsigned low : 3; float *p; } odd;"    \
+    "typedef struct { struct { short s; char c; } inner[2]; bool b; double many[30]; } nested;"              \
+    "struct built { int n; float v; built() = default; built(float v, int n) : n(n), v(v) {} };"             \
+    "struct greedy { float v; greedy() = default; template <class T> greedy(T &&) {} };"                     \
+    "struct empty {}; struct derived : empty { float v; greedy g; }; struct holder { short n; greedy g; };"
+
+static void arrays_of_structs_are_matched_by_their_members(void **state) {
+    assert_ok(kiln_define(*state, STRUCTS));
+    kiln_program *p = kiln_compile(
+        *state,
+        STRUCTS
+        "__global__ void k(const particle *__restrict__ p) {} __global__ void v(kiln_view<particle, 1> p) {}"
+        "__global__ void others(odd *, nested *, built *, derived *, holder *) {}"
+        "struct unknown; struct refers { const unknown &r; }; __global__ void compiles(refers *, unknown *) "
+        "{}",
+        NULL);
+#define ONE(type) kiln_zeros(*state, type, KILN_SHAPE(1))
+    for (int view = 0; view < 2; view++) {
+        kiln_kernel *k = kernel_of(p, view ? "v" : "k");
+        assert_ok(kiln_launch(k, ONE_THREAD, ONE("particle")));
+        assert_ok(kiln_launch(k, ONE_THREAD, ONE("renamed")));
+        assert_fails(kiln_launch(k, ONE_THREAD, ONE("look_alike")), KILN_ERROR_ARGUMENT, "member d is float");
+    }
+    assert_ok(kiln_launch(kernel_of(p, "others"), ONE_THREAD, ONE("odd"), ONE("nested"), ONE("built"),
+                          ONE("derived"), ONE("holder")));
+    assert_string_equal(kiln_program_log(p), "");
+}
+
+/* A binding may know fewer members than the library does. */
+static void a_grid_is_read_only_up_to_its_size(void **state) {
+    kiln_kernel *k = kernel_from(*state, "__global__ void k(int *out) { *out = 7; }");
+    kiln_array *out = zero_ints(*state, 1);
+    kiln_grid grid;
+    memset(&grid, 0x55, sizeof grid);
+    grid.size = offsetof(kiln_grid, blocks);
+    grid.threads = KILN_DIM(1);
+    assert_ok(kiln_launch(k, grid, out));
+    assert_int_equal(read_int(out), 7);
+}
+
 static void constants_arrive_intact(void **state) {
     kiln_kernel *k = kernel_from(*state, KILN_C(__global__ void k(float f, double d, int64_t i, uint64_t u, uint64_t *out) {
         out[0] = __float_as_uint(f * 1.0f == f ? f * 1.0f : f);
@@ -302,6 +346,8 @@ int main(void) {
         cmocka_unit_test(wrong_arguments_are_refused_by_position),
         cmocka_unit_test(pointees_are_told_apart),
         cmocka_unit_test(structs_and_small_numbers_pass_by_value),
+        cmocka_unit_test(arrays_of_structs_are_matched_by_their_members),
+        cmocka_unit_test(a_grid_is_read_only_up_to_its_size),
         cmocka_unit_test(constants_arrive_intact),
         cmocka_unit_test(dynamic_shared_memory_reaches_the_limit),
         cmocka_unit_test(attributes_describe_the_kernel),

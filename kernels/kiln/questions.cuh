@@ -77,14 +77,61 @@ constexpr long long kiln__parameter<kiln_view<kiln__T, kiln__N>> = kiln__element
                                                                        << KILN__PARAM_FORM
                                                                    | (long long)kiln__N << KILN__PARAM_RANK;
 
+template <class kiln__T> constexpr long long kiln__members = 0;
+
+#ifndef KILN__NO_MEMBERS
+// A struct's members show in what can initialise it: each kiln__number converts to one class of number alone.
+// Its deleted conversion stops the list at a member whose constructor would take anything.
+template <class kiln__T, class = void> constexpr int kiln__class_of = 0;
+template <class kiln__T> constexpr int kiln__class_of<kiln__T, decltype(void(sizeof(kiln__T[1])))> =
+    kiln__kind_of<kiln__T>::kiln__value == KILN__ELEMENT_RECORD
+        ? -!__is_aggregate(kiln__T)
+        : (int)KILN__MEMBER_CLASS(kiln__kind_of<kiln__T>::kiln__value == KILN__ELEMENT_REAL ||
+                                      kiln__kind_of<kiln__T>::kiln__value == KILN__ELEMENT_BRAIN,
+                                  sizeof(kiln__T));
+template <int kiln__Class> struct kiln__number {
+    template <class kiln__T, char (*)[kiln__class_of<kiln__T> == kiln__Class] = nullptr>
+    operator kiln__T() &&;
+    template <class kiln__T, int (*)[kiln__class_of<kiln__T> == -1] = nullptr> operator kiln__T() && = delete;
+};
+
+// The classes after those in the list. Each try is costly, so the guess starts as the last member's class.
+template <class kiln__T, class kiln__List, int kiln__Guess, int kiln__Tries, class = void>
+constexpr long long kiln__classes =
+    kiln__classes<kiln__T, kiln__List, (kiln__Guess + 3) % 7 + 1, kiln__Tries - 1>;
+template <class kiln__T, class kiln__List, int kiln__Guess>
+constexpr long long kiln__classes<kiln__T, kiln__List, kiln__Guess, 0> = 0;
+template <class kiln__T, long long... kiln__N, int kiln__Guess, int kiln__Tries>
+constexpr long long kiln__classes<kiln__T, kiln__numbers<kiln__N...>, kiln__Guess, kiln__Tries,
+                                  decltype(void(sizeof(char[kiln__Tries])),
+                                           void(kiln__T{kiln__number<kiln__N>()...,
+                                                        kiln__number<kiln__Guess>()}))> =
+    kiln__Guess |
+    kiln__classes<kiln__T, kiln__numbers<kiln__N..., kiln__Guess>, kiln__Guess, sizeof...(kiln__N) + 1 == KILN__LISTED_MEMBERS ? 0 : 7> << KILN__MEMBER_BITS;
+
+// What looks like a vector type is left out, since kernels often read any struct of 16 bytes as a float4.
+template <class kiln__T, long long = kiln__element<kiln__T> & 15> constexpr long long kiln__record = 0;
+template <class kiln__T> constexpr long long kiln__record<kiln__T, KILN__ELEMENT_RECORD> =
+    kiln__classes<kiln__T, kiln__numbers<>, KILN__MEMBER_CLASS(true, 4),
+                  __is_aggregate(kiln__T) && !__is_union(kiln__T) && sizeof(kiln__T) <= 1024 &&
+                          !(kiln__member_x<kiln__T> && alignof(kiln__T) == sizeof(kiln__T))
+                      ? 7
+                      : 0>;
+template <class kiln__T> constexpr long long kiln__members<kiln__T *> = kiln__record<kiln__T>;
+template <class kiln__T> constexpr long long kiln__members<kiln__T *__restrict__> = kiln__record<kiln__T>;
+template <class kiln__T, int kiln__N> constexpr long long kiln__members<kiln_view<kiln__T, kiln__N>> =
+    kiln__record<kiln__T>;
+#endif
+
 template <class kiln__Function> struct kiln__parameters;
 template <class... kiln__T> struct kiln__parameters<void (*)(kiln__T...)> {
     using kiln__type =
-        kiln__numbers<(kiln__parameter<kiln__T> | (long long)sizeof(kiln__T) << KILN__PARAM_SIZE)...>;
+        kiln__numbers<(kiln__parameter<kiln__T> | (long long)sizeof(kiln__T) << KILN__PARAM_SIZE)...,
+                      (KILN__ELEMENT_MEMBERS | kiln__members<kiln__T> << KILN__PARAM_X_KIND)...>;
 };
 template <class... kiln__T> struct kiln__parameters<void (*)(kiln__T...) noexcept>
     : kiln__parameters<void (*)(kiln__T...)> {};
 
-// The question `kiln__signature<decltype(&kernel)>`: one number for each parameter.
+// The question `kiln__signature<decltype(&kernel)>`: the numbers of kiln/signature.h.
 template <class kiln__Function> using kiln__signature = typename kiln__parameters<kiln__Function>::kiln__type;
 #endif

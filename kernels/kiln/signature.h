@@ -15,7 +15,8 @@ enum kiln__element_kind {
     KILN__ELEMENT_REAL,
     KILN__ELEMENT_BRAIN,
     KILN__ELEMENT_POINTER,
-    KILN__ELEMENT_RECORD
+    KILN__ELEMENT_RECORD,
+    KILN__ELEMENT_MEMBERS = 15 /* marks the numbers that follow the parameters' own: see below */
 };
 
 /* Where each field starts; it ends where the next one does. The element is the value itself, or what a
@@ -31,5 +32,12 @@ enum kiln__param_field {
     KILN__PARAM_SIZE = 43, /* of the parameter itself */
     KILN__PARAM_END = 63
 };
+
+/* After all those numbers comes one more for each parameter, except in a bundle. Above its kind, it lists the
+ * classes of the first numbers in the struct that a pointer or a view leads to, as far as they are known. The
+ * integers' classes are 1 to 4, and the floats' 5 to 7, by size; 0 ends the list. */
+enum { KILN__MEMBER_BITS = 3, KILN__LISTED_MEMBERS = 12 };
+#define KILN__MEMBER_CLASS(floating, size)                                                                   \
+    ((size) > 8 ? 0 : (floating) ? (size) / 4 + 5 : (size) < 4 ? (size) : (size) / 4 + 2)
 
 #endif

@@ -38,12 +38,15 @@ static const kiln__type *member_x_of(const kiln__param *p) {
 }
 
 kiln_status kiln__kernel_read_signature(kiln_kernel *kernel, size_t count, const int64_t *codes) {
+    bool has_members = count && (codes[count - 1] & KILN__ELEMENT_MEMBERS) == KILN__ELEMENT_MEMBERS;
+    count /= has_members ? 2 : 1;
     if (!(kernel->params = KILN__NEW(&kernel->part->arena, kiln__param, count + 1)))
         return KILN_ERROR_MEMORY;
     kernel->attributes.parameters = (int64_t)count;
     for (size_t i = 0; i < count; i++) {
         kiln__param *param = &kernel->params[i];
         param->code = (uint64_t)codes[i];
+        param->members = has_members ? (uint64_t)codes[count + i] >> KILN__PARAM_X_KIND : 0;
         param->type = element_of(param);
     }
     return KILN_OK;
@@ -137,6 +140,34 @@ static bool holds(const kiln__param *param, const kiln__type *type) {
     }
 }
 
+/* Goes through an element's numbers beside a parameter's list of them, as far as both are known. */
+typedef struct comparison {
+    uint64_t wanted; /* what is left of the list; zero ends it */
+    size_t end;      /* of the last number */
+    const char *member;
+    const kiln__type *misfit;
+} comparison;
+
+static void compare_numbers(comparison *c, const kiln__type *type, size_t offset) {
+    /* An overlap is a union's, and a gap may hide a member that is not listed. */
+    if (!type || offset < c->end || offset - c->end >= type->align) {
+        c->wanted = 0;
+    } else if (kiln__type_is_arithmetic(type)) {
+        bool fits = c->wanted % (1 << KILN__MEMBER_BITS) ==
+                    KILN__MEMBER_CLASS(kiln__type_is_floating(type), type->size);
+        c->misfit = fits ? NULL : type;
+        c->wanted = fits ? c->wanted >> KILN__MEMBER_BITS : 0;
+        c->end = offset + type->size;
+    } else {
+        c->end = offset;
+        for (const kiln__field *f = type->fields; f && f < type->fields + type->field_count; f++)
+            for (size_t i = 0; i < (f->length ? f->length : 1) && c->wanted; i++) {
+                c->member = f->name;
+                compare_numbers(c, f->type, offset + f->offset + (f->type ? i * f->type->size : 0));
+            }
+    }
+}
+
 kiln_status kiln__kernel_check_array(const kiln_kernel *kernel, size_t position, const kiln__type *type,
                                      int rank, kiln__array_use *use) {
     const kiln__param *param = &kernel->params[position];
@@ -144,6 +175,13 @@ kiln_status kiln__kernel_check_array(const kiln_kernel *kernel, size_t position,
         return refuse_kind(kernel, position, "an array");
     if (!holds(param, type))
         return refuse(kernel, position, "got an array of %s", type->name);
+    comparison c = {.wanted = param->members};
+    if (c.wanted)
+        compare_numbers(&c, type, 0);
+    if (c.misfit)
+        return refuse(kernel, position,
+                      "got an array of %s, whose member %s is %s where the kernel's has another type",
+                      type->name, c.member, c.misfit->name);
     use->writes = !is_const(param);
     use->view_rank = form_of(param) == KILN__PARAM_VIEW ? rank_of(param) : -1;
     if (use->view_rank >= 0 && use->view_rank != rank)

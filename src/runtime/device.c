@@ -195,6 +195,14 @@ kiln_status kiln__sized_copy_out(void *to, const void *from, const char *call) {
     return KILN_OK;
 }
 
+void kiln__sized_copy_in(void *to, size_t size, const void *from) {
+    memset(to, 0, size);
+    size_t given = from ? *(const size_t *)from : 0;
+    if (from)
+        memcpy(to, from, given && given < size ? given : size);
+    *(size_t *)to = size;
+}
+
 kiln_status kiln_stats_of_v(kiln_device *dev, kiln_stats *stats) {
     if (kiln__device_check(dev, "kiln_stats_of"))
         return kiln__last_status();

@@ -68,4 +68,8 @@ static inline void *kiln__device_report_made(kiln_device *dev, void *handle) {
 /* Copies a struct that begins with its size out to a caller's, which may be older or newer. */
 kiln_status kiln__sized_copy_out(void *to, const void *from, const char *call);
 
+/* The other way: fills in the `size` bytes at `to`, with zeros for what the caller's lacks. `from` may be
+ * NULL. */
+void kiln__sized_copy_in(void *to, size_t size, const void *from);
+
 #endif

@@ -166,15 +166,6 @@ kiln_status kiln__kernel_lay_out(kiln_kernel *kernel, const kiln_grid *grid, kil
 
 kiln_stream *kiln__kernel_prepare(kiln_kernel *kernel, const kiln_grid *grid, size_t count,
                                   const kiln_arg *args, kiln__packed *packed, kiln__launch *launch) {
-    if (!grid) {
-        kiln__fail(KILN_ERROR_ARGUMENT, "%s: the grid is NULL", kernel->name);
-        return NULL;
-    }
-    kiln_grid widened;
-    if (grid->size && grid->size < sizeof *grid) {
-        widened = (kiln_grid){0};
-        grid = memcpy(&widened, grid, grid->size);
-    }
     kiln_stream *stream = kiln__stream_resolve(kernel->dev, grid->stream, "kiln_launch");
     if (!stream || kiln__arguments_pack(kernel, count, args, packed) ||
         kiln__kernel_lay_out(kernel, grid, launch))

@@ -11,6 +11,7 @@ typedef struct kiln__program_part kiln__program_part;
 
 typedef struct kiln__param {
     uint64_t code;          /* as in kiln/signature.h */
+    uint64_t members;       /* the classes of its element's members */
     const kiln__type *type; /* of its element, if that is a number */
 
     /* Of the kernel's last launch: the argument, and what a number became or what an array held. */

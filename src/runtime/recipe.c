@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/system.h"
 #include "base/thread.h"
+#include "runtime/device.h"
 
 #include <string.h>
 
@@ -251,10 +252,8 @@ static kiln_status list_names(kiln__arena *arena, kiln__order *order, size_t gue
 }
 
 kiln_options kiln__options_of(const kiln_options *options) {
-    kiln_options known = {0};
-    if (options)
-        memcpy(&known, options, options->size && options->size < sizeof known ? options->size : sizeof known);
-    known.size = sizeof known;
+    kiln_options known;
+    kiln__sized_copy_in(&known, sizeof known, options);
     return known;
 }
 

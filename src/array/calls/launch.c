@@ -74,9 +74,11 @@ static kiln_status start(launch *l, const kiln_grid *grid, size_t count, const k
     return status;
 }
 
-static kiln_status run(launch *l, const kiln_grid *grid, size_t count, const kiln_arg *args) {
-    if (!grid)
+static kiln_status run(launch *l, const kiln_grid *given, size_t count, const kiln_arg *args) {
+    if (!given)
         return kiln__fail(KILN_ERROR_ARGUMENT, "the grid is NULL");
+    kiln_grid whole, *grid = &whole;
+    kiln__sized_copy_in(grid, sizeof whole, given);
     kiln_status status = kiln__kernel_check_count(l->kernel, count);
     for (size_t i = 0; i < count && status == KILN_OK; i++)
         status = check_argument(l, i, &args[i]);

@@ -49,9 +49,8 @@ kiln_array *kiln_wrap_v(kiln_device *dev, const char *type, const kiln_shape *sh
                         const kiln_wrap_options *options, const char *pointee) {
     kiln__call call;
     kiln__form form;
-    kiln_wrap_options known = {0};
-    if (options)
-        memcpy(&known, options, options->size && options->size < sizeof known ? options->size : sizeof known);
+    kiln_wrap_options known;
+    kiln__sized_copy_in(&known, sizeof known, options);
     if (!kiln__call_on_device(&call, "kiln_wrap", dev, 0, NULL))
         return NULL;
     bool sound = kiln__shape_read(shape, &form) && (form.type = kiln__call_type(&call, type)) &&

@@ -85,6 +85,13 @@ static bool can_be_minimal(const kiln__unit *unit) {
     return can;
 }
 
+static bool may_have_structs(const kiln__unit *unit) {
+    bool may = unit->uses_toolkit || strstr(unit->text, "struct");
+    for (size_t i = 0; i < unit->header_count && !may; i++)
+        may = strncmp(unit->headers[i].name, "kiln/", 5) != 0 && strstr(unit->headers[i].text, "struct");
+    return may;
+}
+
 typedef struct list {
     const char **items;
     size_t count;
@@ -115,6 +122,8 @@ static list choose_options(kiln__arena *arena, const kiln__cuda_job *job, const 
     /* As for generated kernels. A precompiled header must serve builds with questions too. */
     if (build->kernel_count && !build->question_count && !unit->uses_toolkit)
         add(arena, &options, "-DKILN__NO_QUESTIONS");
+    else if (!may_have_structs(unit))
+        add(arena, &options, "-DKILN__NO_MEMBERS");
     if (version >= 1209)
         add(arena, &options, "--no-cache");
     if (build->link_count) {
