@@ -17,7 +17,7 @@ JOBS ?= $(shell nproc)
 
 CORE_PACKAGES = g++ cmake ninja-build pkg-config libxxhash-dev libcmocka-dev
 PACKAGES = $(CORE_PACKAGES) gdb libpng-dev
-PACKAGES += libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri
+PACKAGES += libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri libdlpack-dev python3-numpy
 LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv shellcheck
 BENCHMARKS = $(basename $(wildcard bench/*.c))
 

@@ -1,6 +1,6 @@
 /* Seeded random programs over all array operations, against a serial reference, bit for bit. Between its
  * steps a program evaluates, reads, refills and releases values, so that no reuse of memory may touch a live
- * one. KILN_SEEDS=first-last picks the programs. */
+ * one. On the CPU, every third program works on wrapped memory. KILN_SEEDS=first-last picks the programs. */
 #include "random/steps.h"
 
 #include <stdio.h>
@@ -44,6 +44,16 @@ static void refill(value *v) {
     free(bytes);
 }
 
+/* Moves a value into wrapped memory, as the result of its own last kernel where it can. */
+static void assign(value *v) {
+    NOTE("assign v%d", v->id);
+    void *bytes = bytes_of(v->is);
+    kiln_array *home = wrap_at_edge(v->is, memset(bytes, 0, byte_count(v->is)));
+    free(bytes);
+    if (kiln_assign(home, v->array) != KILN_OK || kiln_set(&v->array, home) != KILN_OK)
+        FAULT("%s", kiln_error());
+}
+
 /* Most operands are released once they are used, as in a real program, which is what lets kiln work in place.
  */
 static void take_step(size_t step, int keep_odds) {
@@ -85,6 +95,13 @@ static void run_program(void) {
         case 0: evaluate_together(2); break;
         case 1: check(any_value()); break;
         case 2: refill(any_value()); break;
+        case 3:
+        case 4:
+        case 5:
+        case 6:
+            if (program.wraps)
+                assign(any_value());
+            break;
         default: break;
         }
     }
@@ -106,6 +123,7 @@ static bool passes(kiln_device *dev, int64_t seed) {
     for (int run = 0; run < 2 && passed; run++) {
         memset(&program, 0, sizeof program);
         program.dev = dev;
+        program.wraps = seed % 3 == 0 && kiln_properties_of(dev).host_memory;
         program.dice = seed << 20;
         program.data = (2 * seed + run + 1) << 32;
         kiln_scope *scope = kiln_scope_begin(dev);

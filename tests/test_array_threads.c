@@ -1,42 +1,15 @@
-/* Many threads on one device. Workers return a complaint, since only the main thread may assert. */
+/* Many threads on one device. */
 #include "support/counts.h"
+#include "support/workers.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { THREADS = 6, ROUNDS = 40, N = 256 };
 
-typedef struct worker {
-    kiln_device *dev;
-    void *shared;
-    int rank;
-    bool (*round)(struct worker *, int);
-    char complaint[512];
-    pthread_t thread;
-} worker;
-
-static void *work(void *argument) {
-    worker *w = argument;
-    for (int round = 0; round < ROUNDS && !*w->complaint; round++) {
-        kiln_scope *scope = kiln_scope_begin(w->dev);
-        if (!w->round(w, round) || kiln_scope_end(scope) != KILN_OK)
-            snprintf(w->complaint, sizeof w->complaint, "round %d went wrong: %s", round, kiln_error());
-    }
-    return NULL;
-}
-
 static void run_workers(kiln_device *dev, bool round(worker *, int), void *shared) {
-    worker workers[THREADS];
-    for (int i = 0; i < THREADS; i++) {
-        workers[i] = (worker){.dev = dev, .shared = shared, .rank = i, .round = round};
-        assert_int_equal(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
-    }
-    for (int i = 0; i < THREADS; i++)
-        assert_int_equal(pthread_join(workers[i].thread, NULL), 0);
-    for (int i = 0; i < THREADS; i++)
-        assert_string_equal(workers[i].complaint, "");
+    run_rounds(THREADS, ROUNDS, dev, round, shared);
 }
 
 static bool is(kiln_array *a, int expected) {

@@ -21,12 +21,13 @@ typedef struct kiln_wrap_options {
     void *user;
 } kiln_wrap_options;
 
-/* An array whose elements are the device memory at `address`, which must be aligned as `type` is. Writes
- * through the handle land there, and arrays made from it earlier keep their meaning. Others may change the
- * memory only between kiln_borrow for writing and kiln_return. It must last until `release` is called or
- * kiln_unwrap returns, since lazy arrays may outlive the handle. `options` may be NULL. */
-#define kiln_wrap(dev, type, shape, address, options)                                                        \
-    kiln_wrap_v(dev, type, KILN__ADDRESS(shape), address, options, KILN__POINTEE(address))
+/* kiln_wrap(dev, type, shape, address, options): an array whose elements are the device memory at `address`,
+ * which must be aligned as `type` is. Writes through the handle land there, and arrays made from it earlier
+ * keep their meaning. Others may change the memory only between kiln_borrow for writing and kiln_return. It
+ * must last until `release` is called or kiln_unwrap returns, since lazy arrays may outlive the handle.
+ * `options` may be NULL. */
+#define kiln_wrap(dev, type, shape, address, ...)                                                            \
+    kiln_wrap_v(dev, type, KILN__ADDRESS(shape), address, __VA_ARGS__, KILN__POINTEE(address))
 KILN_API kiln_array *kiln_wrap_v(kiln_device *dev, const char *type, const kiln_shape *shape, void *address,
                                  const kiln_wrap_options *options, const char *pointee);
 

@@ -352,7 +352,9 @@ static result copy_from_peer(void *to, kiln__cu_context to_context, const void *
     const struct block *source = block_at(from);
     if (block_at(to)->device != to_context - primaries || source->device != from_context - primaries)
         return misuse(INVALID);
-    unsigned welcome = source->pool ? *(unsigned *)source->pool : from_context->peers;
+    unsigned welcome = !fake_cuda.has_peers ? 0
+                       : source->pool       ? *(unsigned *)source->pool
+                                            : from_context->peers;
     ++*(welcome >> (to_context - primaries) & 1 ? &fake_cuda.direct_peer_copies
                                                 : &fake_cuda.staged_peer_copies);
     return copy(to, from, bytes, stream);

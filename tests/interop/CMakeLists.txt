@@ -19,3 +19,17 @@ if(HEADLESS_GL_FOUND)
 else()
   message(STATUS "Skipping the OpenGL test: install libegl-dev and libgles-dev")
 endif()
+
+find_package(CUDAToolkit 12 QUIET)
+kiln_add_interop_test(cuda_libraries)
+if(TARGET CUDA::cudart AND TARGET CUDA::cublas AND TARGET CUDA::cufft)
+  target_link_libraries(test_cuda_libraries PRIVATE CUDA::cudart CUDA::cublas CUDA::cufft)
+  target_compile_definitions(test_cuda_libraries PRIVATE KILN_HAVE_CUDA_LIBRARIES)
+endif()
+
+# A sanitized library loads only into a sanitized program.
+if(NOT KILN_SANITIZE)
+  kiln_add_test(test_python sh ${CMAKE_CURRENT_SOURCE_DIR}/python.sh)
+  set_tests_properties(test_python PROPERTIES
+    ENVIRONMENT "KILN_LIBRARY=$<TARGET_FILE:kiln_shared>;KILN_CACHE_DIR=${PROJECT_BINARY_DIR}/test-cache")
+endif()

@@ -8,6 +8,8 @@
 #include "random/reference.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { MAX_VALUES = 512, SMALL_SIZE = 30000, LARGE_SIZE = 1 << 18, MAX_RANK = 5 };
 
@@ -20,7 +22,7 @@ typedef struct value {
 static struct {
     kiln_device *dev;
     int64_t dice, data; /* one sequence shapes the program, and another fills its arrays */
-    bool large, failed;
+    bool large, wraps, failed;
     int count;
     value values[MAX_VALUES];
     kiln__arena arena;
@@ -114,9 +116,25 @@ static tensor any_tensor(type t, kiln_shape shape) {
     return result;
 }
 
+/* A mapping's length stands at its start. */
+static void unmap(void *mapping) { munmap(mapping, *(size_t *)mapping); }
+
+/* The elements end where a forbidden page begins, and so have every alignment that their sizes give. */
+static kiln_array *wrap_at_edge(tensor t, const void *bytes) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), count = byte_count(t), length = (count / page + 3) * page;
+    char *mapping = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_true(mapping != MAP_FAILED && mprotect(mapping + length - page, page, PROT_NONE) == 0);
+    *(size_t *)mapping = length;
+    return kiln_wrap(program.dev, types[t.type].name, t.shape,
+                     memcpy(mapping + length - page - count, bytes, count),
+                     &(kiln_wrap_options){.release = unmap, .user = mapping});
+}
+
 static value *upload(tensor t) {
     void *bytes = bytes_of(t);
-    kiln_array *array = kiln_upload(program.dev, types[t.type].name, t.shape, bytes, byte_count(t));
+    kiln_array *array = program.wraps
+                            ? wrap_at_edge(t, bytes)
+                            : kiln_upload(program.dev, types[t.type].name, t.shape, bytes, byte_count(t));
     free(bytes);
     return VALUE(array, t, "upload");
 }
