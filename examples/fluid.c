@@ -12,9 +12,9 @@ static const char advect[] = KILN_C(float (int64_t y, int64_t x, kiln_view<float
            t * ((1 - s) * field(row + 1, column) + s * field(row + 1, column + 1));
 });
 
-/* The smoke cools, but for three burners that sway. */
+/* The smoke cools, and is lost at the edges. Three burners sway. */
 static const char burn[] = KILN_C(float (int64_t y, int64_t x, float heat, float size, float sway) {
-    heat *= 0.9985f;
+    heat *= fminf(x, y) > 0 && fmaxf(x, y) < size - 1 ? 0.9985f : 0;
     for (int i = -1; i <= 1; i++) {
         float dx = x / size - 0.5f - 0.2f * i - sway * (i - 0.5f), dy = y / size - 0.9f;
         heat = fmaxf(heat, fminf(4 - 3000 * (dx * dx + dy * dy), 1));
@@ -35,7 +35,7 @@ static const char push_u[] = KILN_C(float (float u, const float p[1][3]) { retur
 static const char push_v[] = KILN_C(float (float v, const float p[3][1]) { return v - (p[1][0] - p[0][0]); });
 
 int main(int argc, char **argv) {
-    int size = 512, steps = 700, sweeps = 40;
+    int size = 512, steps = 480, sweeps = 40;
     const char *out = "fluid.png", *save = "";
     const option_spec options[] = {
         {"size", "cells along a side", .size = &size},

@@ -5,7 +5,7 @@
 #define GLSL(...) #__VA_ARGS__
 
 static const char vertex_shader[] = GLSL(layout(location = 0) in vec4 body; out vec3 colour; void main() {
-    gl_Position = vec4(body.xy / 3.0, 0.0, 1.0);
+    gl_Position = vec4(body.xy / 2.5, 0.0, 1.0);
     gl_PointSize = body.w > 0.5 ? 40.0 : 5.0;
     colour = gl_VertexID % 2 == 0 ? vec3(1.0, 0.6, 0.25) : vec3(0.3, 0.55, 1.0);
 });
@@ -16,7 +16,7 @@ static const char fragment_shader[] = GLSL(in vec3 colour; out vec4 light; void 
 });
 
 int main(int argc, char **argv) {
-    int count = 4096, steps = 500, side = 800;
+    int count = 4096, steps = 350, side = 800;
     const char *out = "nbody.png", *save = "";
     const option_spec options[] = {
         {"bodies", "in both galaxies together", .size = &count},

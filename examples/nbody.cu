@@ -10,9 +10,9 @@ __global__ void start(float4 *bodies, float4 *velocities, int count) {
     float side = i % 2 ? -1 : 1, tilt = i % 2 ? 0.6f : 0.1f;
     float radius = star ? 0.12f + 0.68f * star / (count / 2) : 0, speed = star ? rsqrtf(radius) * 0.97f : 0;
     float turns = star * 40503U % 65536 / 65536.0f, c = cospif(2 * turns), s = sinpif(2 * turns);
-    bodies[i] = make_float4(radius * c - 1.5f * side, radius * s * cosf(tilt) - 0.75f * side,
+    bodies[i] = make_float4(radius * c - 1.5f * side, radius * s * cosf(tilt) - 0.9f * side,
                             radius * s * sinf(tilt), star ? 0.05f / count : 1);
-    velocities[i] = make_float4(0.45f * side - speed * s, speed * c * cosf(tilt), speed * c * sinf(tilt), 0);
+    velocities[i] = make_float4(0.55f * side - speed * s, speed * c * cosf(tilt), speed * c * sinf(tilt), 0);
 }
 
 // A block of TILE threads takes the bodies through shared memory, a tile at a time.

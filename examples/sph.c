@@ -37,7 +37,7 @@ static kiln_array *draw(kiln_device *dev, kiln_array *particles, const sph_setti
 
 int main(int argc, char **argv) {
     int across = 56;
-    double seconds = 1.35;
+    double seconds = 1.5;
     const char *out = "sph.png", *save = "";
     const option_spec options[] = {
         {"across", "particles across the square of water", .size = &across},

@@ -86,7 +86,8 @@ void fluid_matches(void **state) {
             burners[k + 1] = (float)(0.5 + 0.2 * k + 0.015 * sin(0.03 * step) * (k - 0.5));
         for (int y = 0, i = 0; y < n; y++)
             for (int x = 0; x < n; x++, i++) {
-                float warmth = 0.9985f * between(heat, n, x - u[i], y - v[i]);
+                bool edge = x == 0 || y == 0 || x == n - 1 || y == n - 1;
+float warmth = edge ? 0 : 0.9985f * between(heat, n, x - u[i], y - v[i]);
                 for (int k = 0; k < 3; k++) {
                     float dx = (float)x / n - burners[k], dy = (float)y / n - 0.9f,
                           flame = 4 - 3000 * (dx * dx + dy * dy);

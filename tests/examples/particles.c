@@ -139,7 +139,7 @@ void nbody_matches(void **state) {
         float tilt = i % 2 ? 0.6f : 0.1f, x = at[0] - core[0], y = (at[1] - core[1]) / cosf(tilt);
         float spin = i < 2 ? 0 : 0.97f * powf(hypotf(x, y), -1.5f);
         memcpy(velocities[i],
-               (float[]){(i % 2 ? -0.45f : 0.45f) - spin * y, spin * x * cosf(tilt), spin * x * sinf(tilt)},
+               (float[]){(i % 2 ? -0.55f : 0.55f) - spin * y, spin * x * cosf(tilt), spin * x * sinf(tilt)},
                sizeof *velocities);
     }
     begin_reference();
@@ -167,7 +167,7 @@ void nbody_matches(void **state) {
     for (int i = 0; i < n; i++) {
         for (int k = 0; k < 3; k++)
             assert_near(got[i].at[k], bodies[i].at[k], 1e-4);
-        int column = (int)((3 + bodies[i].at[0]) / 6 * side), row = (int)((3 - bodies[i].at[1]) / 6 * side);
+        int column = (int)((2.5 + bodies[i].at[0]) / 5 * side), row = (int)((2.5 - bodies[i].at[1]) / 5 * side);
         assert_in_range(pixels[3 * (row * side + column) + (i % 2 ? 2 : 0)], 100, 255);
     }
     assert_int_equal(pixels[3 * (side / 2 * side + side / 2)], 0);
