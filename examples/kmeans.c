@@ -1,4 +1,4 @@
-/* k-means in any number of dimensions. The distances from all points to all centres are never stored. */
+/* k-means in any number of dimensions. The array of all points less all centres is never stored. */
 #include "common/picture.h"
 #include "common/table.h"
 

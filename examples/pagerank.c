@@ -47,8 +47,8 @@ static kiln_array *read_links(kiln_device *dev, const char *path) {
     int columns[] = {find_column(&file, (const char *[]){"from", "source", "src", NULL}),
                      find_column(&file, (const char *[]){"to", "target", "dst", "destination", NULL})};
     bool named = columns[0] >= 0 && columns[1] >= 0;
-    if (!named && (file.columns < 2 || file.has_labels))
-        die("%s: a line needs two page numbers, from and to; beside text, a header must name them so", path);
+    if (!named && (file.columns < 2 || file.has_early_label))
+        die("%s: a line needs two page numbers, from and to; after text, a header must name them so", path);
     for (int i = 0; i < 2; i++) {
         columns[i] = named ? columns[i] : i;
         for (int64_t row = 0; row < file.rows; row++)

@@ -65,6 +65,10 @@ void canvas_open(kiln_device *dev, int side, const char *vertex_shader, const ch
     if (!begun)
         die("EGL has no device with OpenGL ES 3 for a picture of this size: install the GPU's EGL driver, or "
             "libegl-mesa0 and libgl1-mesa-dri");
+    GLint most[2];
+    glGetIntegerv(GL_MAX_VIEWPORT_DIMS, most);
+    if (side > most[0] || side > most[1])
+        die("this OpenGL draws at most %d by %d pixels", most[0], most[1]);
 
     GLuint program = glCreateProgram();
     attach_shader(program, GL_VERTEX_SHADER, vertex_shader);

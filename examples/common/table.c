@@ -145,12 +145,12 @@ static void find_columns(reader *r, char *header, table *t) {
     t->names = resize(NULL, r->count, sizeof *t->names);
     for (int i = r->has_index; i < r->count; i++) {
         r->is_label[i] = is_label(r->fields[i]) && !parse_number(r, r->fields[i], &(double){0});
-        t->has_labels |= r->is_label[i];
+        t->has_early_label |= r->is_label[i] && t->columns < 2;
         if (!r->is_label[i])
             snprintf(t->names[t->columns++], sizeof *t->names, "%s", named ? names.fields[i] : "");
     }
     /* Between plain numbers, tabs may be there to align them. */
-    if (r->separator == '\t' && !t->has_labels)
+    if (r->separator == '\t' && r->has_index + t->columns == r->count)
         r->separator = ' ';
 }
 

@@ -9,7 +9,7 @@ typedef struct table {
     int64_t *lines;    /* each row's line in the file, for messages */
     char (*names)[32]; /* each column's in the header, or "" */
     int64_t rows, columns;
-    bool has_labels;
+    bool has_early_label; /* before the second column of numbers */
 } table;
 
 /* Reads UTF-8 whose fields are separated by commas, semicolons, tabs or spaces. With semicolons, the decimal

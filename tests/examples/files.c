@@ -67,7 +67,7 @@ void doubtful_tables_are_refused(void **state) {
 void edge_lists_are_checked(void **state) {
     (void)state;
     enter_new_folder();
-    static const char *const forms[] = {"7 0 1.5\n", "Type,time,Target,Source\nDirected,1.5,0,7\n",
+    static const char *const forms[] = {"7 0 1.5 cites\n", "Type,time,Target,Source\nDirected,1.5,0,7\n",
                                         ",a,b\n0,7,0\n"};
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
         write_text(forms[i]);
