@@ -21,7 +21,8 @@ static const char steepness[] =
 
 /* An edge is steeper than both its neighbours along the slope, which points one of four ways. */
 static const char classify[] = KILN_C(uint8_t (const float w[3][3], float2 slope, float low, float high) {
-    bool level = fabsf(slope.y) <= 0.41421356f * fabsf(slope.x), upright = fabsf(slope.x) < 0.41421356f * fabsf(slope.y);
+    bool level = fabsf(slope.y) <= 0.41421356f * fabsf(slope.x);
+    bool upright = fabsf(slope.x) < 0.41421356f * fabsf(slope.y);
     bool falling = (slope.x > 0) == (slope.y > 0);
     float before = level ? w[1][0] : upright ? w[0][1] : falling ? w[0][0] : w[0][2];
     float after = level ? w[1][2] : upright ? w[2][1] : falling ? w[2][2] : w[2][0];
@@ -70,11 +71,10 @@ int main(int argc, char **argv) {
     kiln_array *changing = kiln_full(dev, "bool", KILN_SHAPE(), true);
     kiln_while(kiln_function_new(dev, follow_edges, NULL, 2, 2), changing, edges);
 
-    save_png(
-        out,
-        kiln_map(KILN_C(uchar3 (uint8_t edge) { return edge == STRONG_EDGE ? make_uchar3(0, 0, 0) : make_uchar3(255, 255, 255);
-    }),
-                        edges));
+    save_png(out, kiln_map(KILN_C(uchar3 (uint8_t edge) {
+        uint8_t grey = edge == STRONG_EDGE ? 0 : 255;
+        return make_uchar3(grey, grey, grey);
+    }), edges));
     report(dev);
     kiln_close(dev);
 }

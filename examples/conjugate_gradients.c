@@ -6,8 +6,9 @@
 #include <math.h>
 #include <stdio.h>
 
-/* The loop's state, and then its constants. RZ is the residual R times its preconditioned form. */
-enum { GOING, STEPS, X, R, P, RZ, STATE, VALUES = STATE, COLUMNS, OFFSETS, DIAGONAL, GOAL, LIMIT, INPUTS };
+/* The loop's state, and then its constants. LEFT counts steps down, P is the direction of search, and RZ is
+ * the residual R times its preconditioned form. */
+enum { GOING, LEFT, X, R, P, RZ, STATE, VALUES = STATE, COLUMNS, OFFSETS, DIAGONAL, GOAL, INPUTS };
 
 static kiln_array *multiply(kiln_array *const *in, kiln_array *vector) {
     return kiln_fold_segments("+", 0, kiln_map("*", in[VALUES], kiln_gather(vector, in[COLUMNS])),
@@ -28,11 +29,9 @@ static void descend(void *user, kiln_array *const *in, kiln_array **out) {
     kiln_array *z = kiln_map("/", out[R], in[DIAGONAL]);
     out[RZ] = dot(out[R], z);
     out[P] = add_scaled(z, kiln_map("/", out[RZ], in[RZ]), in[P]);
-    out[STEPS] = kiln_map("+", in[STEPS], 1);
-    out[GOING] = kiln_map(
-        KILN_C(bool (double rr, double goal, int steps, int limit) { return rr > goal && steps < limit;
-    }),
-                     dot(out[R], out[R]), in[GOAL], out[STEPS], in[LIMIT]);
+    out[LEFT] = kiln_map("-", in[LEFT], 1);
+    const char *goes_on = KILN_C(bool (double rr, double goal, int left) { return rr > goal && left > 0; });
+    out[GOING] = kiln_map(goes_on, dot(out[R], out[R]), in[GOAL], out[LEFT]);
 }
 
 static double value_of(kiln_array *scalar) {
@@ -43,15 +42,15 @@ static double value_of(kiln_array *scalar) {
 
 /* Sorts the entries by row, and adds up the diagonal. */
 static void compress_rows(kiln_device *dev, kiln_array *entries, int size, kiln_array **in) {
-    kiln_array *rows = kiln_cast(kiln_pick(entries, 1, 0), "int"),
-               *columns = kiln_cast(kiln_pick(entries, 1, 1), "int");
+    kiln_array *rows = kiln_cast(kiln_pick(entries, 1, 0), "int");
+    kiln_array *columns = kiln_cast(kiln_pick(entries, 1, 1), "int");
     kiln_array *values = kiln_pick(entries, 1, 2), *order = kiln_argsort(rows);
     in[VALUES] = kiln_gather(values, order);
     in[COLUMNS] = kiln_gather(columns, order);
     in[OFFSETS] = key_offsets(dev, rows, size);
-    in[DIAGONAL] = kiln_scatter_if(
-        "+", kiln_zeros(dev, "double", KILN_SHAPE(size)), rows, values,
-        kiln_map(KILN_C(bool (int row, int column) { return row == column; }), rows, columns));
+    kiln_array *on_diagonal = kiln_map(KILN_C(bool (int a, int b) { return a == b; }), rows, columns);
+    kiln_array *zeros = kiln_zeros(dev, "double", KILN_SHAPE(size));
+    in[DIAGONAL] = kiln_scatter_if("+", zeros, rows, values, on_diagonal);
     check(kiln_eval(in[VALUES], in[COLUMNS], in[OFFSETS], in[DIAGONAL]));
 }
 
@@ -87,18 +86,18 @@ int main(int argc, char **argv) {
     kiln_array *b = *right ? load_vector(dev, right, size) : kiln_full(dev, "double", KILN_SHAPE(size), 1);
     kiln_array *x = kiln_zeros(dev, "double", KILN_SHAPE(size)), *p = kiln_map("/", b, in[DIAGONAL]);
     double bb = value_of(dot(b, b));
-    kiln_array *going = kiln_full(dev, "bool", KILN_SHAPE(), bb > 0),
-               *steps = kiln_zeros(dev, "int", KILN_SHAPE());
-    check(kiln_while(kiln_function_new(dev, descend, NULL, INPUTS, STATE), going, steps, x, kiln_copy(b), p,
-                     dot(b, p), in[VALUES], in[COLUMNS], in[OFFSETS], in[DIAGONAL],
-                     tolerance * tolerance * bb, limit));
+    kiln_array *going = kiln_full(dev, "bool", KILN_SHAPE(), bb > 0);
+    kiln_array *left = kiln_full(dev, "int", KILN_SHAPE(), limit);
+    kiln_function *step = kiln_function_new(dev, descend, NULL, INPUTS, STATE);
+    check(kiln_while(step, going, left, x, kiln_copy(b), p, dot(b, p), in[VALUES], in[COLUMNS], in[OFFSETS],
+                     in[DIAGONAL], tolerance * tolerance * bb));
 
     /* The loop's own residual drifts by rounding, so the true one has the last word. */
     kiln_array *r = kiln_map("-", b, multiply(in, x));
     double residual = bb > 0 ? sqrt(value_of(dot(r, r)) / bb) : 0;
-    int taken;
-    check(kiln_read(steps, &taken, sizeof taken));
-    printf("unknowns: %d\nsteps: %d\nresidual: %.2g\nlength of x: %.7g\n", size, taken, residual,
+    int unused;
+    check(kiln_read(left, &unused, sizeof unused));
+    printf("unknowns: %d\nsteps: %d\nresidual: %.2g\nlength of x: %.7g\n", size, limit - unused, residual,
            sqrt(value_of(dot(x, x))));
     save_array(save, x);
     report(dev);

@@ -30,8 +30,8 @@ int main(int argc, char **argv) {
     kiln_array *spare = kiln_zeros(dev, "float2", KILN_SHAPE(size, size));
 
     for (int left = steps; left > 0; left -= STEPS_PER_LAUNCH) {
-        int now = left < STEPS_PER_LAUNCH ? left : STEPS_PER_LAUNCH,
-            tiles = (size - 1) / (TILE - 2 * now) + 1;
+        int now = left < STEPS_PER_LAUNCH ? left : STEPS_PER_LAUNCH;
+        int tiles = (size - 1) / (TILE - 2 * now) + 1;
         kiln_grid grid = KILN_GRID(.blocks = KILN_DIM(tiles, tiles), .block = KILN_DIM(128),
                                    .shared = 2 * sizeof(float[TILE][TILE][2]));
         check(kiln_launch(diffuse, grid, cells, spare, size, TILE, now, feed, kill));

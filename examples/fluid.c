@@ -5,7 +5,8 @@
 
 /* A field's value where the fluid at (x, y) was a step ago. */
 static const char advect[] = KILN_C(float (int64_t y, int64_t x, kiln_view<float, 2> field, float u, float v) {
-    float from_x = fminf(fmaxf(x - u, 0), field.dims[1] - 1), from_y = fminf(fmaxf(y - v, 0), field.dims[0] - 1);
+    float from_x = fminf(fmaxf(x - u, 0), field.dims[1] - 1);
+    float from_y = fminf(fmaxf(y - v, 0), field.dims[0] - 1);
     int column = min((int)from_x, (int)field.dims[1] - 2), row = min((int)from_y, (int)field.dims[0] - 2);
     float s = from_x - column, t = from_y - row;
     return (1 - t) * ((1 - s) * field(row, column) + s * field(row, column + 1)) +
@@ -25,10 +26,15 @@ static const char burn[] = KILN_C(float (int64_t y, int64_t x, float heat, float
 static const char lift[] =
     KILN_C(float (float v, float heat, float buoyancy) { return v - buoyancy * heat; });
 
-static const char divergence[] = KILN_C(float (const float u[1][3], const float v[3][1]) { return u[0][2] - u[0][1] + v[2][0] - v[1][0]; });
+static const char divergence[] = KILN_C(float (const float u[1][3], const float v[3][1]) {
+    float along_x = u[0][2] - u[0][1], along_y = v[2][0] - v[1][0];
+    return along_x + along_y;
+});
 
 /* One Jacobi step towards the pressure that cancels the divergence. */
-static const char relax[] = KILN_C(float (const float p[3][3], float divergence) { return (p[0][1] + p[2][1] + p[1][0] + p[1][2] - divergence) / 4;
+static const char relax[] = KILN_C(float (const float p[3][3], float divergence) {
+    float around = p[0][1] + p[2][1] + p[1][0] + p[1][2];
+    return (around - divergence) / 4;
 });
 
 static const char push_u[] = KILN_C(float (float u, const float p[1][3]) { return u - (p[0][1] - p[0][0]); });

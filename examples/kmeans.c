@@ -43,9 +43,9 @@ static kiln_array *move_centres(kiln_device *dev, kiln_array *points, kiln_array
                                 kiln_array *nearest) {
     kiln_shape shape = kiln_shape_of(centres);
     kiln_array *sums = kiln_scatter("+", kiln_zeros(dev, "double", shape), nearest, points);
-    return kiln_map(KILN_C(double (double sum, int count, double old) { return count ? sum / count : old; }),
-                                   sums, kiln_replicate(count_members(dev, nearest, shape.dims[0]), 1, 1),
-                                   centres);
+    kiln_array *counts = kiln_replicate(count_members(dev, nearest, shape.dims[0]), 1, 1);
+    const char *mean = KILN_C(double (double sum, int n, double old) { return n ? sum / n : old; });
+    return kiln_map(mean, sums, counts, centres);
 }
 
 /* Seven round clouds along a spiral. */
@@ -61,12 +61,12 @@ static kiln_array *make_points(kiln_device *dev, int count) {
 static kiln_array *draw(kiln_device *dev, kiln_array *points, kiln_array *nearest, int k) {
     enum { SIDE = 800 };
     kiln_shape shape = kiln_shape_of(points);
-    kiln_array *scaled = kiln_map(KILN_C(float (double x, double least, double most, int side) { return side * (most > least ? 0.03 + 0.94 * (x - least) / (most - least) : 0.5);
-    }),
-        points, kiln_min(points, 0), kiln_max(points, 0), SIDE);
-    kiln_array *places =
-        kiln_map(KILN_C(float2 (float x, float y) { return make_float2(x, y); }), kiln_pick(scaled, 1, 0),
-                                kiln_pick(scaled, 1, shape.dims[1] > 1));
+    kiln_array *scaled = kiln_map(KILN_C(float (double x, double least, double most, int side) {
+        double share = most > least ? (x - least) / (most - least) : 0.5;
+        return side * (0.03 + 0.94 * share);
+    }), points, kiln_min(points, 0), kiln_max(points, 0), SIDE);
+    const char *pair = KILN_C(float2 (float x, float y) { return make_float2(x, y); });
+    kiln_array *places = kiln_map(pair, kiln_pick(scaled, 1, 0), kiln_pick(scaled, 1, shape.dims[1] > 1));
     kiln_array *colours = kiln_map(KILN_C(uchar3 (int64_t centre, int k) {
         float hue = 6.283f * centre / k;
         return make_uchar3(160 + 95 * cosf(hue), 160 + 95 * cosf(hue + 2.1f), 160 + 95 * cosf(hue + 4.2f));

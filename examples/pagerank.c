@@ -1,5 +1,4 @@
-/* PageRank. Sorts and filters turn an edge list into a sparse matrix, and a segmented fold multiplies by it.
- */
+/* PageRank. Sorts and a filter make a sparse matrix of the links, and a segmented fold multiplies by it. */
 #include "common/table.h"
 
 #include <stdio.h>
@@ -10,16 +9,15 @@ enum { GOING, RANKS, STATE, SOURCES = STATE, OFFSETS, LINKS_OUT, DAMPING, INPUTS
 
 static void surf(void *user, kiln_array *const *in, kiln_array **out) {
     (void)user;
-    kiln_array *shares =
-        kiln_map(KILN_C(double (double rank, int links) { return links ? rank / links : 0; }), in[RANKS],
-                                in[LINKS_OUT]);
+    const char *share = KILN_C(double (double rank, int links) { return links ? rank / links : 0; });
+    kiln_array *shares = kiln_map(share, in[RANKS], in[LINKS_OUT]);
     kiln_array *received = kiln_fold_segments("+", 0, kiln_gather(shares, in[SOURCES]), in[OFFSETS]);
 
     /* What did not follow a link, from boredom or at a dead end, is spread over all pages. */
-    out[RANKS] = kiln_map(
-        KILN_C(double (double received, double total, double damping, double pages) { return damping * received + (1 - damping * total) / pages;
-    }),
-                       received, kiln_sum(received, 0), in[DAMPING], kiln_shape_of(received).dims[0]);
+    out[RANKS] = kiln_map(KILN_C(double (double received, double total, double damping, double pages) {
+        double rest = 1 - damping * total;
+        return damping * received + rest / pages;
+    }), received, kiln_sum(received, 0), in[DAMPING], kiln_shape_of(received).dims[0]);
 
     kiln_array *change =
         kiln_map(KILN_C(double (double a, double b) { return fabs(a - b); }), in[RANKS], out[RANKS]);
@@ -94,8 +92,8 @@ int main(int argc, char **argv) {
     int64_t pages = kiln_shape_of(ids).dims[0];
     printf("%lld pages\n", (long long)pages);
 
-    kiln_array *from = kiln_map(find, kiln_pick(links, 0, 0), ids),
-               *to = kiln_map(find, kiln_pick(links, 0, 1), ids);
+    kiln_array *from = kiln_map(find, kiln_pick(links, 0, 0), ids);
+    kiln_array *to = kiln_map(find, kiln_pick(links, 0, 1), ids);
     kiln_array *links_out = kiln_scatter("+", kiln_zeros(dev, "int", KILN_SHAPE(pages)), from, 1);
 
     kiln_array *going = kiln_full(dev, "bool", KILN_SHAPE(), true);

@@ -47,8 +47,6 @@ float3 sky(float3 along) {
 
 // Follows the ray to what it meets, adds that surface's own light, and turns it as a mirror would.
 ray bounce(ray r, int sample, const sphere *spheres, int count) {
-    if (r.weight == 0)
-        return r;
     const float far = 200;
     float distance = r.along.y < 0 ? fminf(-r.from.y / r.along.y, far) : far;
     int met = nearest_sphere(r.from, r.along, spheres, count, distance);

@@ -23,10 +23,8 @@ static void step(kiln_device *dev, kiln_program *program, kiln_array **particles
 }
 
 static kiln_array *draw(kiln_device *dev, kiln_array *particles, const sph_settings *tank) {
-    kiln_array *places =
-        kiln_map(KILN_C(float2 (float4 p, float scale) { return make_float2(p.x * scale, p.y * scale);
-    }),
-                                particles, PIXELS_PER_METRE);
+    const char *scale = KILN_C(float2 (float4 p, float by) { return make_float2(by * p.x, by * p.y); });
+    kiln_array *places = kiln_map(scale, particles, PIXELS_PER_METRE);
     kiln_array *colours = kiln_map(KILN_C(uchar3 (float4 p) {
         float t = fminf(hypotf(p.z, p.w) / 3.5f, 1);
         return make_uchar3(20 + 235 * t * t, 80 + 175 * t, 200 + 55 * t);

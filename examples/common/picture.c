@@ -71,8 +71,9 @@ void save_png(const char *path, kiln_array *picture) {
 kiln_array *glow(kiln_array *levels) {
     return kiln_map(KILN_C(uchar3 (float level) {
         float t = __saturatef(level), rest = 1 - t;
-        return make_uchar3(255 * __saturatef(1.7f * t), 255 * __saturatef(t * t * (2.2f * t - 0.2f) * (1.5f - t)),
-                           255 * __saturatef(0.06f + 5 * t * powf(rest, 4) + 0.8f * powf(t, 8)));
+        float red = 1.7f * t, green = t * t * (2.2f * t - 0.2f) * (1.5f - t);
+        float blue = 0.06f + 5 * t * powf(rest, 4) + 0.8f * powf(t, 8);
+        return make_uchar3(255 * __saturatef(red), 255 * __saturatef(green), 255 * __saturatef(blue));
     }), levels);
 }
 
@@ -90,7 +91,9 @@ kiln_array *draw_dots(kiln_device *dev, int width, int height, kiln_array *place
     kiln_array *top = kiln_scatter_if("max", kiln_full(dev, "int", KILN_SHAPE((int64_t)width * height), -1),
                                       pixels, kiln_iota(dev, "int", KILN_SHAPE(count)),
                                       kiln_map(KILN_C(bool (int64_t pixel) { return pixel >= 0; }), pixels));
-    return kiln_map(KILN_C(uchar3 (int dot, kiln_view<uchar3, 1> colours) { return dot < 0 ? make_uchar3(14, 16, 28) : colours(dot);
-    }),
-                                   kiln_reshape(top, KILN_SHAPE(height, width)), colours);
+    return kiln_map(KILN_C(uchar3 (int dot, kiln_view<uchar3, 1> colours) {
+        if (dot < 0)
+            return make_uchar3(14, 16, 28);
+        return colours(dot);
+    }), kiln_reshape(top, KILN_SHAPE(height, width)), colours);
 }

@@ -87,7 +87,7 @@ void fluid_matches(void **state) {
         for (int y = 0, i = 0; y < n; y++)
             for (int x = 0; x < n; x++, i++) {
                 bool edge = x == 0 || y == 0 || x == n - 1 || y == n - 1;
-float warmth = edge ? 0 : 0.9985f * between(heat, n, x - u[i], y - v[i]);
+                float warmth = edge ? 0 : 0.9985f * between(heat, n, x - u[i], y - v[i]);
                 for (int k = 0; k < 3; k++) {
                     float dx = (float)x / n - burners[k], dy = (float)y / n - 0.9f,
                           flame = 4 - 3000 * (dx * dx + dy * dy);

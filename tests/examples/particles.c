@@ -167,7 +167,8 @@ void nbody_matches(void **state) {
     for (int i = 0; i < n; i++) {
         for (int k = 0; k < 3; k++)
             assert_near(got[i].at[k], bodies[i].at[k], 1e-4);
-        int column = (int)((2.5 + bodies[i].at[0]) / 5 * side), row = (int)((2.5 - bodies[i].at[1]) / 5 * side);
+        int column = (int)((2.5 + bodies[i].at[0]) / 5 * side),
+            row = (int)((2.5 - bodies[i].at[1]) / 5 * side);
         assert_in_range(pixels[3 * (row * side + column) + (i % 2 ? 2 : 0)], 100, 255);
     }
     assert_int_equal(pixels[3 * (side / 2 * side + side / 2)], 0);
