@@ -31,7 +31,10 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS C)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+if(NOT XXHASH_INCLUDE_DIR)
+  message(FATAL_ERROR "kiln needs xxhash.h to build: install libxxhash-dev, or set XXHASH_INCLUDE_DIR")
+endif()
 
 # ---- The libraries ----
 
@@ -95,6 +98,10 @@ add_executable(kiln::command ALIAS kiln_command)
 include(cmake/kilnEmbed.cmake)
 
 include(cmake/install.cmake)
+
+if(top_level)
+  include(cmake/packages.cmake)
+endif()
 
 # Makes <folder>/<name> in the build tree from each match of <folder>/<pattern>, as the target <prefix><name>.
 function(kiln_add_programs folder pattern prefix targets_variable)

@@ -5,6 +5,7 @@
 #   make bench     build, and run the benchmarks, with the peers that PYTHON has;
 #                  COMPARE picks among the whole programs, as in COMPARE="full dot"
 #   make lint      check format and run the linters
+#   make package   make a tarball and Debian packages in the build folder
 #   make install   install under PREFIX
 
 BUILD ?= build
@@ -18,13 +19,15 @@ JOBS ?= $(shell nproc)
 CORE_PACKAGES = g++ cmake ninja-build pkg-config libxxhash-dev libcmocka-dev
 PACKAGES = $(CORE_PACKAGES) gdb libpng-dev
 PACKAGES += libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri libdlpack-dev python3-numpy
+PACKAGES += clang git dpkg-dev file
 LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv shellcheck
 BENCHMARKS = $(basename $(wildcard bench/*.c))
 
-.PHONY: all configure demo test bench lint install clean
+.PHONY: all configure demo test bench lint package install clean
 
 # Only the tests and the optional parts need the rest.
 demo install: PACKAGES = $(CORE_PACKAGES)
+package: PACKAGES = $(CORE_PACKAGES) dpkg-dev file
 
 all: configure
 	cmake --build "$(BUILD)" -j $(JOBS)
@@ -51,6 +54,10 @@ bench: all
 lint: all
 	@.ci/packages $(LINT_PACKAGES)
 	.ci/lint "$(BUILD)"
+
+package: configure
+	cmake --build "$(BUILD)" -j $(JOBS) --target kiln_installed
+	cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)"
 
 install: configure
 	cmake --build "$(BUILD)" -j $(JOBS) --target kiln_shared kiln_static kiln_command

@@ -1,6 +1,12 @@
 cmake_minimum_required(VERSION 3.20)
 project(consumer C)
-find_package(kiln 0.1 REQUIRED)
+if(KILN_URL)
+  include(FetchContent)
+  FetchContent_Declare(kiln GIT_REPOSITORY ${KILN_URL} GIT_TAG tested)
+  FetchContent_MakeAvailable(kiln)
+else()
+  find_package(kiln 0.1 REQUIRED)
+endif()
 
 add_executable(with_shared main.c)
 target_link_libraries(with_shared PRIVATE kiln::kiln)

@@ -1,14 +1,14 @@
-/* A program that knows kiln only as installed. */
-#include <kiln.h>
-
+/* Gives the README's example its data. The scripts put its two halves beside this file, or replace the file
+ * if the example is a whole program. */
 #include <stdio.h>
 
+#if __has_include("readme.h")
+#include "readme.h"
+
 int main(void) {
-    int values[] = {1, 2, 3};
-    kiln_device *dev = kiln_open(NULL);
-    kiln_array *x = kiln_upload(dev, "int", KILN_SHAPE(3), values, sizeof values);
-    if (kiln_read(kiln_map("int (int a) { return a * a; }", x), values, sizeof values) != KILN_OK)
-        fprintf(stderr, "%s\n", kiln_error());
-    kiln_close(dev);
-    return values[0] == 1 && values[1] == 4 && values[2] == 9 ? 0 : 1;
+    const int n = 3;
+    float xs[] = {1, -5, 2}, ys[] = {1, 1, 1};
+#include "readme.kiln.inc"
+    return widest == 4 ? 0 : 1;
 }
+#endif

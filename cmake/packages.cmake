@@ -1,0 +1,32 @@
+# `cpack` makes a tarball of everything, and where it can a Debian package for kiln and one for kiln-mpi.
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_VENDOR "The kiln authors")
+set(CPACK_PACKAGE_CONTACT "${CPACK_PACKAGE_VENDOR}" CACHE STRING "The packages' maintainer")
+set(CPACK_PACKAGE_FILE_NAME kiln-${PROJECT_VERSION}-${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+set(CPACK_PACKAGE_DESCRIPTION "CUDA kernels through NVRTC, and lazy arrays that fuse the user's C functions.
+The same program runs on the CPU where there is no GPU.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_VERBATIM_VARIABLES ON)
+
+# The packager's umask must not reach the users' folders.
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
+find_program(KILN_SHLIBDEPS dpkg-shlibdeps)
+find_program(KILN_FILE_COMMAND file)
+if(KILN_SHLIBDEPS AND KILN_FILE_COMMAND)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_NAME kiln)
+set(CPACK_DEBIAN_UNSPECIFIED_PACKAGE_DEPENDS "g++ | clang") # the CPU device compiles at run time
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "kiln (= ${PROJECT_VERSION})")
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}) # where kiln-mpi finds kiln
+
+include(CPack)
