@@ -3,7 +3,9 @@
  * Errors. A call returns a handle or NULL, or a kiln_status. A call that is given a NULL handle fails and
  * keeps the earlier message, so a whole expression needs one check.
  *
- * Threads. Any thread may use any handle. Scopes and kiln_error() belong to a thread.
+ * Threads. Any thread may use any handle, and many threads may use one at once, but a handle that is being
+ * written, set or released needs an order among its users. Scopes, open recordings and kiln_error() belong to
+ * a thread. Any number of devices may be open. They share no handles, and kiln_copy_to goes between them.
  *
  * Bindings. Each macro or inline call is a thin layer over an exported function of the same name with `_v`
  * appended, which takes structs by pointer and lists as a count and an array. A struct that may grow begins

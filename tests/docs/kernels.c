@@ -102,7 +102,7 @@ static void shipping(void **state) {
     (void)state;
     kiln_grid grid = KILN_GRID(.blocks = KILN_DIM(1), .block = KILN_DIM(4));
     kiln_array *blurred;
-#include <shipping.shipping_kernels.inc>
+#include <shipping.bundles.inc>
     assert_elements(float, blurred, i + 0.5);
     kiln_close(dev);
 }

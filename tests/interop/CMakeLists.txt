@@ -14,6 +14,7 @@ if(PKG_CONFIG_FOUND)
 endif()
 if(HEADLESS_GL_FOUND)
   kiln_add_interop_test(opengl PkgConfig::HEADLESS_GL)
+  target_include_directories(test_opengl SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/tests/docs.dir/blocks)
   # Mesa keeps a few blocks after it is unloaded, where no suppression can name them.
   set_tests_properties(test_opengl PROPERTIES ENVIRONMENT LSAN_OPTIONS=detect_leaks=0)
 else()

@@ -6,6 +6,7 @@
 #include <EGL/egl.h>
 #include <EGL/eglext.h>
 #include <GLES3/gl3.h>
+#include <stdio.h>
 
 enum { N = FAKE_GL_BYTES / sizeof(uint32_t), MOST_DISPLAYS = 16 };
 #define DOUBLED "uint32_t (uint32_t a) { return 2 * a; }"
@@ -120,6 +121,19 @@ static void what_kiln_writes_is_drawn(void **state) {
     assert_ok(kiln_gl_release(buffer));
 }
 
+static void the_manual_moves_its_points(void **state) {
+    kiln_device *dev = *state;
+    const int frames = 4, count = 2;
+    GLuint vertex_buffer = new_buffer();
+    glBufferSubData(GL_ARRAY_BUFFER, 0, sizeof(float[4]), (float[]){0, 1, 2, 3});
+    glVertexAttribPointer(0, 2, GL_FLOAT, GL_FALSE, 0, NULL);
+#include <interop.opengl.inc>
+    glGetError(); /* there may be nothing to draw to */
+    assert_memory_equal(glMapBufferRange(GL_ARRAY_BUFFER, 0, sizeof(float[4]), GL_MAP_READ_BIT),
+                        ((float[]){0.5f, 1, 2.5f, 3}), sizeof(float[4]));
+    glUnmapBuffer(GL_ARRAY_BUFFER);
+}
+
 static void bindings_are_left_as_they_were(void **state) {
     GLuint other = new_buffer();
     glBindBuffer(GL_COPY_WRITE_BUFFER, other);
@@ -208,6 +222,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frames_take_turns_with_opengl),
         cmocka_unit_test(what_kiln_writes_is_drawn),
+        cmocka_unit_test(the_manual_moves_its_points),
         cmocka_unit_test(bindings_are_left_as_they_were),
         cmocka_unit_test(misuse_is_named),
     };

@@ -35,6 +35,18 @@ static void wrapping_copies_nothing(void **state) {
     assert_elements(uint32_t, kiln_map(DOUBLED, a), 2 * scrambled(i));
 }
 
+static void aligned_memory_runs_the_same_kernels(void **state) {
+    kiln_array *own = scrambled_array(*state, KILN_SHAPE(N));
+    uint64_t programs[2];
+    for (int wrapped = 0; wrapped < 2; wrapped++) {
+        kiln_array *a = wrapped ? wrap(*state, foreign_scrambled(*state, N + 4) + 4, NULL) : own;
+        assert_ok(kiln_eval(kiln_map(DOUBLED, a)));
+        assert_ok(kiln_eval(kiln_max(kiln_map("+", a, 1), 0)));
+        programs[wrapped] = kiln_stats_of(*state).compiles + kiln_stats_of(*state).cache_hits;
+    }
+    assert_int_equal(programs[1], programs[0]);
+}
+
 static void writes_land_and_earlier_arrays_keep_their_meaning(void **state) {
     uint32_t *memory = foreign_scrambled(*state, N), zeros[N] = {0};
     kiln_array *a = wrap(*state, memory, NULL);
@@ -303,6 +315,7 @@ static void bad_memory_is_named(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(wrapping_copies_nothing),
+        cmocka_unit_test(aligned_memory_runs_the_same_kernels),
         cmocka_unit_test(writes_land_and_earlier_arrays_keep_their_meaning),
         cmocka_unit_test(only_the_handle_writes_the_memory),
         cmocka_unit_test(a_refused_launch_leaves_the_handle_at_home),
