@@ -151,6 +151,18 @@ static void a_macro_may_leave_the_loop_or_declare(void **state) {
                     steps(element(i)));
 }
 
+static void a_struct_parameter_may_change_in_the_loop(void **state) {
+    assert_ok(kiln_define(*state, "typedef struct { double step; int count, limit; } walk;"));
+    struct {
+        double step;
+        int count, limit;
+    } start = {0.5, 0, 40};
+    const char *fn = "int (int x, walk w) { while (w.count < w.limit && w.count < x) w.count++, w.step += 1; "
+                     "return 2 * w.step; }";
+    assert_elements(int, kiln_map(fn, elements(*state, KILN_SHAPE(SIZE)), KILN_VALUE(start)),
+                    1 + 2 * (element(i) < 40 ? element(i) : 40));
+}
+
 static void a_product_of_matrices(void **state) {
     enum { ROWS = 9, INNER = 21, COLUMNS = 150 };
     kiln_array *a = elements(*state, KILN_SHAPE(ROWS, INNER)),
@@ -201,9 +213,11 @@ static void an_error_shows_the_text_as_written(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(loops_match_the_host), cmocka_unit_test(a_macro_may_leave_the_loop_or_declare),
-        cmocka_unit_test(a_product_of_matrices), cmocka_unit_test(loops_fuse_with_other_work),
-        cmocka_unit_test(an_error_shows_the_text_as_written)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(loops_match_the_host),
+                                       cmocka_unit_test(a_macro_may_leave_the_loop_or_declare),
+                                       cmocka_unit_test(a_struct_parameter_may_change_in_the_loop),
+                                       cmocka_unit_test(a_product_of_matrices),
+                                       cmocka_unit_test(loops_fuse_with_other_work),
+                                       cmocka_unit_test(an_error_shows_the_text_as_written)};
     return RUN_ON_EACH_DEVICE(tests);
 }

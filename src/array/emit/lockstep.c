@@ -14,6 +14,7 @@ typedef struct variable {
     bool is_integer;
     bool varies; /* from one element of a row to the next, as far as the text shows */
     bool is_column;
+    const kiln__type *type; /* of a parameter that is passed by value; else NULL */
 } variable;
 
 typedef struct outline {
@@ -63,7 +64,7 @@ static bool read_declaration(outline *o, const kiln__token *t) {
         t = kiln__seek(name, ", ;");
         variable v = {kiln__token_span(name),
                       is_integer && !kiln__is_any(name - 1, "* & const restrict") && !kiln__is(name + 1, "["),
-                      !is_shared(o, name, t, false), false};
+                      !is_shared(o, name, t, false), false, NULL};
         if (!kiln__is_word(name) || !kiln__is_any(name + 1, "= , ; [") || !add(o, v))
             return false;
         if (!kiln__is(t, ","))
@@ -142,12 +143,14 @@ static bool read_outline(outline *o, const kiln__tokens *tokens, const kiln__val
         const kiln__value *arg = call->args[i], *index = arg->kind == KILN__V_CONVERT ? arg->args[0] : arg;
         bool is_integer = p->type->kind == KILN__SIGNED || p->type->kind == KILN__UNSIGNED;
         variable v = {kiln__span_of(p->head->name), is_integer && p->head->passing == KILN__BY_VALUE,
-                      arg->varies[KILN__COLUMN], index->kind == KILN__V_COORDINATE};
+                      arg->varies[KILN__COLUMN], index->kind == KILN__V_COORDINATE,
+                      p->head->passing == KILN__BY_VALUE ? p->type : NULL};
         if (p->head->passing == KILN__BY_WINDOW || (v.name.length && !add(o, v)))
             return false;
     }
     /* A reference parameter names the caller's value. */
-    return kiln__seek(close->partner + 1, "& &&") == close && read_opening(o) && read_loop(o) && suits(o, fn);
+    return kiln__seek(close->partner + 1, "& &&") == close && read_opening(o) && read_loop(o) && o->count &&
+           suits(o, fn);
 }
 
 static int count_changes(const outline *o, const variable *v) {
@@ -194,6 +197,37 @@ static const char *unless_short(kiln__arena *arena, const outline *o) {
                    : "";
 }
 
+/* Whether it is a struct of numbers and nothing else. */
+static bool is_flat(const kiln__type *type) {
+    size_t end = 0;
+    for (const kiln__field *f = type->fields; f < type->fields + type->field_count; f++) {
+        if (!f->type || f->length || !kiln__type_is_arithmetic(f->type) ||
+            f->offset != kiln__align(end, f->type->align))
+            return false;
+        end = f->offset + f->type->size;
+    }
+    return end && kiln__align(end, type->align) == type->size;
+}
+
+/* The pace would have to look at a struct's bytes, which keeps it out of registers. */
+static const char *list_variables(kiln__arena *arena, const outline *o, bool reads_memory) {
+    kiln__writer list = {.arena = arena};
+    for (const variable *v = o->variables; v < o->variables + o->count; v++) {
+        const char *name = kiln__arena_copy(arena, v->name);
+        bool by_fields = v->type && is_flat(v->type);
+        for (size_t i = 0; by_fields && i < v->type->field_count; i++) {
+            const kiln__field *f = &v->type->fields[i];
+            bool steady = reads_memory && !v->varies &&
+                          (f->type->kind == KILN__SIGNED || f->type->kind == KILN__UNSIGNED);
+            kiln__write(&list, kiln__arena_printf(arena, ",%s(%s.%s)", steady ? "kiln::host::steady" : "",
+                                                  name, f->name));
+        }
+        if (!by_fields)
+            kiln__write(&list, kiln__arena_printf(arena, ",%s(%s)", reads_memory ? role_of(o, v) : "", name));
+    }
+    return kiln__written(&list) + 1;
+}
+
 static void add_pace(kiln__arena *arena, const outline *o, bool reads_memory) {
     kiln__insert_before(arena, o->body - 1, HIDDEN(",kiln::host::pace") HIDDEN("kiln__pace"));
     /* An element that takes turns has passed these before. */
@@ -201,13 +235,8 @@ static void add_pace(kiln__arena *arena, const outline *o, bool reads_memory) {
         if (kiln__is(t, "return") && t->parent == o->body)
             kiln__insert_before(arena, t, HIDDEN("if(kiln__pace.is_turn()){}else"));
 
-    kiln__writer list = {.arena = arena};
-    for (const variable *v = o->variables; v < o->variables + o->count; v++)
-        kiln__write(&list, kiln__arena_printf(arena, "%s%s(%.*s)", v > o->variables ? "," : "",
-                                              reads_memory ? role_of(o, v) : "", (int)v->name.length,
-                                              v->name.start));
     const char *ask = kiln__arena_printf(arena, HIDDEN("(") "%s" HIDDEN("kiln__pace.goes_on(%s))"),
-                                         unless_short(arena, o), kiln__written(&list));
+                                         unless_short(arena, o), list_variables(arena, o, reads_memory));
     bool has_test = o->test < o->test_end;
     kiln__insert_before(arena, o->test, ask);
     if (has_test) {
