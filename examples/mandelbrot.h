@@ -17,13 +17,13 @@ static const char mandelbrot_pixel[] = KILN_C(uchar3 (int64_t row, int64_t colum
     double cx = view.x + step * (column - 0.5 * (view.width - 1));
     double cy = view.y - step * (row - 0.5 * (view.height - 1));
     double x = 0, y = 0;
-    int turns = 0;
-    for (; turns < view.limit && x * x + y * y < 256; turns++) {
+    int turns = 0, limit = view.limit;
+    for (; turns < limit && x * x + y * y < 256; turns++) {
         double next = x * x - y * y + cx;
         y = 2 * x * y + cy;
         x = next;
     }
-    if (turns == view.limit)
+    if (turns == limit)
         return make_uchar3(0, 0, 0);
     /* How far the last turn overshot smooths the bands. */
     float phase = 0.55f * sqrtf(fmaxf(turns + 1 - log2f(log2f(x * x + y * y)), 0)) + 2.6f;

@@ -62,8 +62,9 @@ int main(int argc, char **argv) {
 
     kiln_device *dev = kiln_open(NULL);
     kiln_program *program = kiln_compile_file(dev, EXAMPLES_DIR "/sph.cu", NULL);
-    kiln_array *particles = kiln_generate(dev, KILN_SHAPE(count), KILN_C(float4 (int64_t i, int across, float gap) {
-        return make_float4(gap * (i % across + i / across % 2 * 0.5f), gap * (i / across), 0, 0);
+    kiln_array *particles = kiln_generate(dev, KILN_SHAPE(count), KILN_C(float4 (int64_t i, int n, float gap) {
+        int row = i / n, column = i % n;
+        return make_float4(gap * (column + row % 2 * 0.5f), gap * row, 0, 0);
     }), across, gap);
 
     /* In a step, no wave may cross more than a part of a particle's reach. */
