@@ -56,6 +56,18 @@ kiln_status cli_save(size_t count, const kiln__output *outputs);
 /* Whether the file's name ends in ".bundle". */
 bool cli_names_bundle(const char *path);
 
+/* ---- progress.c ---- */
+
+void cli_progress_begin(void);
+void cli_progress_end(void);
+
+/* What the command does from now on. Hide it before printing. */
+void cli_progress(const char *verb, const char *object);
+void cli_progress_hide(void);
+
+/* For a task that may itself print: it gets one line, which stays. */
+void cli_progress_once(const char *verb, const char *object);
+
 /* ---- numbers.c ---- */
 
 typedef enum cli_number { CLI_NOT_A_NUMBER, CLI_NUMBER, CLI_OUT_OF_RANGE } cli_number;
@@ -63,5 +75,9 @@ cli_number cli_parse_number(const char *text, kiln_arg *number);
 
 /* Reads up to `most` counts with commas between them. Returns how many, or -1. */
 int cli_parse_counts(kiln__span text, int most, int64_t *counts);
+
+/* These return the exit status. `text` may be NULL. The second reads --block and --shared. */
+int cli_parse_dim(const char *option, const char *text, kiln_dim *dim);
+int cli_parse_block(const char *const *options, kiln_grid *grid);
 
 #endif

@@ -1,137 +1,121 @@
-/* kiln compile: a source file's PTX, cubin, machine code or resource use, with no GPU needed. */
+/* kiln compile: what a source file becomes, with no GPU needed. */
 #include "cli.h"
 
-#include "base/system.h"
+#include "base/terminal.h"
+#include "runtime/recipe.h"
+#include "runtime/report.h"
 
-#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#define DISASSEMBLY_SECONDS 600.0
+enum { CUBIN = -1, NO_FORM = -2 }; /* beside kiln_text_form */
 
-typedef kiln_status emitter(const cli_request *request, const kiln_binary *binary, kiln__text *out);
+typedef struct emission {
+    const cli_request *request;
+    int form;
+    int64_t block_threads, shared;
+    kiln__text text;
+} emission;
 
-static kiln_status emit_ptx(const cli_request *request, const kiln_binary *binary, kiln__text *out) {
-    (void)request;
-    kiln__text_add(out, binary->ptx);
-    return KILN_OK;
+static int form_named(const char *name) {
+    static const struct {
+        const char *name;
+        int form;
+    } forms[] = {{"stats", KILN_STATS},       {"source", KILN_SOURCE}, {"ptx", KILN_PTX},   {"cubin", CUBIN},
+                 {"assembly", KILN_ASSEMBLY}, {"sass", KILN_ASSEMBLY}, {"s", KILN_ASSEMBLY}};
+    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
+        if (!strcmp(name, forms[i].name))
+            return forms[i].form;
+    return NO_FORM;
 }
 
-static kiln_status emit_cubin(const cli_request *request, const kiln_binary *binary, kiln__text *out) {
-    (void)request;
-    kiln__text_append(out, binary->cubin, binary->cubin_bytes);
-    return KILN_OK;
-}
-
-static char *find_disassembler(kiln__arena *arena) {
-    const char *toolkits[] = {kiln__environment("CUDA_HOME"), kiln__environment("CUDA_PATH"),
-                              "/usr/local/cuda"};
-    char *path = kiln__path_of_program("nvdisasm");
-    for (size_t i = 0; !path && i < sizeof toolkits / sizeof *toolkits; i++)
-        if (toolkits[i])
-            path = kiln__path_of_program(kiln__arena_printf(arena, "%s/bin/nvdisasm", toolkits[i]));
-    if (!path)
-        kiln__fail(KILN_ERROR_UNAVAILABLE,
-                   "--emit sass needs the CUDA toolkit's nvdisasm, which is not on $PATH "
-                   "or in $CUDA_HOME/bin; install it (NVIDIA's package cuda-nvdisasm)");
-    return path;
-}
-
-static kiln_status emit_sass(const cli_request *request, const kiln_binary *binary, kiln__text *out) {
-    char *disassembler = find_disassembler(request->arena);
-    char *folder = disassembler ? kiln__scratch_folder_new() : NULL;
-    kiln_status status = kiln__last_status();
-    if (folder) {
-        const char *cubin = kiln__arena_printf(request->arena, "%s/kernels.cubin", folder);
-        const char *argv[] = {disassembler, "--print-code", cubin, NULL};
-        int exit_code = 0;
-        status = kiln__file_publish(cubin, 1, &(kiln__span){binary->cubin, binary->cubin_bytes}, true);
-        if (status == KILN_OK)
-            status = kiln__process_run(argv, DISASSEMBLY_SECONDS, out, &exit_code);
-        if (status == KILN_OK && exit_code != 0)
-            status =
-                kiln__fail(KILN_ERROR_UNAVAILABLE, "%s failed: %s", disassembler, kiln__text_string(out));
-    }
-    kiln__scratch_folder_remove(folder);
-    free(folder);
-    free(disassembler);
-    return status;
+static int default_form(const char *output) {
+    if (!output)
+        return KILN_STATS;
+    const char *dot = strrchr(output, '.');
+    int by_extension = dot ? form_named(dot + 1) : NO_FORM;
+    return by_extension == NO_FORM ? CUBIN : by_extension;
 }
 
 static bool is_chosen(const cli_request *request, const char *kernel) {
-    for (size_t i = 1; i < request->word_count; i++)
-        if (!strcmp(request->words[i], kernel))
-            return true;
-    return request->word_count == 1;
-}
-
-static kiln_status emit_stats(const cli_request *request, const kiln_binary *binary, kiln__text *out) {
-    kiln__text_printf(out, "%-7s %9s %8s %8s %8s %12s %11s  %s\n", "target", "registers", "barriers",
-                      "shared", "stack", "spill-stores", "spill-loads", "kernel");
-    for (size_t i = 0; i < binary->kernel_count; i++) {
-        const kiln_resources *kernel = binary->kernels[i];
-        if (is_chosen(request, kernel->name))
-            kiln__text_printf(
-                out,
-                "%-7s %9" PRId64 " %8" PRId64 " %8" PRId64 " %8" PRId64 " %12" PRId64 " %11" PRId64 "  %s\n",
-                binary->target, kernel->registers, kernel->barriers, kernel->shared_bytes,
-                kernel->stack_bytes, kernel->spill_store_bytes, kernel->spill_load_bytes, kernel->name);
+    bool chosen = request->word_count == 1;
+    for (size_t i = 1; i < request->word_count && !chosen; i++) {
+        kiln__text name = {0};
+        chosen = kiln__name_normalize(request->words[i], &name) == KILN_OK && !strcmp(name.data, kernel);
+        kiln__text_free(&name);
     }
-    return KILN_OK;
+    return chosen;
 }
 
-static emitter *emitter_named(const char *name) {
-    static const struct {
-        const char *name;
-        emitter *emit;
-    } forms[] = {{"ptx", emit_ptx}, {"cubin", emit_cubin}, {"sass", emit_sass}, {"stats", emit_stats}};
-    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++)
-        if (!strcmp(name, forms[i].name))
-            return forms[i].emit;
-    return NULL;
+static kiln_status emit(emission *e, kiln_binary *binary) {
+    if (e->form == KILN_STATS) {
+        for (size_t i = 0; i < binary->kernel_count; i++)
+            if (is_chosen(e->request, binary->kernels[i]->name))
+                kiln__stats_print(binary->kernels[i], (int)e->block_threads, (size_t)e->shared, &e->text);
+    } else if (e->form == CUBIN) {
+        if (!binary->cubin)
+            return kiln__fail(KILN_ERROR_ARGUMENT, "code for the CPU has no cubin; use --emit assembly");
+        kiln__text_append(&e->text, binary->cubin, binary->cubin_bytes);
+    } else {
+        cli_progress("listing", e->request->words[0]);
+        const char *text = kiln_binary_text(binary, (kiln_text_form)e->form);
+        cli_progress_hide();
+        if (!text)
+            return kiln__last_status();
+        kiln__text_add(&e->text, text);
+    }
+    return kiln__text_status(&e->text);
 }
 
-static emitter *default_emitter(const char *output) {
-    if (!output)
-        return emit_stats;
-    const char *dot = strrchr(output, '.');
-    emitter *by_extension = dot ? emitter_named(dot + 1) : NULL;
-    return by_extension ? by_extension : emit_cubin;
+static int read_launch(emission *e) {
+    kiln_grid grid = {0};
+    if (cli_parse_block(e->request->options, &grid))
+        return CLI_USAGE;
+    double threads = (double)grid.block.x * (double)grid.block.y * (double)grid.block.z;
+    if (e->request->options[CLI_BLOCK] && (threads < 1 || threads > INT32_MAX))
+        return cli_usage_error("--block %s is out of range", e->request->options[CLI_BLOCK]);
+    e->block_threads = (int64_t)threads;
+    e->shared = (int64_t)grid.shared;
+    return CLI_OK;
 }
 
 int cli_compile(const cli_request *request) {
     const char *form = request->options[CLI_EMIT], *output = request->options[CLI_OUTPUT];
     if (output && !strcmp(output, "-"))
         output = NULL;
-    if (form ? !strcmp(form, "bundle") : output && cli_names_bundle(output))
+    bool bundles = form ? !strcmp(form, "bundle") : output && cli_names_bundle(output);
+    emission e = {.request = request, .form = form ? form_named(form) : default_form(output)};
+    if (e.form == NO_FORM && !bundles)
+        return cli_usage_error("--emit takes stats, source, ptx, assembly, sass, cubin or bundle, not '%s'",
+                               form);
+    if (e.form != KILN_STATS && (request->options[CLI_BLOCK] || request->options[CLI_SHARED]))
+        return cli_usage_error("--block and --shared are for the occupancy in --emit stats");
+    if (bundles)
         return cli_bundle(request);
     if (request->archs[0] && request->archs[1])
         return cli_usage_error("only --emit bundle takes more than one --arch");
-    emitter *emit = form ? emitter_named(form) : default_emitter(output);
-    if (!emit)
-        return cli_usage_error("--emit takes ptx, cubin, sass, stats or bundle, not '%s'", form);
-    if (emit == emit_cubin && !output && kiln__standard_output_is_terminal())
+    if (e.form == CUBIN && !output && kiln__standard_output_is_terminal())
         return cli_usage_error("a cubin is not text; give -o FILE");
+    if (read_launch(&e))
+        return CLI_USAGE;
     if (output && !(output = cli_resolve_output(request, output)))
         return cli_failure();
 
     kiln_options options = {
         .include_dirs = request->include_dirs, .defines = request->defines, .kernels = request->words + 1};
+    cli_progress("compiling", request->words[0]);
     kiln_binary *binary = kiln_compile_file_for(request->options[CLI_ARCH], request->words[0], &options);
+    cli_progress_hide();
     if (!binary)
         return cli_failure();
     fputs(binary->log, stderr);
 
-    kiln__text text = {0};
-    kiln_status status = emit(request, binary, &text);
-    if (status == KILN_OK)
-        status = kiln__text_status(&text);
+    kiln_status status = emit(&e, binary);
     if (status == KILN_OK && output)
-        status = cli_save(1, &(kiln__output){.path = output, .body = {text.data, text.length}});
+        status = cli_save(1, &(kiln__output){.path = output, .body = {e.text.data, e.text.length}});
     else if (status == KILN_OK)
-        fwrite(kiln__text_string(&text), 1, text.length, stdout);
-    kiln__text_free(&text);
+        fwrite(kiln__text_string(&e.text), 1, e.text.length, stdout);
+    kiln__text_free(&e.text);
     kiln_binary_free(binary);
     return status == KILN_OK ? CLI_OK : cli_failure();
 }

@@ -18,6 +18,7 @@ static void print_size(const char *before, uint64_t bytes, const char *after) {
 
 static void print_device(void *unused, const kiln_properties *device, const char *problem) {
     (void)unused;
+    cli_progress_hide();
     if (problem) {
         printf("%-8s unavailable: %s\n", device->name, problem);
         return;
@@ -29,6 +30,7 @@ static void print_device(void *unused, const kiln_properties *device, const char
 
 int cli_devices(const cli_request *request) {
     (void)request;
+    cli_progress("looking for", "devices");
     kiln_list_devices(print_device, NULL);
     return CLI_OK;
 }
@@ -42,8 +44,10 @@ static int describe_cache(kiln__cache_usage usage) {
 }
 
 static int shrink_cache(kiln__cache *cache, kiln__cache_usage before, uint64_t bytes) {
+    cli_progress("pruning", "the cache");
     kiln__cache_prune(cache, bytes);
     kiln__cache_usage after = kiln__cache_measure(cache);
+    cli_progress_hide();
     if (after.bytes > bytes && after.entries >= before.entries) {
         kiln__fail(KILN_ERROR_FILE, "cannot remove entries from %s: it is read-only, or another user's",
                    after.folder);
@@ -63,7 +67,9 @@ int cli_cache(const cli_request *request) {
     kiln__cache *cache = kiln__cache_open();
     if (!cache)
         return cli_failure();
+    cli_progress("measuring", "the cache");
     kiln__cache_usage usage = kiln__cache_measure(cache);
+    cli_progress_hide();
     int status = info ? describe_cache(usage) : shrink_cache(cache, usage, clear ? 0 : usage.limit);
     kiln__cache_close(cache);
     return status;

@@ -13,8 +13,9 @@
 static const char help[] =
     "usage: kiln run FILE KERNEL [--threads X,Y,Z | --blocks X,Y,Z --block X,Y,Z] [--shared BYTES]\n"
     "                [-I DIR] [-D NAME=VALUE] [--device NAME] [--check] [--time] ARG...\n"
-    "       kiln compile FILE [KERNEL...] [--arch sm_90] [--emit ptx|cubin|sass|stats|bundle]\n"
-    "                [-I DIR] [-D NAME=VALUE] [-o FILE]\n"
+    "       kiln compile FILE [KERNEL...] [--arch sm_90|cpu] [--emit "
+    "stats|source|ptx|sass|assembly|cubin|bundle]\n"
+    "                [--block X,Y,Z] [--shared BYTES] [-I DIR] [-D NAME=VALUE] [-o FILE]\n"
     "       kiln embed FILE [KERNEL...] [--arch sm_90] [--name NAME] [--depfile FILE]\n"
     "                [-I DIR] [-D NAME=VALUE] [-o FILE]\n"
     "       kiln devices\n"
@@ -36,6 +37,7 @@ static const char help[] =
 int cli_usage_error(const char *format, ...) {
     va_list args;
     va_start(args, format);
+    cli_progress_hide();
     fputs("kiln: ", stderr);
     vfprintf(stderr, format, args);
     fputs("\nSee 'kiln --help' for usage.\n", stderr);
@@ -45,6 +47,7 @@ int cli_usage_error(const char *format, ...) {
 
 int cli_failure(void) {
     const char *message = kiln_error();
+    cli_progress_hide();
     fprintf(stderr, "kiln: %s%s", message, *message && message[strlen(message) - 1] == '\n' ? "" : "\n");
     return CLI_FAILURE;
 }
@@ -70,6 +73,8 @@ static void hold_signal(int number) { held_signal = number; }
 kiln_status cli_save(size_t count, const kiln__output *outputs) {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
     enum { SIGNAL_COUNT = sizeof signals / sizeof *signals };
+    bool to_terminal = false;
+    cli_progress_hide();
     /* A failure to print must come before the outputs change, not after. */
     if (fflush(stdout) != 0)
         return kiln__fail_file("write", "the standard output");
@@ -78,7 +83,12 @@ kiln_status cli_save(size_t count, const kiln__output *outputs) {
         sigaction(signals[i], &hold, &before[i]);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
+    for (size_t i = 0; i < count; i++)
+        to_terminal |= strncmp(outputs[i].path, "/dev/", 5) == 0;
+    if (count && !to_terminal)
+        cli_progress("saving", outputs->path);
     kiln_status status = kiln__outputs_replace(count, outputs);
+    cli_progress_hide();
     for (size_t i = 0; i < SIGNAL_COUNT; i++)
         sigaction(signals[i], &before[i], NULL);
     if (held_signal)
@@ -104,8 +114,9 @@ static const command commands[] = {
      SOURCE_OPTIONS | BIT(CLI_THREADS) | BIT(CLI_BLOCKS) | BIT(CLI_BLOCK) | BIT(CLI_SHARED) |
          BIT(CLI_DEVICE) | BIT(CLI_CHECK) | BIT(CLI_TIME),
      2, SIZE_MAX, "a source file and a kernel's name"},
-    {"compile", cli_compile, SOURCE_OPTIONS | BIT(CLI_ARCH) | BIT(CLI_EMIT) | BIT(CLI_OUTPUT), 1, SIZE_MAX,
-     "a source file"},
+    {"compile", cli_compile,
+     SOURCE_OPTIONS | BIT(CLI_ARCH) | BIT(CLI_EMIT) | BIT(CLI_OUTPUT) | BIT(CLI_BLOCK) | BIT(CLI_SHARED), 1,
+     SIZE_MAX, "a source file"},
     {"embed", cli_embed, SOURCE_OPTIONS | BIT(CLI_ARCH) | BIT(CLI_NAME) | BIT(CLI_DEPFILE) | BIT(CLI_OUTPUT),
      1, SIZE_MAX, "a source file"},
     {"devices", cli_devices, 0, 0, 0, "no arguments"},
@@ -178,6 +189,7 @@ static int start(const command *chosen, int argc, char **argv, kiln__arena *aren
     if (request.word_count < chosen->fewest_words || request.word_count > chosen->most_words)
         return cli_usage_error("'kiln %s' takes %s", chosen->name, chosen->words);
     kiln__log_configure();
+    cli_progress_begin();
     return chosen->carry_out(&request);
 }
 
@@ -202,9 +214,12 @@ static int dispatch(int argc, char **argv, kiln__arena *arena) {
 int main(int argc, char **argv) {
     static jmp_buf out_of_memory;
     static kiln__arena arena = {.escape = &out_of_memory};
-    if (setjmp(out_of_memory))
+    if (setjmp(out_of_memory)) {
+        cli_progress_end();
         return cli_failure();
+    }
     int status = dispatch(argc, argv, &arena);
+    cli_progress_end();
     if (status == CLI_OK && (fflush(stdout) != 0 || ferror(stdout))) {
         kiln__fail_file("write", "the standard output");
         status = cli_failure();

@@ -68,3 +68,21 @@ int cli_parse_counts(kiln__span text, int most, int64_t *counts) {
     }
     return count;
 }
+
+int cli_parse_dim(const char *option, const char *text, kiln_dim *dim) {
+    int64_t counts[] = {1, 1, 1};
+    if (!text)
+        return CLI_OK;
+    if (cli_parse_counts(kiln__span_of(text), 3, counts) < 1)
+        return cli_usage_error("%s takes X, X,Y or X,Y,Z in plain digits, not '%s'", option, text);
+    *dim = KILN_DIM(counts[0], counts[1], counts[2]);
+    return CLI_OK;
+}
+
+int cli_parse_block(const char *const *options, kiln_grid *grid) {
+    int64_t shared = 0;
+    if (options[CLI_SHARED] && cli_parse_counts(kiln__span_of(options[CLI_SHARED]), 1, &shared) != 1)
+        return cli_usage_error("--shared takes a number of bytes, not '%s'", options[CLI_SHARED]);
+    *grid = KILN_GRID(.shared = (size_t)shared);
+    return cli_parse_dim("--block", options[CLI_BLOCK], &grid->block);
+}

@@ -5,6 +5,7 @@
 #include "base/npy.h"
 #include "base/system.h"
 #include "runtime/launch.h"
+#include "runtime/parts.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -31,28 +32,13 @@ typedef struct launch {
 
 /* ---- The command line ---- */
 
-static int parse_dim(const char *option, const char *text, kiln_dim *dim) {
-    int64_t counts[] = {1, 1, 1};
-    if (!text)
-        return CLI_OK;
-    if (cli_parse_counts(kiln__span_of(text), 3, counts) < 1)
-        return cli_usage_error("%s takes X, X,Y or X,Y,Z in plain digits, not '%s'", option, text);
-    *dim = KILN_DIM(counts[0], counts[1], counts[2]);
-    return CLI_OK;
-}
-
 static int parse_grid(const char *const *options, kiln_grid *grid) {
     if (options[CLI_THREADS] && (options[CLI_BLOCKS] || options[CLI_BLOCK]))
         return cli_usage_error("give either --threads, or --blocks and --block");
     if (!options[CLI_BLOCKS] != !options[CLI_BLOCK])
         return cli_usage_error("--blocks and --block go together");
-    int64_t shared = 0;
-    if (options[CLI_SHARED] && cli_parse_counts(kiln__span_of(options[CLI_SHARED]), 1, &shared) != 1)
-        return cli_usage_error("--shared takes a number of bytes, not '%s'", options[CLI_SHARED]);
-    *grid = KILN_GRID(.shared = (size_t)shared);
-    if (parse_dim("--threads", options[CLI_THREADS], &grid->threads) ||
-        parse_dim("--blocks", options[CLI_BLOCKS], &grid->blocks) ||
-        parse_dim("--block", options[CLI_BLOCK], &grid->block))
+    if (cli_parse_block(options, grid) || cli_parse_dim("--threads", options[CLI_THREADS], &grid->threads) ||
+        cli_parse_dim("--blocks", options[CLI_BLOCKS], &grid->blocks))
         return CLI_USAGE;
     return CLI_OK;
 }
@@ -156,6 +142,7 @@ static void gather_lanes(const launch *run, size_t position, kiln__npy *file) {
 static kiln_array *load(const launch *run, size_t position) {
     argument *arg = &run->arguments[position];
     kiln__npy file;
+    cli_progress("reading", arg->input);
     if (kiln__npy_read(arg->input, &file) != KILN_OK)
         return NULL;
     kiln_array *array = NULL;
@@ -171,6 +158,7 @@ static kiln_array *load(const launch *run, size_t position) {
 
 /* NumPy has no float4, so a vector type is saved as one more axis. */
 static kiln_array *make_zeros(kiln_device *dev, argument *arg) {
+    cli_progress("making", arg->output);
     kiln_array *array = kiln_zeros_v(dev, arg->type, &arg->shape);
     const kiln__type *type = array ? kiln__type_find(dev, arg->type) : NULL;
     if (!type)
@@ -208,6 +196,7 @@ static kiln_status print_profile(kiln_device *dev) {
     kiln_profile *profile = kiln_profile_stop(dev);
     if (!profile)
         return kiln__last_status();
+    cli_progress_hide();
     fputs(profile->table, stdout);
     kiln_profile_free(profile);
     return KILN_OK;
@@ -220,6 +209,7 @@ static kiln_status save_outputs(const launch *run) {
         const argument *arg = &run->arguments[i];
         if (!arg->output)
             continue;
+        cli_progress("fetching", arg->output);
         void *data = kiln__arena_alloc(run->request->arena, arg->bytes, 1);
         kiln_status status = kiln_read(run->values[i].as.array, data, arg->bytes);
         if (status != KILN_OK)
@@ -234,7 +224,16 @@ static kiln_status save_outputs(const launch *run) {
 
 /* ---- The launch ---- */
 
+static bool may_print(const kiln_kernel *kernel) {
+    const kiln__unit *unit = &kernel->part->order.recipe->unit;
+    bool found = strstr(unit->text, "printf") != NULL;
+    for (size_t i = 0; i < unit->header_count && !found; i++)
+        found = !strstr(unit->headers[i].name, "kiln/") && strstr(unit->headers[i].text, "printf");
+    return found;
+}
+
 static bool launch_and_wait(const launch *run) {
+    (may_print(run->kernel) ? cli_progress_once : cli_progress)("running", run->kernel->name);
     return kiln_launch_v(run->kernel, &run->grid, run->count, run->values) == KILN_OK &&
            kiln_wait(run->dev) == KILN_OK;
 }
@@ -248,11 +247,13 @@ static bool carry_out(launch *run) {
     kiln_options options = {.include_dirs = request->include_dirs,
                             .defines = request->defines,
                             .kernels = (const char *[]){strchr(name, '<') ? name : NULL, NULL}};
+    cli_progress("compiling", request->words[0]);
     kiln_program *program = (cli_names_bundle(request->words[0]) ? kiln_load_file : kiln_compile_file)(
         run->dev, request->words[0], &options);
     run->kernel = kiln_kernel_get(program, name);
     if (!run->kernel)
         return false;
+    cli_progress_hide();
     fputs(kiln_program_log(program), stderr);
     return kiln__kernel_check_count(run->kernel, run->count) == KILN_OK && make_arrays(run) == KILN_OK &&
            launch_and_wait(run) && save_outputs(run) == KILN_OK;
@@ -272,6 +273,7 @@ int cli_run(const cli_request *request) {
 
     if (request->options[CLI_CHECK])
         kiln__environment_set("KILN_CHECK", "1");
+    cli_progress("starting", "the device");
     run.dev = kiln_open(request->options[CLI_DEVICE]);
     status = run.dev && carry_out(&run) ? CLI_OK : cli_failure();
     kiln_close(run.dev);

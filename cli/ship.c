@@ -2,6 +2,7 @@
 #include "cli.h"
 
 #include "base/system.h"
+#include "base/terminal.h"
 #include "runtime/bundle.h"
 
 #include <ctype.h>
@@ -89,7 +90,9 @@ static kiln_status compile(shipment *s) {
         return KILN_OK;
     }
     do {
+        cli_progress("compiling for", *archs ? *archs : "the GPU");
         kiln_status status = kiln__bundle_add_target(s->request->arena, &s->bundle, *archs, &log);
+        cli_progress_hide();
         if (status)
             return status == KILN_ERROR_COMPILE && *archs
                        ? kiln__fail(status, "compiling for %s:\n%s", *archs, kiln_error())

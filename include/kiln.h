@@ -258,33 +258,6 @@ static inline kiln_status kiln__launch_grid(kiln_kernel *kernel, kiln_grid grid,
     return kiln_launch_v(kernel, &grid, count, args);
 }
 
-/* ---- Compiling without a device ---- */
-
-/* What the assembler reports of one kernel. */
-typedef struct kiln_resources {
-    const char *name;   /* as in the source */
-    const char *symbol; /* in the PTX and the cubin */
-    int64_t registers, barriers;
-    int64_t shared_bytes, stack_bytes, spill_store_bytes, spill_load_bytes;
-} kiln_resources;
-
-typedef struct kiln_binary {
-    const char *target; /* "sm_90" */
-    const char *log;    /* the compiler's warnings */
-    const char *ptx;
-    const void *cubin;
-    size_t cubin_bytes;
-    size_t kernel_count;
-    const kiln_resources *const *kernels; /* the source's own, then the options' */
-} kiln_binary;
-
-/* Compiles for an architecture such as "sm_90", and waits. It needs NVRTC but no GPU or driver, and uses no
- * cache. A NULL `target` is the first GPU's, or "sm_90" where there is none. */
-KILN_API kiln_binary *kiln_compile_for(const char *target, const char *source, const kiln_options *options);
-KILN_API kiln_binary *kiln_compile_file_for(const char *target, const char *path,
-                                            const kiln_options *options);
-KILN_API void kiln_binary_free(kiln_binary *binary);
-
 #ifdef __cplusplus
 }
 #endif

@@ -1,13 +1,15 @@
 /* The kiln command, end to end. Each test works in an empty folder of its own. */
-#include "support/support.h"
+#include "support/children.h"
 
 #include "base/npy.h"
 #include "base/system.h"
 #include "runtime/bundle.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char source[] = "__global__ void saxpy(float a, const float *x, float *y, int n) {\n"
@@ -90,6 +92,8 @@ static void arrays_go_in_and_out(void **state) {
     save("rate=1/x.npy", "float", KILN_SHAPE(3), xs, sizeof xs);
     assert_ends(RUN("k.cu", "saxpy", "--time", "2.0f", "rate=1/x.npy", "rate=1/z.npy=float[3]", "3"), 0,
                 " ms on ");
+    assert_contains(printed.data, "  saxpy\n");
+    assert_contains(printed.data, "  (download)\n");
     assert_floats("rate=1/z.npy", 2, 4, 6);
     assert_passes(RUN("k.cu", "saxpy", "--threads=0", "1", "x.npy", "none.npy=float[0,5]", "0"));
     load("none.npy", "float");
@@ -296,6 +300,8 @@ static void wrong_usage_exits_with_2(void **state) {
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         assert_ends(KILN("run", "k.cu", "k", words[i]), 2, words[i]);
     assert_ends(KILN("compile", "k.cu", "--emit", "elf"), 2, "elf");
+    assert_ends(KILN("compile", "k.cu", "--block", "0"), 2, "out of range");
+    assert_ends(KILN("compile", "k.cu", "--emit", "ptx", "--shared", "4"), 2, "--emit stats");
     assert_ends(KILN("compile", "k.cu", "--arch", "sm_80", "--arch", "sm_90"), 2, "only --emit bundle");
     assert_ends(KILN("embed", "k.cu", "--name", "a[1]"), 2, "C identifier");
     assert_ends(KILN("embed", "k.cu", "--depfile", "k.d"), 2, "needs -o");
@@ -313,8 +319,14 @@ static void compiling_needs_no_gpu(void **state) {
     (void)state;
     enter_or_skip_without_nvrtc();
     assert_ends(KILN("compile", "k.cu", "--arch", "sm_80", "--emit", "ptx"), 0, ".target sm_80");
-    assert_ends(KILN("compile", "k.cu"), 0, "  places\n");
-    assert_ends(KILN("compile", "k.cu", "put<float>", "saxpy", "--emit", "stats"), 0, "  put<float>\n");
+    assert_ends(KILN("compile", "k.cu"), 0, "places, for sm_");
+    assert_contains(printed.data, "corners: float4 *\n");
+    assert_ends(KILN("compile", "k.cu", "--arch", "sm_86", "--block", "32,32"), 0,
+                "67%: 1 block of 1024 threads");
+    assert_ends(KILN("compile", "k.cu", "--arch", "sm_90", "--shared", "300000"), 0,
+                "the limit on shared memory");
+    assert_ends(KILN("compile", "k.cu", "--emit", "source"), 0, "#line 1 \"k.cu\"\n__global__ void saxpy");
+    assert_ends(KILN("compile", "k.cu", "put< float >", "saxpy", "--emit", "stats"), 0, "put<float>, for");
     assert_null(strstr(printed.data, "places"));
     assert_ends(KILN("compile", "k.cu", "saxby"), 1, "saxby");
     assert_ends(KILN("compile", "k.cu", "--arch", "sm_1"), 1, "sm_1");
@@ -360,6 +372,58 @@ static void machine_code_is_disassembled(void **state) {
     assert_ends(code, 0, "FFMA");
 }
 
+static void the_cpu_is_a_target_too(void **state) {
+    (void)state;
+    enter_new_folder();
+    assert_ends(KILN("compile", "k.cu", "--arch", "cpu", "--emit", "assembly"), 0, "k.cu:3\n");
+    assert_ends(KILN("compile", "k.cu", "--arch", "cpu", "-o", "k.cubin"), 1, "use --emit assembly");
+    assert_ends(KILN("compile", "k.cu", "--arch", "cpu", "-o", "k.bundle"), 1, "no code for cpu");
+}
+
+/* Reads the terminal up to `part`, or for NULL until the command has closed it. */
+static void read_terminal(int terminal, const char *part) {
+    char bytes[256];
+    for (ssize_t got = 1; got > 0 && !(part && strstr(printed.data, part));)
+        if ((got = read(terminal, bytes, sizeof bytes)) > 0)
+            kiln__text_append(&printed, bytes, (size_t)got);
+}
+
+static bool run_on_terminal(void *terminal) {
+    int far_end = open(ptsname(*(int *)terminal), O_RDWR | O_NOCTTY);
+    dup2(far_end, STDERR_FILENO);
+    execlp("env", "env", "KILN_CXX=./slow", "KILN_CACHE_DIR=cache", "KILN_LOG=compile", program, "run",
+           "--device", "cpu", "k.cu", "put<int>", "o.npy=int[]", "7", (char *)NULL);
+    return false;
+}
+
+/* The compiler waits on a pipe until the progress has been seen. */
+static void a_terminal_shows_slow_work_and_is_left_clean(void **state) {
+    (void)state;
+    enter_new_folder();
+    int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (terminal < 0 || grantpt(terminal) || unlockpt(terminal))
+        skip();
+    support_write_file(".", "slow",
+                       "#!/bin/sh\nif [ -p gate ]; then read -r go <gate; rm gate; fi\nexec c++ \"$@\"\n");
+    assert_true(chmod("slow", 0700) == 0 && mkfifo("gate", 0600) == 0);
+    int gate = open("gate", O_RDWR | O_CLOEXEC), held = open(ptsname(terminal), O_RDWR | O_NOCTTY);
+    pid_t child = support_start_child(run_on_terminal, &terminal);
+    close(held); /* the child's copy keeps the terminal open from the start */
+    kiln__text_free(&printed);
+    kiln__text_add(&printed, "");
+    read_terminal(terminal, " s, compiling k.cu");
+    assert_int_equal(write(gate, "\n", 1), 1);
+    read_terminal(terminal, NULL);
+    close(gate);
+    close(terminal);
+    assert_true(support_child_passed(child));
+    assert_contains(printed.data, " s, compiling k.cu");
+    assert_contains(printed.data, " \rkiln: compile k.cu: done in ");
+    const char *ending = printed.data + printed.length - 2;
+    assert_true(strcmp(ending, " \r") == 0 || strcmp(ending, "\r\n") == 0);
+    assert_int_equal(*(const int32_t *)load("o.npy", "int32_t"), 7);
+}
+
 int main(void) {
     char *self = kiln__path_real("/proc/self/exe");
     if (!self)
@@ -384,6 +448,8 @@ int main(void) {
         cmocka_unit_test(compiling_needs_no_gpu),
         cmocka_unit_test(each_architecture_ships_the_kernels_that_it_has),
         cmocka_unit_test(machine_code_is_disassembled),
+        cmocka_unit_test(the_cpu_is_a_target_too),
+        cmocka_unit_test(a_terminal_shows_slow_work_and_is_left_clean),
     };
     int failures = cmocka_run_group_tests(once, NULL, NULL);
     return failures + RUN_ON_EACH_DEVICE(on_each_device);

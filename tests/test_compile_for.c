@@ -36,7 +36,45 @@ static void a_binary_has_code_and_figures(void **state) {
     assert_true(b->kernels[0]->registers > 0 && b->kernels[0]->shared_bytes == 0);
     assert_int_equal(b->kernels[1]->shared_bytes, 400);
     assert_int_equal(b->kernels[1]->stack_bytes, 256);
+    assert_null(strstr(b->ptx, "kiln__"));
     kiln_binary_free(b);
+}
+
+/* From sm_90 the assembler's report has no constants. */
+static void constants_bounds_and_spills_are_reported(void **state) {
+    (void)state;
+    const char *source =
+        "__constant__ float w[100];\n"
+        "__global__ void __launch_bounds__(1024, 2) k(float *y, int n) {\n"
+        "    float a[80];\n"
+        "    for (int i = 0; i < 80; i++) a[i] = y[i * n + threadIdx.x];\n"
+        "    while (n--) for (int i = 0; i < 80; i++) a[i] = a[i] * a[(i + 7) % 80] + w[n];\n"
+        "    for (int i = 0; i < 80; i++) y[i] = a[i];\n"
+        "}\n"
+        "__global__ void __launch_bounds__(96) few() {}\n";
+    for (const char *const *target = LIST("sm_80", "sm_90"); *target; target++) {
+        kiln_binary *b = compile(*target, source, NULL);
+        const kiln_resources *k = b->kernels[0];
+        assert_true(k->constant_bytes == 400 && k->registers <= 32 && k->max_block_threads == 1024);
+        assert_true(k->spill_store_bytes > 0 && k->spill_load_bytes > 0 && k->stack_bytes > 0);
+        kiln_occupancy few = kiln_occupancy_for(b->kernels[1], 0, 0);
+        assert_true(b->kernels[1]->max_block_threads == 96 && few.block_threads == 64 && few.fraction == 1);
+        assert_int_equal(kiln_occupancy_for(b->kernels[1], 128, 0).blocks, 0);
+        assert_contains(kiln_binary_text(b, KILN_STATS), "few, for sm_");
+        kiln_binary_free(b);
+    }
+}
+
+static void ptx_links_with_a_program_of_the_same_signature(void **state) {
+    (void)state;
+    const char *source = "__global__ void k(int *out) { *out = 1; }";
+    kiln_binary *other = compile("sm_90", source, &(kiln_options){.defines = LIST("k=other")});
+    kiln_binary *both =
+        compile("sm_90", source, &(kiln_options){.link = (kiln_file[]){{"other.ptx", other->ptx, 0}, {0}}});
+    assert_null(kiln_binary_text(both, KILN_PTX));
+    assert_error_has("a linked program has no PTX");
+    kiln_binary_free(other);
+    kiln_binary_free(both);
 }
 
 static void bad_input_names_the_cause(void **state) {
@@ -101,9 +139,14 @@ static void the_locale_is_left_alone(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_binary_has_code_and_figures), cmocka_unit_test(bad_input_names_the_cause),
-        cmocka_unit_test(textures_need_no_flag),         cmocka_unit_test(the_toolkits_headers_are_found),
-        cmocka_unit_test(sources_link_and_inline),       cmocka_unit_test(the_locale_is_left_alone),
+        cmocka_unit_test(a_binary_has_code_and_figures),
+        cmocka_unit_test(bad_input_names_the_cause),
+        cmocka_unit_test(constants_bounds_and_spills_are_reported),
+        cmocka_unit_test(ptx_links_with_a_program_of_the_same_signature),
+        cmocka_unit_test(textures_need_no_flag),
+        cmocka_unit_test(the_toolkits_headers_are_found),
+        cmocka_unit_test(sources_link_and_inline),
+        cmocka_unit_test(the_locale_is_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -78,6 +78,16 @@ typedef struct kiln__shipped {
     kiln__export *exports; /* the kernels, then the variables */
 } kiln__shipped;
 
+/* What a compile shows of itself. The kernels come with their names, and the back end fills in their figures.
+ */
+typedef struct kiln__inspection {
+    kiln_resources *kernels;
+    const char *ptx;
+    kiln__span cubin;
+    const char *assembly;    /* NULL where it takes `disassemble` */
+    const int64_t **answers; /* each is a count, and then that many numbers */
+} kiln__inspection;
+
 typedef struct kiln__launch {
     kiln__entry *entry;
     uint32_t blocks[3], block[3];
@@ -183,6 +193,10 @@ typedef struct kiln__backend {
     kiln_status (*marker_wait)(kiln__context *context, kiln__marker *marker);
     kiln_status (*marker_elapsed)(kiln__context *context, kiln__marker *from, kiln__marker *to, double *ms);
 
+    /* Compiles, and fills in `result` from `arena`. */
+    kiln_status (*inspect)(kiln__context *context, const kiln__build *build, kiln__arena *arena,
+                           kiln__inspection *result, kiln__text *log);
+
     /* ---- The rest may be NULL ---- */
 
     /* What `open` would give, without starting the device. */
@@ -231,11 +245,13 @@ typedef struct kiln__backend {
     void *(*graphics_map)(kiln__context *context, kiln__queue *queue, kiln__graphics *graphics);
     kiln_status (*graphics_unmap)(kiln__context *context, kiln__queue *queue, kiln__graphics *graphics);
 
-    /* A context with a compiler and no device, for `inspect` and `close` alone. `inspect` compiles, and fills
-     * in `binary` from `arena`, all but the log. */
+    /* A context with a compiler and no device, and the traits of a typical one. It runs nothing. */
     kiln__context *(*open_target)(const char *target, kiln__traits *traits);
-    kiln_status (*inspect)(kiln__context *context, const kiln__build *build, kiln__arena *arena,
-                           kiln_binary *binary, kiln__text *log);
+    kiln_status (*disassemble)(kiln__context *context, const kiln_binary *binary, kiln__text *out);
+
+    /* From the limits of the kernel's target, as kiln_occupancy_for. */
+    kiln_status (*occupancy)(const kiln_resources *kernel, int block_threads, size_t shared,
+                             kiln_occupancy *occupancy);
 
     /* `ship` compiles on such a context, for a build whose questions are its kernels' signatures.
      * `load_shipped` loads the candidate that suits the device best; KILN_ERROR_UNAVAILABLE says why none

@@ -103,3 +103,16 @@ void kiln__arena_free(kiln__arena *arena) {
         free(block);
     }
 }
+
+char *kiln__arena_take(kiln__arena *arena, kiln__text *text) {
+    jmp_buf *escape = arena->escape;
+    arena->escape = NULL;
+    char *copy = kiln__text_status(text)
+                     ? NULL
+                     : kiln__arena_copy(arena, (kiln__span){kiln__text_string(text), text->length});
+    arena->escape = escape;
+    kiln__text_free(text);
+    if (!copy && escape)
+        longjmp(*escape, 1);
+    return copy;
+}

@@ -21,6 +21,7 @@ void *kiln__arena_alloc(kiln__arena *arena, size_t count, size_t size);
 void *kiln__arena_grow(kiln__arena *arena, void *items, size_t count, size_t size);
 
 char *kiln__arena_copy(kiln__arena *arena, kiln__span span);
+char *kiln__arena_take(kiln__arena *arena, kiln__text *text); /* frees the text, and fails if that had */
 char *kiln__arena_printf(kiln__arena *arena, const char *format, ...) KILN__PRINTF(2);
 void kiln__arena_free(kiln__arena *arena);
 

@@ -151,5 +151,3 @@ kiln_status kiln__outputs_replace(size_t count, const kiln__output *outputs) {
     free(steps);
     return status;
 }
-
-bool kiln__standard_output_is_terminal(void) { return isatty(STDOUT_FILENO); }

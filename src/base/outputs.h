@@ -16,6 +16,4 @@ typedef struct kiln__output {
 /* A file that is replaced keeps its permissions. A pipe or a device is written in place. */
 kiln_status kiln__outputs_replace(size_t count, const kiln__output *outputs);
 
-bool kiln__standard_output_is_terminal(void);
-
 #endif

@@ -58,3 +58,11 @@ void kiln__sleep(double seconds) {
     struct timespec span = {whole, (long)((seconds - (double)whole) * 1e9)};
     nanosleep(&span, NULL);
 }
+
+void kiln__condition_wait_for(kiln__condition *condition, kiln__mutex *mutex, double seconds) {
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    int64_t nanoseconds = until.tv_nsec + (int64_t)(seconds * 1e9);
+    until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+    pthread_cond_timedwait(condition, mutex, &until);
+}

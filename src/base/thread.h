@@ -25,6 +25,8 @@ static inline void kiln__condition_wait(kiln__condition *condition, kiln__mutex 
     pthread_cond_wait(condition, mutex);
 }
 
+void kiln__condition_wait_for(kiln__condition *condition, kiln__mutex *mutex, double seconds);
+
 static inline void kiln__call_once(kiln__once *once, void (*function)(void)) { pthread_once(once, function); }
 
 static inline void kiln__at_fork_in_child(void (*function)(void)) { pthread_atfork(NULL, NULL, function); }

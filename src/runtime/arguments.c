@@ -73,6 +73,17 @@ static void spell(const kiln__param *param, kiln__text *out) {
     kiln__text_add(out, form_of(param) == KILN__PARAM_POINTER ? " *" : "");
 }
 
+kiln_status kiln__parameter_describe(kiln__arena *arena, int64_t code, kiln_parameter *parameter,
+                                     bool *is_exact) {
+    kiln__param param = {.code = (uint64_t)code};
+    *is_exact = (param.type = element_of(&param)) != NULL;
+    kiln__text type = {0};
+    spell(&param, &type);
+    parameter->bytes = (int64_t)size_of(&param);
+    parameter->type = kiln__arena_take(arena, &type);
+    return parameter->type ? KILN_OK : KILN_ERROR_MEMORY;
+}
+
 static KILN__PRINTF(3) kiln_status
     refuse(const kiln_kernel *kernel, size_t position, const char *format, ...) {
     kiln__text text = {0};

@@ -16,6 +16,10 @@ kiln_status kiln__arguments_pack(const kiln_kernel *kernel, size_t count, const 
                                  kiln__packed *packed);
 size_t kiln__argument_size(const kiln_kernel *kernel, size_t position);
 
+/* The size and the type that a signature's code tells of. A struct's type is not exact: it has no name. */
+kiln_status kiln__parameter_describe(kiln__arena *arena, int64_t code, kiln_parameter *parameter,
+                                     bool *is_exact);
+
 /* In launch.c: all of a launch but the launching. By now each array has become a KILN_ARG_POINTER, or a
  * KILN_ARG_VALUE that holds its kiln_view. It allocates nothing, and gives the grid's stream, or NULL after a
  * failure. */

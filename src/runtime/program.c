@@ -9,6 +9,7 @@
 #include "runtime/images.h"
 #include "runtime/parts.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -266,28 +267,27 @@ const char *kiln_program_log(kiln_program *program) {
                                              : program->first.log;
 }
 
-/* Kiln's own compiles want no variables, and at most one kernel. */
 static kiln_status read_own_source(kiln_program *program, const char *source, const char *kernel,
                                    const char *label) {
-    kiln__order *order = &program->first.order;
-    static const char *const uncontracted[] = {"--fmad=false", NULL};
-    bool exact = strncmp(source, KILN__UNCONTRACTED, strlen(KILN__UNCONTRACTED)) == 0;
-    const kiln_options options = {.name = "generated.cu", .flags = exact ? uncontracted : NULL};
-    if (kiln__order_read(&program->arena, &program->dev->traits, source, NULL, &options, order) ||
-        kiln__order_narrow(&program->first.arena, order, kernel) ||
-        !(order->label = kiln__arena_copy(&program->first.arena, kiln__span_of(label))))
-        return kiln__last_status();
-    order->name_count = order->kernel_count;
-    return KILN_OK;
+    return kiln__order_generated(&program->first.arena, &program->arena, &program->dev->traits, source,
+                                 kernel, label, &program->first.order);
 }
 
-static void dump(const char *source, kiln__digest digest) {
+/* The file's name is the label's words and then the digest. */
+static void dump(const char *source, const char *label, kiln__digest digest) {
+    enum { LONGEST_LABEL = 120 };
     const char *folder = kiln__environment("KILN_DUMP_DIR");
     if (!folder)
         return;
     kiln__text path = {0};
     kiln__span text = kiln__span_of(source);
-    kiln__text_printf(&path, "%s/%016" PRIx64 "%016" PRIx64 ".cu", folder, digest.high, digest.low);
+    kiln__text_printf(&path, "%s/", folder);
+    for (const char *c = label; *c && c < label + LONGEST_LABEL; c++) {
+        bool plain = (unsigned char)*c < 0x80 && isalnum((unsigned char)*c);
+        if (plain || (!path.failed && path.data[path.length - 1] != '_'))
+            kiln__text_append(&path, plain ? c : "_", 1);
+    }
+    kiln__text_printf(&path, "-%016" PRIx64 ".cu", digest.low);
     if (kiln__text_status(&path) || kiln__file_publish(path.data, 1, &text, false))
         kiln__log(KILN__LOG_NOTICE, "$KILN_DUMP_DIR: %s", kiln_error());
     kiln__text_free(&path);
@@ -328,7 +328,7 @@ kiln_program *kiln__program_generate(kiln_device *dev, const char *source, const
         dev->cache_hits++;
     if (!program)
         return known;
-    dump(source, digest);
+    dump(source, label, digest);
     start(&program->first, status ? status : read_own_source(program, source, "kiln_main", label));
     free_all(&evicted);
     return program;

@@ -2,15 +2,12 @@
 #ifndef KILN_RUNTIME_PROGRAM_H
 #define KILN_RUNTIME_PROGRAM_H
 
+#include "runtime/recipe.h"
 #include "runtime/types.h"
 
 /* Starts compiling generated source, whose one kernel is `kiln_main`. The same text gives the same program,
  * counted; kiln_program_release ends each use. `label` names it in the log and in messages. */
 kiln_program *kiln__program_generate(kiln_device *dev, const char *source, const char *label);
-
-/* Generated source that begins with this rounds every product and sum, and so gives the same bits however
- * its expressions are inlined and unrolled. */
-#define KILN__UNCONTRACTED "/* --fmad=false */\n"
 
 /* Waits for the compile. NULL, with the compiler's message, if it failed. */
 kiln__entry *kiln__program_main(kiln_program *program);

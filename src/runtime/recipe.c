@@ -69,6 +69,7 @@ typedef struct reader {
     kiln_options options;
     const kiln__snapshot *replay;
     kiln__snapshot *record;
+    const char **next_flag; /* room for one more */
 } reader;
 
 static const char *find_header(void *context, const char *name) {
@@ -98,6 +99,8 @@ static kiln_status read_unit(reader *r, const kiln_file *file, kiln__unit *unit)
         return kiln__fail(KILN_ERROR_FILE,
                           "%s holds NUL bytes: it is not text, or is UTF-16 and must be saved as UTF-8",
                           file->name);
+    if (strncmp(text.start, KILN__UNCONTRACTED, strlen(KILN__UNCONTRACTED)) == 0)
+        *r->next_flag = "--fmad=false";
     const char *slash = strrchr(file->name, '/');
     kiln__span folder = slash
                             ? (kiln__span){file->name, slash == file->name ? 1 : (size_t)(slash - file->name)}
@@ -142,7 +145,7 @@ static const char **copy_list(kiln__arena *arena, const char *const *list, size_
 /* -D and -I join the options' own lists, so that kiln sees the same headers as the compiler. */
 static kiln_status read_flags(reader *r, kiln__recipe *recipe) {
     size_t count = kiln__list_length(r->options.flags), kept = 0;
-    const char **flags = copy_list(r->arena, NULL, count + 1);
+    const char **flags = copy_list(r->arena, NULL, count + 2); /* with -G and --fmad */
     const char **defines = copy_list(r->arena, r->options.defines, count);
     const char **dirs = copy_list(r->arena, r->options.include_dirs, count);
     if (!flags || !defines || !dirs)
@@ -163,6 +166,7 @@ static kiln_status read_flags(reader *r, kiln__recipe *recipe) {
     r->options.defines = defines;
     r->options.include_dirs = dirs;
     recipe->flags = flags;
+    r->next_flag = flags + kept;
     recipe->digest = add_strings(recipe->digest, kept, flags);
     return KILN_OK;
 }
@@ -277,20 +281,33 @@ static kiln_status read_order(reader r, const char *source, const char *path, ki
 
 kiln_status kiln__order_read(kiln__arena *arena, const kiln__traits *traits, const char *source,
                              const char *path, const kiln_options *options, kiln__order *order) {
-    return read_order((reader){arena, traits, kiln__options_of(options), NULL, NULL}, source, path, order);
+    return read_order((reader){arena, traits, kiln__options_of(options), NULL, NULL, NULL}, source, path,
+                      order);
 }
 
 kiln_status kiln__order_record(kiln__arena *arena, const char *path, const kiln_options *options,
                                kiln__snapshot *snapshot, kiln__order *order) {
     const kiln__traits any_device = {0};
-    return read_order((reader){arena, &any_device, kiln__options_of(options), NULL, snapshot}, NULL, path,
-                      order);
+    return read_order((reader){arena, &any_device, kiln__options_of(options), NULL, snapshot, NULL}, NULL,
+                      path, order);
 }
 
 kiln_status kiln__order_replay(kiln__arena *arena, const kiln__traits *traits, const kiln__snapshot *snapshot,
                                const kiln_options *options, kiln__order *order) {
-    return read_order((reader){arena, traits, kiln__options_of(options), snapshot, NULL},
+    return read_order((reader){arena, traits, kiln__options_of(options), snapshot, NULL, NULL},
                       snapshot->files->text, snapshot->files->name, order);
+}
+
+kiln_status kiln__order_generated(kiln__arena *arena, kiln__arena *recipe_arena, const kiln__traits *traits,
+                                  const char *source, const char *kernel, const char *label,
+                                  kiln__order *order) {
+    const kiln_options options = {.name = "generated.cu"};
+    if (kiln__order_read(recipe_arena, traits, source, NULL, &options, order) ||
+        kiln__order_narrow(arena, order, kernel) ||
+        !(order->label = kiln__arena_copy(arena, kiln__span_of(label))))
+        return kiln__last_status();
+    order->name_count = order->kernel_count;
+    return KILN_OK;
 }
 
 kiln_status kiln__order_narrow(kiln__arena *arena, kiln__order *order, const char *kernel) {

@@ -4,6 +4,10 @@
 
 #include "backend/backend.h"
 
+/* Generated source that begins with this rounds every product and sum, and so gives the same bits however
+ * its expressions are inlined and unrolled. */
+#define KILN__UNCONTRACTED "/* --fmad=false */\n"
+
 /* A source with everything that it needs, read once and copied, so that later edits cannot reach it. */
 typedef struct kiln__recipe {
     kiln__unit unit;
@@ -39,6 +43,12 @@ kiln_status kiln__order_record(kiln__arena *arena, const char *path, const kiln_
                                kiln__snapshot *snapshot, kiln__order *order);
 kiln_status kiln__order_replay(kiln__arena *arena, const kiln__traits *traits, const kiln__snapshot *snapshot,
                                const kiln_options *options, kiln__order *order);
+
+/* For kiln's own source, which wants no variables and at most one kernel. The recipe has an arena of its own.
+ */
+kiln_status kiln__order_generated(kiln__arena *arena, kiln__arena *recipe_arena, const kiln__traits *traits,
+                                  const char *source, const char *kernel, const char *label,
+                                  kiln__order *order);
 
 /* A caller's options, which may be NULL, older or newer. */
 kiln_options kiln__options_of(const kiln_options *options);

@@ -83,9 +83,7 @@ static const char *print_table(kiln__arena *arena, const kiln_profile *profile,
                       "min ms", "max ms", "GB/s", "name");
     for (size_t i = 0; i < profile->row_count; i++)
         print_row(profile->rows[i], profile->milliseconds, &out);
-    const char *table = kiln__text_status(&out) ? NULL : kiln__arena_copy(arena, kiln__span_of(out.data));
-    kiln__text_free(&out);
-    return table;
+    return kiln__arena_take(arena, &out);
 }
 
 kiln_profile *kiln__tally_finish(kiln__tally *tally, const kiln_properties *device) {

@@ -78,13 +78,18 @@ static void begin_region(copier *c, origin *from, bool announce) {
 
 static origin *current_origin(copier *c) { return c->block.name ? &c->block : &c->file; }
 
-/* Two functions may come from one line, or both be called "function", and messages must tell them apart. */
+/* Two functions may come from one line, or both be called "function", and messages must tell them apart.
+ * Each later one takes a longer path to the same file, which a profiler or a debugger can still open. */
 static origin new_origin(const copier *c, kiln__span name, long line, bool many_lines) {
     origin made = {.shown = kiln__arena_copy(c->builder->arena, name), .at = c->done, .line = line};
     int twins = 0;
     for (const kiln__region *r = c->builder->unit->regions; r; r = r->next)
         twins += (many_lines || r->line == line) && strcmp(r->shown, made.shown) == 0;
-    made.name = twins ? kiln__arena_printf(c->builder->arena, "%s #%d", made.shown, twins + 1) : made.shown;
+    kiln__writer path = {.arena = c->builder->arena};
+    for (; twins; twins /= 2)
+        kiln__write(&path, *made.shown == '/' ? twins % 2 ? "/." : "//." : twins % 2 ? "./" : ".//");
+    kiln__write(&path, made.shown);
+    made.name = kiln__written(&path);
     return made;
 }
 

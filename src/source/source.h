@@ -50,6 +50,13 @@ typedef struct kiln__source_file {
     const char *text;
 } kiln__source_file;
 
+/* One definition of a __global__ function. */
+typedef struct kiln__kernel_head {
+    const char *name;      /* qualified */
+    kiln__span parameters; /* the text between its parentheses */
+    const struct kiln__kernel_head *next;
+} kiln__kernel_head;
+
 /* A source with all that it includes, translated from C's idioms to C++, with the preludes that it needs. */
 typedef struct kiln__unit {
     const char *name, *text;
@@ -64,6 +71,7 @@ typedef struct kiln__unit {
     const char **templates; /* and of those that are, or are overloaded, or may be left out by an #if */
     size_t variable_count;
     const char **variables; /* qualified names of the __device__ and __constant__ variables that may exist */
+    const kiln__kernel_head *kernel_heads;
     struct kiln__region *regions; /* where each line came from, for messages */
 } kiln__unit;
 
@@ -101,6 +109,16 @@ typedef struct kiln__unit_request {
 } kiln__unit_request;
 
 kiln_status kiln__unit_build(kiln__arena *arena, const kiln__unit_request *request, kiln__unit *unit);
+
+typedef struct kiln__written_parameter {
+    const char *name, *type;
+    bool is_builtin; /* its type has only C's own words */
+} kiln__written_parameter;
+
+/* The names and types of a kernel's `count` parameters, as its definition spells them. `*parameters` is NULL
+ * where the text does not show them. */
+kiln_status kiln__parameters_read(kiln__arena *arena, const kiln__unit *unit, const char *kernel,
+                                  size_t count, kiln__written_parameter **parameters);
 
 /* Rewrites what NVRTC, gcc or clang printed about `unit` as "file:line: error: ...", each with an excerpt of
  * the user's text and a caret. */

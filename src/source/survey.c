@@ -258,6 +258,12 @@ static void survey_kernel(survey *s, const kiln__token *global) {
     for (const kiln__token *t = start_of_declaration(global); t < open; t = kiln__after(t))
         plain &= !kiln__is(t, "template") && !kiln__names_have(&builder->macros, t);
 
+    kiln__kernel_head *head = KILN__NEW(builder->arena, kiln__kernel_head, 1);
+    kiln__span parameters = {open->start + 1,
+                             open->partner ? (size_t)(open->partner->start - open->start - 1) : 0};
+    *head = (kiln__kernel_head){qualified.data, parameters, builder->unit->kernel_heads};
+    builder->unit->kernel_heads = head;
+
     kernel *found = kiln__names_get(&builder->kernels, kiln__span_of(qualified.data));
     if (found) {
         found->plain = false;

@@ -36,7 +36,8 @@ static const char *label_of(kiln__code *code) {
     for (int i = code->function_count - 1; i >= 0; i--)
         if (!code->functions[i]->functor)
             return kiln__arena_printf(code->arena, "%s with %s", name, code->functions[i]->label);
-    return name;
+    const char *builtin = code->function_count ? code->functions[0]->label : NULL;
+    return builtin ? kiln__arena_printf(code->arena, "%s with %s", name, builtin) : name;
 }
 
 static void add_part(kiln__code *code, const kiln__geometry *geometry) {

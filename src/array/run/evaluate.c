@@ -364,6 +364,16 @@ kiln_status kiln__explain(kiln__evaluator *evaluator, size_t count, kiln__node *
     return status;
 }
 
+kiln_status kiln__preview(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots,
+                          const kiln__traits *traits, kiln__kernel_visitor *visit, void *context) {
+    kiln__take_order(evaluator);
+    kiln_status status = walk_from(evaluator, count, roots, false);
+    if (status == KILN_OK)
+        status = kiln__walk_preview(evaluator->graph.dev, &evaluator->walk, traits, visit, context);
+    kiln__unlock(&evaluator->order);
+    return status;
+}
+
 kiln__buffer *kiln__allocate(kiln__evaluator *evaluator, size_t bytes) {
     kiln__graph *graph = &evaluator->graph;
     kiln__buffer *buffer = kiln__buffer_new(graph->dev, bytes);

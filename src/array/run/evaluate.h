@@ -27,6 +27,8 @@ void kiln__evaluator_free(kiln__evaluator *evaluator);
 /* These need the graph's lock, and let go of it at times: the caller must hold references to the roots. */
 kiln_status kiln__explain(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots,
                           kiln_format format, kiln__text *out);
+kiln_status kiln__preview(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots,
+                          const kiln__traits *traits, kiln__kernel_visitor *visit, void *context);
 
 /* The first root's value goes to `destination`, if that is not NULL and nothing else holds it. */
 kiln_status kiln__compute_into(kiln__evaluator *evaluator, size_t count, kiln__node *const *roots,

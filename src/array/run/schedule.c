@@ -101,6 +101,42 @@ static void emit(kiln__emitter *emitter) {
     }
 }
 
+static bool try_to_emit(workshop *shop, const kiln__walk *walk) {
+    if (setjmp(shop->escape) != 0)
+        return false;
+    plan(&shop->planner, walk);
+    emit(&shop->emitter);
+    return true;
+}
+
+/* A graph that was built for the CPU's skeletons may have operations that only those have. */
+static bool needs_cpu_skeletons(const kiln__walk *walk) {
+    for (const kiln__visit *visit = walk->visits; visit < walk->visits + walk->count; visit++)
+        if (!visit->ready && visit->node->form.op == KILN__SEGMENTS &&
+            visit->node->form.mode != KILN__SEGMENTS_FOLD)
+            return true;
+    return false;
+}
+
+kiln_status kiln__walk_preview(kiln_device *dev, const kiln__walk *walk, const kiln__traits *traits,
+                               kiln__kernel_visitor *visit, void *context) {
+    if (traits->skeletons == KILN__GPU_SKELETONS && needs_cpu_skeletons(walk))
+        return kiln__fail(KILN_ERROR_UNAVAILABLE,
+                          "the CPU builds a segmented scan or an expansion in a way of "
+                          "its own: set KILN_SKELETONS=gpu to see the GPU's");
+    /* Planning reads no more of a device than this. */
+    kiln_device stand_in = {
+        .traits = *traits, .definitions = dev->definitions, .fork_count = dev->fork_count};
+    workshop *shop = workshop_new(&stand_in);
+    if (!shop)
+        return KILN_ERROR_MEMORY;
+    kiln_status status = try_to_emit(shop, walk) ? KILN_OK : kiln__last_status();
+    for (int i = 0; i < shop->emitter.kernel_count && status == KILN_OK; i++)
+        status = visit(context, &shop->emitter.kernels[i]);
+    workshop_free(shop);
+    return status;
+}
+
 static void fill_schedule(workshop *shop, const kiln__walk *walk, kiln__schedule *schedule) {
     kiln__planner *planner = &shop->planner;
     kiln__emitter *emitter = &shop->emitter;

@@ -44,6 +44,11 @@ kiln_status kiln__schedule_link(kiln__schedule *schedule);
 
 kiln_status kiln__walk_explain(kiln_device *dev, const kiln__walk *walk, kiln_format format, kiln__text *out);
 
+/* Shows `visit` each kernel that a device with these traits would launch, and compiles none. */
+typedef kiln_status kiln__kernel_visitor(void *context, const kiln__kernel *kernel);
+kiln_status kiln__walk_preview(kiln_device *dev, const kiln__walk *walk, const kiln__traits *traits,
+                               kiln__kernel_visitor *visit, void *context);
+
 /* The schedules that ran lately. */
 typedef struct kiln__schedules {
     kiln__table by_key;

@@ -311,6 +311,7 @@ const kiln__backend kiln__cpu_backend = {
     .open = open_device,
     .close = close_device,
     .compile = compile,
+    .inspect = kiln__cpu_inspect,
     .load = load,
     .unload = unload,
     .entry = entry,

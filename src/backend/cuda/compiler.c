@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define ANSWERS "&kiln__tell<kiln__answers>"
+#define ANSWERS "&" KILN__CUDA_TELLER "<kiln__answers>"
 
 kiln_status kiln__cuda_compiler_open(kiln__cuda_compiler *compiler, int arch, int newest_toolkit,
                                      kiln__traits *traits) {

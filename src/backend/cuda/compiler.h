@@ -22,6 +22,9 @@ typedef struct kiln__cuda_compiler {
     atomic_int in_flight, in_host; /* runs of NVRTC */
 } kiln__cuda_compiler;
 
+/* The kernel template of kernels/kiln/cuda/prelude.cuh whose symbol spells the answers. */
+#define KILN__CUDA_TELLER "kiln__tell"
+
 /* An image is this header, the code, and then names that each end with NUL: the kernels', the variables', and
  * one that spells the answers. */
 typedef struct kiln__cuda_image {
@@ -38,8 +41,6 @@ void kiln__cuda_compiler_warm_up(int newest_toolkit);
 
 kiln_status kiln__cuda_compile(kiln__cuda_compiler *compiler, const kiln__build *build, kiln__text *image,
                                kiln__text *log);
-kiln_status kiln__cuda_inspect(kiln__cuda_compiler *compiler, const kiln__build *build, kiln__arena *arena,
-                               kiln_binary *binary, kiln__text *log);
 
 /* ---- Between this folder's files ---- */
 

@@ -87,7 +87,10 @@ static inline void kiln__cuda_note_launch(kiln__context *context, kiln__entry *e
 static inline kiln__cu_address kiln__cuda_address(const void *pointer) { return (uintptr_t)pointer; }
 static inline void *kiln__cuda_pointer(kiln__cu_address address) { return (void *)(uintptr_t)address; }
 
-/* inspect.c and shipped.c */
+/* inspect.c, disassembly.c and shipped.c */
+kiln_status kiln__cuda_inspect(kiln__context *context, const kiln__build *build, kiln__arena *arena,
+                               kiln__inspection *result, kiln__text *log);
+kiln_status kiln__cuda_disassemble(kiln__context *context, const kiln_binary *binary, kiln__text *out);
 kiln_status kiln__cuda_ship(kiln__context *context, const kiln__build *build, kiln__arena *arena,
                             kiln__shipped *shipped, kiln__text *log);
 kiln__module *kiln__cuda_load_shipped(kiln__context *context, size_t count, const kiln__shipped *candidates,

@@ -1,4 +1,5 @@
 /* Opens GPUs, and fills in the back end's table. */
+#include "backend/cuda/architectures.h"
 #include "backend/cuda/context.h"
 
 #include <stdio.h>
@@ -154,12 +155,13 @@ static int first_arch(kiln__context *context) {
 static kiln_status start_target(kiln__context *context, const char *target, kiln__traits *traits) {
     int arch = target ? kiln__cuda_read_arch(target) : first_arch(context);
     if (!arch)
-        return kiln__fail(KILN_ERROR_ARGUMENT, "\"%s\" is not an architecture such as sm_90", target);
+        return kiln__fail(KILN_ERROR_ARGUMENT, "\"%s\" is not an architecture such as sm_90, or cpu", target);
     if (target)
         snprintf(traits->target, sizeof traits->target, "%s", target);
     else
         snprintf(traits->target, sizeof traits->target, "sm_%d", arch);
     snprintf(traits->model, sizeof traits->model, "%s", traits->target);
+    kiln__cuda_typical_traits(arch, traits);
     return kiln__cuda_compiler_open(&context->compiler, arch, newest_toolkit(arch, KILN__NEWEST_TOOLKIT),
                                     traits);
 }
@@ -178,11 +180,6 @@ static kiln_status compile(kiln__context *context, const kiln__build *build, kil
     return kiln__cuda_compile(&context->compiler, build, image, log);
 }
 
-static kiln_status inspect(kiln__context *context, const kiln__build *build, kiln__arena *arena,
-                           kiln_binary *binary, kiln__text *log) {
-    return kiln__cuda_inspect(&context->compiler, build, arena, binary, log);
-}
-
 const kiln__backend kiln__cuda_backend = {
     .name = "cuda",
     .count = count,
@@ -192,7 +189,9 @@ const kiln__backend kiln__cuda_backend = {
     .warm_up = warm_up,
     .open_target = open_target,
     .compile = compile,
-    .inspect = inspect,
+    .inspect = kiln__cuda_inspect,
+    .disassemble = kiln__cuda_disassemble,
+    .occupancy = kiln__cuda_occupancy,
     .ship = kiln__cuda_ship,
     .load_shipped = kiln__cuda_load_shipped,
     .load = kiln__cuda_load,

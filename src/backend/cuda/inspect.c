@@ -1,6 +1,9 @@
 /* Compiles without a device: for each kernel's figures in the assembler's report, or for code to ship. */
+#include "backend/cuda/architectures.h"
 #include "backend/cuda/context.h"
+#include "base/integers.h"
 
+#include <elf.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,42 +30,112 @@ static kiln__span report_on(const char *log, const char *symbol) {
     return kiln__span_of("");
 }
 
-static const kiln_resources *read_resources(kiln__arena *arena, const char *name, const char *symbol,
-                                            const char *log) {
-    kiln_resources *resources = KILN__NEW(arena, kiln_resources, 1);
-    if (!resources)
-        return NULL;
-    kiln__span report = report_on(log, symbol);
-    *resources = (kiln_resources){
-        .name = name,
-        .symbol = kiln__arena_copy(arena, kiln__span_of(symbol)),
-        .registers = figure(report, " registers"),
-        .barriers = figure(report, " barriers"),
-        .shared_bytes = figure(report, " bytes smem"),
-        .stack_bytes = figure(report, " bytes stack frame"),
-        .spill_store_bytes = figure(report, " bytes spill stores"),
-        .spill_load_bytes = figure(report, " bytes spill loads"),
-    };
-    return resources->symbol ? resources : NULL;
+/* From sm_90 the report leaves the user's constants out, so they are measured in the cubin. */
+static int64_t section_bytes(const kiln__text *cubin, const char *name) {
+    Elf64_Ehdr file;
+    Elf64_Shdr names, section;
+    if (cubin->length < sizeof file || memcmp(cubin->data, ELFMAG, SELFMAG) != 0)
+        return 0;
+    memcpy(&file, cubin->data, sizeof file);
+    if (file.e_shstrndx >= file.e_shnum || file.e_shoff + file.e_shnum * sizeof section > cubin->length)
+        return 0;
+    const char *sections = cubin->data + file.e_shoff;
+    memcpy(&names, sections + file.e_shstrndx * sizeof section, sizeof section);
+    for (size_t i = 0; i < file.e_shnum; i++) {
+        memcpy(&section, sections + i * sizeof section, sizeof section);
+        size_t at = names.sh_offset + section.sh_name;
+        if (at < cubin->length && strcmp(cubin->data + at, name) == 0)
+            return (int64_t)section.sh_size;
+    }
+    return 0;
 }
 
-static kiln_status fill(const kiln__cuda_job *job, kiln__arena *arena, kiln_binary *binary) {
+/* A kernel's PTX, from the start of its first line to its closing brace; empty if there is none. */
+static kiln__span entry_in(const char *ptx, const char *symbol) {
+    static const char opening[] = ".entry ";
+    size_t length = strlen(symbol);
+    for (const char *at = ptx; (at = strstr(at, opening)); at++) {
+        const char *name = at + strlen(opening), *end;
+        if (strncmp(name, symbol, length) != 0 || name[length] != '(' || !(end = strstr(name, "\n}\n")))
+            continue;
+        while (at > ptx && at[-1] != '\n')
+            at--;
+        return (kiln__span){at, (size_t)(end + 3 - at)};
+    }
+    return (kiln__span){ptx, 0};
+}
+
+/* What __launch_bounds__ or the like allows, or `most`. */
+static int64_t bounded(kiln__span entry, int64_t most) {
+    const char *body = memchr(entry.start, '{', entry.length);
+    const char *at = body ? memmem(entry.start, (size_t)(body - entry.start), "ntid ", 5) : NULL;
+    if (!at)
+        return most;
+    int64_t threads = 1;
+    for (char *next = (char *)at + 4; *next == ' ' || *next == ',';)
+        threads *= strtoll(next + 1, &next, 10);
+    return kiln__least(threads, most);
+}
+
+static void read_resources(const kiln__cuda_job *job, kiln_resources *kernel) {
+    kiln__span report = report_on(kiln__text_string(job->log), kernel->symbol);
+    kernel->registers = figure(report, " registers");
+    kernel->barriers = figure(report, " barriers");
+    kernel->shared_bytes = figure(report, " bytes smem");
+    kernel->stack_bytes =
+        kiln__most(figure(report, " bytes stack frame"), figure(report, " bytes cumulative stack size"));
+    kernel->spill_store_bytes = figure(report, " bytes spill stores");
+    kernel->spill_load_bytes = figure(report, " bytes spill loads");
+    kernel->max_block_threads = bounded(entry_in(kiln__text_string(&job->ptx), kernel->symbol),
+                                        kiln__cuda_largest_block(job->compiler->arch, kernel->registers));
+}
+
+/* Whether the line only declares something of the questions': their kernel, or a constant that nothing uses.
+ */
+static bool serves_questions(kiln__span line, const char *ptx) {
+    const char *end = line.start + line.length, *symbol = memmem(line.start, line.length, "kiln__", 6);
+    if (!symbol || memmem(line.start, line.length, KILN__CUDA_TELLER, strlen(KILN__CUDA_TELLER)))
+        return symbol != NULL && strncmp(line.start, "\t// .", 5) == 0;
+    while (symbol > line.start && symbol[-1] != ' ')
+        symbol--;
+    return strncmp(line.start, ".global ", 8) == 0 &&
+           !memmem(end, strlen(end), symbol, strcspn(symbol, " ;[\n")) &&
+           !memmem(ptx, (size_t)(line.start - ptx), symbol, strcspn(symbol, " ;[\n"));
+}
+
+/* Leaves out what the questions added, which would clash with a program's own if the two were linked. */
+static const char *copy_ptx(kiln__arena *arena, const char *ptx, const char *teller) {
+    kiln__span entry = *teller ? entry_in(ptx, teller) : (kiln__span){ptx, 0};
+    kiln__text out = {0};
+    for (kiln__span line = {ptx, 0}; *line.start; line.start += line.length) {
+        bool is_teller = entry.length && line.start == entry.start;
+        line.length = is_teller ? entry.length : strcspn(line.start, "\n");
+        line.length += line.start[line.length] == '\n';
+        if (!is_teller && !serves_questions(line, ptx))
+            kiln__text_append(&out, line.start, line.length);
+    }
+    return kiln__arena_take(arena, &out);
+}
+
+static kiln_status fill(const kiln__cuda_job *job, kiln__arena *arena, kiln__inspection *result) {
     const kiln__build *build = job->build;
-    const kiln_resources **kernels = KILN__NEW(arena, const kiln_resources *, build->kernel_count + 1);
-    *binary = (kiln_binary){
-        .target = kiln__arena_copy(arena, kiln__span_of(job->compiler->target)),
-        .ptx = kiln__arena_copy(arena, kiln__span_of(kiln__text_string(&job->ptx))),
-        .cubin = kiln__arena_copy(arena, (kiln__span){job->code.data, job->code.length}),
-        .cubin_bytes = job->code.length,
-        .kernel_count = build->kernel_count,
-        .kernels = kernels,
-    };
-    if (!kernels || !binary->target || !binary->ptx || !binary->cubin)
+    const char *symbol =
+        kiln__arena_copy(arena, (kiln__span){kiln__text_string(&job->names), job->names.length});
+    result->cubin = (kiln__span){kiln__arena_copy(arena, (kiln__span){job->code.data, job->code.length}),
+                                 job->code.length};
+    if (!symbol || !result->cubin.start)
         return KILN_ERROR_MEMORY;
-    const char *symbol = job->names.data;
-    for (size_t i = 0; i < build->kernel_count; i++, symbol += strlen(symbol) + 1)
-        if (!(kernels[i] = read_resources(arena, build->kernels[i], symbol, kiln__text_string(job->log))))
-            return KILN_ERROR_MEMORY;
+    int64_t constant_bytes = section_bytes(&job->code, ".nv.constant3");
+    for (size_t i = 0; i < build->kernel_count + build->variable_count; i++, symbol += strlen(symbol) + 1) {
+        if (i >= build->kernel_count)
+            continue;
+        result->kernels[i].symbol = symbol;
+        result->kernels[i].constant_bytes = constant_bytes;
+        read_resources(job, &result->kernels[i]);
+    }
+    if (!(result->ptx = copy_ptx(arena, kiln__text_string(&job->ptx), symbol)) ||
+        !(result->answers = kiln__cuda_read_answers(arena, symbol, build->question_count)))
+        return kiln__last_status();
     return KILN_OK;
 }
 
@@ -105,24 +178,24 @@ static void add_without_report(const char *words, kiln__text *log) {
     }
 }
 
-/* Fills in `binary`, or else `shipped`. */
+/* Fills in `result`, or else `shipped`. */
 static kiln_status compile_exactly(kiln__cuda_compiler *compiler, const kiln__build *build,
-                                   kiln__arena *arena, kiln_binary *binary, kiln__shipped *shipped,
+                                   kiln__arena *arena, kiln__inspection *result, kiln__shipped *shipped,
                                    kiln__text *log) {
     kiln__text words = {0};
     kiln__cuda_job job = {.compiler = compiler, .build = build, .inspecting = true, .log = &words};
     kiln_status status = kiln__cuda_job_run(&job);
     if (status == KILN_OK)
-        status = binary ? fill(&job, arena, binary) : fill_shipped(&job, arena, shipped);
+        status = result ? fill(&job, arena, result) : fill_shipped(&job, arena, shipped);
     add_without_report(kiln__text_string(&words), log);
     kiln__text_free(&words);
     kiln__cuda_job_clear(&job);
     return status;
 }
 
-kiln_status kiln__cuda_inspect(kiln__cuda_compiler *compiler, const kiln__build *build, kiln__arena *arena,
-                               kiln_binary *binary, kiln__text *log) {
-    return compile_exactly(compiler, build, arena, binary, NULL, log);
+kiln_status kiln__cuda_inspect(kiln__context *context, const kiln__build *build, kiln__arena *arena,
+                               kiln__inspection *result, kiln__text *log) {
+    return compile_exactly(&context->compiler, build, arena, result, NULL, log);
 }
 
 kiln_status kiln__cuda_ship(kiln__context *context, const kiln__build *build, kiln__arena *arena,

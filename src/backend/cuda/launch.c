@@ -1,10 +1,11 @@
 /* Launches, occupancy and kernels' attributes. */
+#include "backend/cuda/architectures.h"
 #include "backend/cuda/context.h"
 
 #include <stdio.h>
 #include <string.h>
 
-enum { PORTABLE_CLUSTER = 8, WARP = 32 };
+enum { PORTABLE_CLUSTER = 8 };
 
 /* The limit is only ever raised, since another thread's launch may rely on it. */
 kiln__cu_result kiln__cuda_allow_shared(kiln__context *context, kiln__entry *entry, size_t shared) {
@@ -88,26 +89,23 @@ int kiln__cuda_resident_blocks(kiln__context *context, kiln__entry *entry, int t
     return kiln__cuda_leave(&visit, result, "asking for a kernel's occupancy") ? -1 : blocks;
 }
 
-/* Of the powers of two that keep the most threads resident, the nearest to 256. The driver's own choice is
- * the largest block, which leaves multiprocessors idle for longer at the end of a grid. */
+typedef struct sizing {
+    kiln__context *context;
+    kiln__entry *entry;
+    size_t shared;
+} sizing;
+
+static int resident_blocks(void *context, int threads) {
+    const sizing *s = context;
+    return kiln__cuda_resident_blocks(s->context, s->entry, threads, s->shared);
+}
+
 int kiln__cuda_best_block(kiln__context *context, kiln__entry *entry, size_t shared) {
-    static const int sizes[] = {256, 128, 512, 1024, 64, WARP};
     kiln_attributes attributes = {0};
     if (kiln__cuda_describe(context, entry, &attributes))
         return -1;
-    int best = (int)attributes.max_block_threads, most_resident = 0;
-    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
-        int blocks = sizes[i] <= attributes.max_block_threads
-                         ? kiln__cuda_resident_blocks(context, entry, sizes[i], shared)
-                         : 0;
-        if (blocks < 0)
-            return -1;
-        if (blocks * sizes[i] > most_resident + most_resident / 8) {
-            most_resident = blocks * sizes[i];
-            best = sizes[i];
-        }
-    }
-    return best;
+    return kiln__cuda_choose_block((int)attributes.max_block_threads, resident_blocks,
+                                   &(sizing){context, entry, shared});
 }
 
 kiln_status kiln__cuda_describe(kiln__context *context, kiln__entry *entry, kiln_attributes *attributes) {
