@@ -205,6 +205,9 @@ typedef struct kiln__backend {
     /* Gets the compiler ready. It runs on a worker, beside `count` and `open`, when a compile is likely. */
     void (*warm_up)(void);
 
+    /* Leaves the device current on this thread, for other libraries. */
+    kiln_status (*make_current)(kiln__context *context);
+
     /* By position in the build's list. */
     void *(*variable)(kiln__context *context, kiln__module *module, size_t index, size_t *bytes);
 

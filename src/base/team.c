@@ -4,6 +4,7 @@
 #include "base/workers.h"
 
 #include <omp.h>
+#include <stdatomic.h>
 
 /* ThreadSanitizer cannot see the ordering inside libgomp, so it is told. */
 #ifdef __SANITIZE_THREAD__
@@ -17,7 +18,7 @@
 #define HAPPENS_AFTER(token) (void)(token)
 #endif
 
-static int team_size;
+static atomic_int team_size;
 
 static void choose_team_size(void) {
     team_size = kiln__environment("OMP_NUM_THREADS") ? omp_get_max_threads() : kiln__core_count();
@@ -27,6 +28,11 @@ int kiln__team_size(void) {
     static kiln__once once = KILN__ONCE_INIT;
     kiln__call_once(&once, choose_team_size);
     return team_size;
+}
+
+void kiln__team_limit(int threads) {
+    if (threads < kiln__team_size() && !kiln__environment("OMP_NUM_THREADS"))
+        team_size = threads;
 }
 
 UNWATCHED static void run_in_parallel(int size, void (*member)(void *context, int rank), void *context) {

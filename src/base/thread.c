@@ -1,10 +1,15 @@
 /* Thread names, forks, cores and the clock. */
 #include "base/thread.h"
 
+#include "base/integers.h"
+
+#include <limits.h>
 #include <omp.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 uint64_t kiln__thread_id(void) {
@@ -22,7 +27,7 @@ static void count_fork(void) { kiln__forks++; }
 /* At load, not at first use: the host's own OpenMP threads may predate a fork that predates any kiln call. */
 __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, count_fork); }
 
-static int cores;
+static int cores, cores_granted = INT_MAX;
 
 /* A container may see every core of its host and yet be given the time of a few. */
 static void count_cores(void) {
@@ -35,16 +40,23 @@ static void count_cores(void) {
         char *rest;
         long quota = strtol(line, &rest, 10);
         long period = strtol(rest, NULL, 10);
-        if (quota > 0 && period > 0 && quota / period < cores)
-            cores = (int)((quota + period - 1) / period);
+        if (quota > 0 && period > 0 && quota / period < INT_MAX)
+            cores_granted = (int)((quota + period - 1) / period);
     }
     fclose(file);
 }
 
-int kiln__core_count(void) {
+int kiln__core_share(int rivals, int processes) {
     static kiln__once once = KILN__ONCE_INIT;
     kiln__call_once(&once, count_cores);
-    return cores;
+    return (int)kiln__most(1, kiln__least(cores / rivals, cores_granted / processes));
+}
+
+int kiln__core_count(void) { return kiln__core_share(1, 1); }
+
+void kiln__core_set(void *bits, size_t bytes) {
+    if (sched_getaffinity(0, bytes, bits) != 0)
+        memset(bits, 0xFF, bytes);
 }
 
 double kiln__now(void) {

@@ -41,6 +41,13 @@ static inline unsigned kiln__fork_count(void) { return kiln__forks; }
 /* The cores that this process may use. */
 int kiln__core_count(void);
 
+/* Its share, where `rivals` are bound to its cores and `processes` are in its container. Both count it too.
+ */
+int kiln__core_share(int rivals, int processes);
+
+/* One bit for each core that it is bound to. All are set where that is not known. */
+void kiln__core_set(void *bits, size_t bytes);
+
 /* Seconds on a steady clock. */
 double kiln__now(void);
 void kiln__sleep(double seconds);

@@ -18,6 +18,7 @@ void kiln__workers_free(kiln__workers *workers);
 
 /* How many threads a parallel loop uses. */
 int kiln__team_size(void);
+void kiln__team_limit(int threads); /* $OMP_NUM_THREADS overrides it */
 
 /* Runs `member` once for each rank below `size`, at most kiln__team_size(), and returns when all have. A team
  * of one runs on the caller at no cost. Members share out their work themselves; they may run in turn. */

@@ -18,6 +18,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { UNNUMBERED = -1 };
+
 static bool is_last_resort(const kiln__backend *const *backend) { return backend[1] == NULL; }
 
 static void free_device(kiln_device *dev) {
@@ -37,11 +39,13 @@ static void free_device(kiln_device *dev) {
     free(dev);
 }
 
-static kiln_status start_device(kiln_device *dev, bool *found) {
+static kiln_status start_device(kiln_device *dev, int process, bool *found) {
     int count = dev->backend->count();
     *found = count != 0;
     if (count <= 0)
         return kiln__last_status();
+    if (dev->ordinal == UNNUMBERED)
+        dev->ordinal = process % count;
     if (dev->ordinal >= count)
         return kiln__fail(KILN_ERROR_UNAVAILABLE, "there is no device %s:%d: found %d, counted from 0",
                           dev->backend->name, dev->ordinal, count);
@@ -56,7 +60,7 @@ static kiln_status start_device(kiln_device *dev, bool *found) {
 }
 
 /* `found` tells hardware that cannot be used from none at all. */
-static kiln_device *open_device(const kiln__backend *backend, int ordinal, bool *found) {
+static kiln_device *open_device(const kiln__backend *backend, int ordinal, int process, bool *found) {
     kiln_device *dev = calloc(1, sizeof *dev);
     if (!dev) {
         kiln__fail_memory();
@@ -68,17 +72,17 @@ static kiln_device *open_device(const kiln__backend *backend, int ordinal, bool 
     dev->references = 1;
     dev->fork_count = kiln__fork_count();
     kiln__mutex_init(&dev->failure_lock);
-    if (start_device(dev, found) == KILN_OK)
+    if (start_device(dev, process, found) == KILN_OK)
         return dev;
     free_device(dev);
     return NULL;
 }
 
-static kiln_device *open_best(void) {
+static kiln_device *open_best(int process) {
     static atomic_flag told = ATOMIC_FLAG_INIT;
     for (const kiln__backend *const *backend = kiln__backends;; backend++) {
         bool found = false;
-        kiln_device *dev = open_device(*backend, 0, &found);
+        kiln_device *dev = open_device(*backend, UNNUMBERED, process, &found);
         if (dev && dev->traits.no_compiler) { /* array code could not run on it */
             kiln__fail(KILN_ERROR_UNAVAILABLE, "%s", dev->traits.no_compiler);
             free_device(dev);
@@ -93,7 +97,7 @@ static kiln_device *open_best(void) {
 
 /* Reads "" or ":N". */
 static bool read_ordinal(const char *text, int *ordinal) {
-    *ordinal = 0;
+    *ordinal = UNNUMBERED;
     if (!*text)
         return true;
     if (*text != ':' || !isdigit((unsigned char)text[1]) || strlen(text) > 6)
@@ -103,13 +107,13 @@ static bool read_ordinal(const char *text, int *ordinal) {
     return !*end;
 }
 
-kiln_device *kiln__device_open(const char *name) {
+kiln_device *kiln__device_open_for(const char *name, int process) {
     kiln__log_configure();
     const char *origin = name ? "" : " in $KILN_DEVICE";
     if (!name && !(name = kiln__environment("KILN_DEVICE"))) {
         /* A GPU that was passed over is no failure of the caller's. */
         kiln__failure *before = kiln__failure_save();
-        kiln_device *dev = open_best();
+        kiln_device *dev = open_best(process);
         if (dev)
             kiln__failure_raise(before);
         kiln__failure_release(before);
@@ -120,7 +124,7 @@ kiln_device *kiln__device_open(const char *name) {
         int ordinal;
         bool found;
         if (strncmp(name, (*backend)->name, length) == 0 && read_ordinal(name + length, &ordinal))
-            return open_device(*backend, ordinal, &found);
+            return open_device(*backend, ordinal, process, &found);
     }
     kiln__fail(KILN_ERROR_ARGUMENT, "unknown device \"%s\"%s: use \"cpu\", \"cuda\" or \"cuda:N\"", name,
                origin);

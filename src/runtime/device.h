@@ -32,7 +32,9 @@ struct kiln_device {
     kiln__failure *last_failure;
 };
 
-kiln_device *kiln__device_open(const char *name);
+/* Without a number in the name, it takes device `process`, counted round those there are. */
+kiln_device *kiln__device_open_for(const char *name, int process);
+static inline kiln_device *kiln__device_open(const char *name) { return kiln__device_open_for(name, 0); }
 
 /* Waits, and ends every program, stream and event. Buffers and replays must have been released. */
 void kiln__device_close(kiln_device *dev);

@@ -1,11 +1,16 @@
 /* The calls on a device that concern its arrays too. */
 #include "array/control/control.h"
 #include "array/interop/interop.h"
+#include "kiln/extend.h"
 
 #include <stdlib.h>
 
-kiln_device *kiln_open(const char *name) {
-    kiln_device *dev = kiln__device_open(name);
+kiln_device *kiln_open(const char *name) { return kiln_open_for(name, 0); }
+
+kiln_device *kiln_open_for(const char *name, int process) {
+    kiln_device *dev = process < 0 ? NULL : kiln__device_open_for(name, process);
+    if (process < 0)
+        kiln__fail(KILN_ERROR_ARGUMENT, "kiln_open_for: processes are counted from 0, not %d", process);
     if (!dev)
         return NULL;
     dev->arrays = calloc(1, sizeof *dev->arrays);

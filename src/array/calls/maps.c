@@ -71,6 +71,11 @@ static bool read_boundary(kiln__call *call, const kiln_boundary *boundary, kiln_
                 fn->label, type->name);
     }
     window->fn = fn->code;
+    if (fits && boundary->fill.kind == KILN_ARG_ARRAY)
+        return kiln__reject("KILN_OUTSIDE_FROM takes a number, not an array");
+    if (fits && boundary->fill.kind != KILN_ARG_NONE)
+        return (*fill = kiln__call_operand(call, &boundary->fill, fn->params[0].type, "the first index")) !=
+               NULL;
     return fits || kiln__reject("as a boundary, %s must take %d int64_t indices and return %s", fn->label,
                                 window->axis, window->type->name);
 }

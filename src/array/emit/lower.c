@@ -118,9 +118,14 @@ static kiln__value *lower_beyond_edge(kiln__side *side, const kiln__term *window
         return lower(side, window->inputs[1], kiln__constant(&side->values, 0), where);
     const kiln__function *fn = window->form.fn;
     kiln__value *args[3];
-    for (int i = 0; i < fn->head.param_count; i++)
+    for (int i = 0; i < fn->head.param_count; i++) {
         args[i] = VALUE(side, .kind = KILN__V_CONVERT, .type = fn->params[i].type,
                         KILN__VALUES(index->along[window->form.rank - fn->head.param_count + i]));
+        if (i == 0 && window->input_count > 1)
+            args[i] = VALUE(side, .kind = KILN__V_CALL, .type = fn->params[i].type, .fn = kiln__builtin("+"),
+                            KILN__VALUES(args[i], lower(side, window->inputs[1],
+                                                        kiln__constant(&side->values, 0), where)));
+    }
     return call(side, fn, window->form.type, fn->head.param_count, args, where);
 }
 

@@ -53,12 +53,15 @@ static bool is_counter(const kiln__tokens *tokens, const kiln__token *name) {
 }
 
 /* Data may not choose an address or the length of a loop. */
-static bool is_harmless(kiln__code *code, const kiln__function *fn) {
+bool kiln__function_is_harmless(kiln_device *dev, kiln__arena *arena, const kiln__function *fn) {
     if (fn->functor)
         return true;
-    if (kiln__definitions_cost(code->emitter->planner->dev, fn->text) > 0)
+    for (int i = 0; i < fn->head.param_count; i++)
+        if (kiln__takes_whole(fn, i))
+            return false;
+    if (kiln__definitions_cost(dev, fn->text) > 0)
         return false;
-    kiln__tokens tokens = kiln__tokenize(code->arena, fn->text);
+    kiln__tokens tokens = kiln__tokenize(arena, fn->text);
     for (const kiln__token *t = tokens.first; t < tokens.end; t++) {
         if (kiln__is_any(t, "while goto assert printf asm __trap ->"))
             return false;
@@ -81,10 +84,7 @@ bool kiln__pass_is_harmless(kiln__code *code) {
         if (pass->fields[i]->kind != KILN__STEP || !term->form.fn || term->form.fn == known)
             continue;
         known = term->form.fn;
-        for (int k = 0; k < term->input_count; k++)
-            if (kiln__takes_whole(known, k))
-                return false;
-        if (!is_harmless(code, known))
+        if (!kiln__function_is_harmless(code->emitter->planner->dev, code->arena, known))
             return false;
     }
     return true;
@@ -105,7 +105,7 @@ static const char *type_of(const printer *p, const kiln__term *term) {
 }
 
 /* Equal steps get one type, so that a skeleton can share their code. */
-static const char *functor(printer *p, const char *members) {
+static const char *functor_type(printer *p, const char *members) {
     int at = 0;
     while (at < p->functor_count && strcmp(p->functors[at], members) != 0)
         at++;
@@ -113,24 +113,36 @@ static const char *functor(printer *p, const char *members) {
         KILN__PUSH(p->code->arena, p->functors, p->functor_count, members);
         kiln__text_printf(p->out, "    struct Functor%d { %s };\n", at, members);
     }
-    return FORMAT(p->code, "Functor%d()", at);
+    return FORMAT(p->code, "Functor%d", at);
 }
 
-static const char *border_function(printer *p, const kiln__form *window) {
+static const char *functor(printer *p, const char *members) {
+    return FORMAT(p->code, "%s()", functor_type(p, members));
+}
+
+static const char *border_function(printer *p, const kiln__term *term) {
+    const kiln__form *window = &term->form;
+    const kiln__term *first = term->input_count > 1 ? term->inputs[1] : NULL;
     static const char *const coordinates[] = {"slice", "row", "column"};
     const char *args = "";
     for (int role = 0, i = 0; role < KILN__ROLES; role++) {
         if (p->pass->axes[role] < window->rank - window->axis)
             continue;
-        args = FORMAT(p->code, "%s%s%s(%s)", args, i ? ", " : "",
-                      kiln__code_type(p->code, window->fn->params[i].type), coordinates[role]);
+        args = FORMAT(p->code, "%s%s%s(%s%s)", args, i ? ", " : "",
+                      kiln__code_type(p->code, window->fn->params[i].type), coordinates[role],
+                      first && !i ? " + first" : "");
         i++;
     }
-    return functor(p, FORMAT(p->code,
-                             "static constexpr kiln::border_kind kind = kiln::given;\n        KILN_INLINE %s "
-                             "operator()(index slice, index row, index column) const { return %s(%s); }",
-                             kiln__code_type(p->code, window->type),
-                             kiln__code_callee(p->code, window->fn, window->type), args));
+    const char *members = FORMAT(
+        p->code,
+        "static constexpr kiln::border_kind kind = kiln::given;\n        KILN_INLINE %s "
+        "operator()(index slice, index row, index column) const { return %s(%s); }",
+        kiln__code_type(p->code, window->type), kiln__code_callee(p->code, window->fn, window->type), args);
+    if (!first)
+        return functor(p, members);
+    return FORMAT(p->code, "%s{%s}",
+                  functor_type(p, FORMAT(p->code, "%s first; %s", type_of(p, first), members)),
+                  kiln__use_scalar(p->code, first));
 }
 
 static const char *border_of(printer *p, const kiln__pass_field *field) {
@@ -138,7 +150,7 @@ static const char *border_of(printer *p, const kiln__pass_field *field) {
     switch (window ? window->form.mode : KILN_BOUNDARY_WRAP) {
     case KILN_BOUNDARY_CLAMP: return "kiln::border<kiln::clamped>()";
     case KILN_BOUNDARY_MIRROR: return "kiln::border<kiln::mirrored>()";
-    case KILN_BOUNDARY_FUNCTION: return border_function(p, &window->form);
+    case KILN_BOUNDARY_FUNCTION: return border_function(p, window);
     case KILN_BOUNDARY_FILL:
         return FORMAT(p->code, "kiln::filling<%s>{%s}", type_of(p, window),
                       kiln__use_scalar(p->code, window->inputs[1]));

@@ -15,7 +15,8 @@ typedef enum kiln__op {
 
     KILN__APPLY, /* `fn` on the inputs, which broadcast */
     KILN__FIELD,
-    KILN__WINDOW, /* (array, fill): what a window parameter of an APPLY takes; `mode` is the boundary */
+    KILN__WINDOW, /* (array, fill or first index): what a window parameter of an APPLY takes; `mode` is the
+                     boundary */
 
     KILN__RESHAPE,
     KILN__BROADCAST,

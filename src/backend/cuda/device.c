@@ -144,6 +144,11 @@ static kiln__context *open_context(int ordinal, kiln__traits *traits) {
     return context;
 }
 
+static kiln_status make_current(kiln__context *context) {
+    kiln__cuda_visit visit;
+    return kiln__cuda_enter(context, &visit);
+}
+
 /* ---- Without a device ---- */
 
 static int first_arch(kiln__context *context) {
@@ -187,6 +192,7 @@ const kiln__backend kiln__cuda_backend = {
     .close = close_context,
     .probe = probe,
     .warm_up = warm_up,
+    .make_current = make_current,
     .open_target = open_target,
     .compile = compile,
     .inspect = kiln__cuda_inspect,
