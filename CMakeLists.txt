@@ -7,6 +7,7 @@ project(kiln VERSION ${version} LANGUAGES C DESCRIPTION "Compile and run GPU cod
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 option(KILN_TESTS "Build the tests" ${top_level})
 option(KILN_PROGRAMS "Build the examples and benchmarks" ${top_level})
+option(KILN_MPI "Build kiln-mpi, where MPI is found" ON)
 option(KILN_WERROR "Treat warnings as errors" OFF)
 set(KILN_SANITIZE "" CACHE STRING "Sanitizers, as in address,undefined or thread")
 set(KILN_BENCH_ARCH native CACHE STRING "-march for the benchmarks' hand-written loops")
@@ -40,6 +41,7 @@ endif()
 
 include(cmake/generated.cmake)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/mpi/[^/]*$")
 set(private_includes ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/kernels)
 
 # The compile server is a program that the library holds as bytes. It keeps only the code that it reaches.
@@ -98,6 +100,9 @@ add_executable(kiln::command ALIAS kiln_command)
 include(cmake/kilnEmbed.cmake)
 
 include(cmake/install.cmake)
+if(KILN_MPI)
+  include(cmake/mpi.cmake)
+endif()
 
 if(top_level)
   include(cmake/packages.cmake)

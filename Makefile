@@ -20,6 +20,7 @@ CORE_PACKAGES = g++ cmake ninja-build pkg-config libxxhash-dev libcmocka-dev
 PACKAGES = $(CORE_PACKAGES) gdb libpng-dev
 PACKAGES += libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri libdlpack-dev python3-numpy
 PACKAGES += clang git dpkg-dev file
+PACKAGES += libopenmpi-dev openmpi-bin
 LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv shellcheck
 BENCHMARKS = $(basename $(wildcard bench/*.c))
 
@@ -60,7 +61,7 @@ package: configure
 	cpack --config "$(BUILD)/CPackConfig.cmake" -B "$(BUILD)"
 
 install: configure
-	cmake --build "$(BUILD)" -j $(JOBS) --target kiln_shared kiln_static kiln_command
+	cmake --build "$(BUILD)" -j $(JOBS) --target kiln_installed
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
 
 clean:

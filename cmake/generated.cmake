@@ -5,6 +5,7 @@ function(kiln_generate_source name)
   list(TRANSFORM ARGN APPEND "/*" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${patterns})
   list(FILTER files EXCLUDE REGEX "/[.#]|~$") # editors' leavings
+  list(FILTER files EXCLUDE REGEX "^src/mpi/")
   set(stem ${PROJECT_BINARY_DIR}/generated/${name})
   set(script ${PROJECT_SOURCE_DIR}/cmake/${name}.cmake)
   file(CONFIGURE OUTPUT ${stem}.list CONTENT "${files}")

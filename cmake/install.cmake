@@ -8,6 +8,7 @@ install(DIRECTORY include/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
 install(TARGETS kiln_command EXPORT kiln)
 install(TARGETS kiln_shared kiln_static EXPORT kiln INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES LICENSE TYPE DOC)
+add_custom_target(kiln_installed DEPENDS kiln_shared kiln_static kiln_command)
 
 install(EXPORT kiln NAMESPACE kiln:: FILE kilnTargets.cmake DESTINATION ${package_dir})
 install(FILES cmake/kilnConfig.cmake cmake/kilnEmbed.cmake DESTINATION ${package_dir})

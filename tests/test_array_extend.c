@@ -41,7 +41,8 @@ static void guards_keep_a_function_from_other_elements(void **state) {
     kiln_array *places = kiln_iota(dev, "int32_t", KILN_SHAPE(9));
     const char *lookup = kiln_guarded(dev, KILN_C(int (int i, kiln_view<int, 1> v) { return v(i + 5); }));
     assert_elements(int, kiln_map(lookup, places, 3, places, places), i <= 3 ? i + 5 : 0);
-    const char *recursive = kiln_guarded(dev, "int f(int n) { while (n > 4) n++; return n ? 2 * f(n - 1) : 1; }");
+    const char *recursive =
+        kiln_guarded(dev, "int f(int n) { while (n > 4) n++; return n ? 2 * f(n - 1) : 1; }");
     assert_elements(int, kiln_map(recursive, places, 4, places), i > 4 ? 0 : 1 << i);
 }
 
