@@ -50,6 +50,7 @@ bench: all
 	@command -v $(PYTHON) >/dev/null || .ci/packages python3
 	cmake --build "$(BUILD)" --target bench_references
 	for benchmark in $(BENCHMARKS); do "$(BUILD)/$$benchmark" || exit; done
+	cmake --build "$(BUILD)" --target bench_mpi
 	$(PYTHON) bench/programs/compare.py "$(BUILD)/bench/programs" --out "$(BUILD)/bench" $(COMPARE)
 
 lint: all

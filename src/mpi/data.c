@@ -63,6 +63,7 @@ static kiln_array *upload_whole(kiln_mpi *world, int root, const char *type, con
     kiln__transfer t = {.world = world};
     kiln__memory value = kiln__transfer_borrow(&t, whole, KILN_READ_WRITE);
     size_t size = kiln_type_bytes(world->dev, type);
+    kiln__mpi_note_number(world, (int64_t)size);
     for (int peer = 0; peer < world->size; peer++) {
         if (world->rank == root && peer != root)
             kiln__transfer_send(&t, peer, value, 0, size);

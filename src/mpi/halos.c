@@ -64,6 +64,7 @@ bool kiln__step_run(kiln_mpi *world, const kiln__mpi_step *step, kiln__halo halo
     kiln_mpi_array *result = step->result;
     kiln__frame frame = kiln__own_frame(world, result->split, halo);
     kiln_arg args[KILN__MPI_MOST_INPUTS + 2];
+    args[0] = KILN_NONE;
     size_t skipped = 0;
     const char *text = step->text;
     if (step->guarded && halo.depth > 0) {

@@ -15,8 +15,8 @@ static kiln_mpi_array *array_new(kiln_mpi *world) {
     kiln_mpi_array *a = malloc(sizeof *a);
     if (!a)
         return kiln__mpi_no_memory();
-    *a = (kiln_mpi_array){.world = world, .references = 1, .serial = world->serial};
-    move_to(a, world->scope);
+    *a = (kiln_mpi_array){.world = world, .scope = world->scope, .references = 1, .serial = world->serial};
+    kiln__chain_add(&world->scope->arrays, &a->link);
     return a;
 }
 
@@ -154,10 +154,10 @@ kiln_mpi_scope *kiln_mpi_scope_begin(kiln_mpi *world) {
 }
 
 void kiln_mpi_scope_end(kiln_mpi_scope *scope) {
-    kiln_mpi *world = scope ? scope->world : NULL;
-    for (bool last = !scope; !last;) {
-        kiln_mpi_scope *innermost = world->scope;
-        last = innermost == scope;
+    kiln_mpi_scope *stays = scope ? scope->outer : NULL;
+    for (kiln_mpi_scope *innermost = scope ? scope->world->scope : NULL, *outer; innermost != stays;
+         innermost = outer) {
+        outer = innermost->outer;
         kiln__mpi_scope_close(innermost);
         free(innermost);
     }

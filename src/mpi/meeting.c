@@ -152,7 +152,7 @@ static void describe_difference(kiln_mpi *world, earliest differing) {
     size_t room = sizeof world->reported.message;
     world->reported.status = KILN_ERROR_ARGUMENT;
     if (differing.call == LONG_MAX) {
-        snprintf(message, room, "%s: the ranks' calls differ", world->call);
+        snprintf(message, room, "the ranks differ in more than their calls: is a type defined alike on all?");
         return;
     }
     description first = call_of(world, 0, differing.call),

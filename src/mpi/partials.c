@@ -51,6 +51,7 @@ kiln_array *kiln__columns_of_partials(kiln_mpi *world, kiln_array *partial, cons
         return NULL;
     const char *type = kiln_type_of(partial);
     size_t size = kiln_type_bytes(world->dev, type), own = (size_t)kiln__rows_of(columns, world->rank) * size;
+    kiln__mpi_note_number(world, (int64_t)size);
     kiln__transfer t = {.world = world, .failed = size == 0};
     kiln__memory source = kiln__transfer_borrow(&t, as_rows(world, partial, partials), KILN_READ);
     kiln_shape shape = KILN_SHAPE(partials->starts[world->size], kiln__rows_of(columns, world->rank));

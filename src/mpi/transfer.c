@@ -68,6 +68,7 @@ void kiln__transfer_rows(kiln__transfer *t, size_t row_bytes, const kiln__layout
                          const kiln__layout *to, kiln__memory target) {
     kiln_mpi *world = t->world;
     t->failed |= row_bytes == 0;
+    kiln__mpi_note_number(world, (int64_t)row_bytes); /* the ranks may have defined one type differently */
     bool to_all = !to->split && to->root == KILN_MPI_EVERY_RANK && from->split && from->halo.depth == 0;
     if (to_all && (size_t)to->rows * row_bytes <= (size_t)world->most_bytes) {
         t->gathers = from->split;

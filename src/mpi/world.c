@@ -101,8 +101,10 @@ static void world_free(kiln_mpi *world) {
     if (!world)
         return;
     kiln__mpi_drop_steps(world, 0);
-    while (world->scope != &world->outermost)
+    while (world->scope != &world->outermost) {
+        world->scope->plain = NULL; /* it ends with the device, if it has not ended already */
         kiln_mpi_scope_end(world->scope);
+    }
     kiln__mpi_scope_close(&world->outermost);
     kiln_close(world->dev);
     free(world->shares);

@@ -176,6 +176,9 @@ static void ranks_that_differ_are_told_how(void **state) {
                          KILN_ERROR_ARGUMENT, "kiln_mpi_stencil");
         kiln_array *part = kiln_zeros(kiln_mpi_device(world), "int", KILN_SHAPE(2, 3 + last));
         assert_one_error(kiln_mpi_eval(kiln_mpi_join(world, part)), KILN_ERROR_ARGUMENT, "int[*,4]");
+        assert_ok(kiln_define(kiln_mpi_device(world), last ? "typedef double real;" : "typedef float real;"));
+        assert_null(kiln_mpi_whole(kiln_mpi_cast(x, "real")));
+        assert_one_error(kiln_error_status(), KILN_ERROR_ARGUMENT, "differ");
     }
     assert_works(kiln_mpi_stencil(smooth, KILN_WRAP, y));
 }

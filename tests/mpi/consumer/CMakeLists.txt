@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.20)
+project(consumer C)
+find_package(kiln REQUIRED COMPONENTS mpi)
+add_executable(with_shared main.c)
+target_link_libraries(with_shared kiln::mpi)
+add_executable(with_static main.c)
+target_link_libraries(with_static kiln::mpi_static)
