@@ -25,13 +25,13 @@ static void types_and_parameters_are_described(void **state) {
     assert_int_equal(kiln_type_bytes(dev, "uchar3"), 3);
     assert_int_equal(kiln_type_bytes(dev, "nothing"), 0);
     const char *fn = "int (const short w[3][5], kiln_view<float, 2> v) { return 0; }";
-    kiln_parameter p = {.size = sizeof p};
-    assert_ok(kiln_parameter_of(dev, fn, 0, &p));
+    kiln_passing p = {.size = sizeof p};
+    assert_ok(kiln_passing_of(dev, fn, 0, &p));
     assert_string_equal(p.type, "short");
     assert_true(!p.whole && p.window_rank == 2 && p.window[0] == 3 && p.window[1] == 5);
-    assert_ok(kiln_parameter_of(dev, fn, 1, &p));
+    assert_ok(kiln_passing_of(dev, fn, 1, &p));
     assert_true(p.whole && p.window_rank == 0);
-    assert_int_equal(kiln_parameter_of(dev, "+", 2, &p), KILN_ERROR_ARGUMENT);
+    assert_int_equal(kiln_passing_of(dev, "+", 2, &p), KILN_ERROR_ARGUMENT);
 }
 
 static void guards_keep_a_function_from_other_elements(void **state) {

@@ -41,16 +41,15 @@ KILN_API kiln_status kiln_make_current(kiln_device *dev);
 /* Of one element; zero on failure. */
 KILN_API size_t kiln_type_bytes(kiln_device *dev, const char *type);
 
-typedef struct kiln_parameter {
+typedef struct kiln_passing {
     size_t size;
     const char *type; /* it lasts until kiln_close; NULL for a built-in's */
     bool whole;       /* it is a kiln_view or a pointer */
     int32_t window_rank, window[3];
-} kiln_parameter;
+} kiln_passing;
 
-/* Describes a parameter, counted from 0, of a function for arrays. */
-KILN_API kiln_status kiln_parameter_of(kiln_device *dev, const char *fn, size_t index,
-                                       kiln_parameter *parameter);
+/* How a function for arrays takes a parameter, counted from 0. */
+KILN_API kiln_status kiln_passing_of(kiln_device *dev, const char *fn, size_t index, kiln_passing *parameter);
 
 /* For a function that is to run beyond the elements that matter, where its inputs hold anything. One that
  * only does arithmetic comes back as the same pointer. For one that could loop, print or stray, the result

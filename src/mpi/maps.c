@@ -14,8 +14,8 @@ static bool study(kiln_mpi *world, kiln__mpi_step *step, kiln_shape shape) {
     bool applies = step->kind == KILN__MAP_STEP || step->kind == KILN__STENCIL_STEP;
     for (size_t i = 0; i < step->count; i++) {
         kiln__input *input = &step->inputs[i];
-        kiln_parameter parameter = {.size = sizeof parameter};
-        if (applies && kiln_parameter_of(world->dev, step->text, i, &parameter) != KILN_OK)
+        kiln_passing parameter = {.size = sizeof parameter};
+        if (applies && kiln_passing_of(world->dev, step->text, i, &parameter) != KILN_OK)
             return false;
         if (!parameter.whole)
             kiln__mpi_match_rows(input, applies ? shape.rank : input->split->shape.rank, shape.dims[0]);
@@ -99,11 +99,11 @@ static kiln_mpi_array *generate(kiln__mpi_call *call, kiln_array *trial, const c
         call->inputs[i + (size_t)shape.rank] = call->inputs[i];
     call->count += (size_t)shape.rank;
     for (int axis = 0; axis < shape.rank; axis++) {
-        kiln_parameter index = {.size = sizeof index};
+        kiln_passing index = {.size = sizeof index};
         kiln_shape line = KILN_SHAPE(1, 1, 1, 1, 1, 1, 1, 1);
         line.rank = shape.rank;
         line.dims[axis] = shape.dims[axis];
-        if (kiln_parameter_of(world->dev, fn, (size_t)axis, &index) != KILN_OK)
+        if (kiln_passing_of(world->dev, fn, (size_t)axis, &index) != KILN_OK)
             return NULL;
         call->inputs[axis] = (kiln__input){.plain = KILN__TAG(kiln_iota(world->dev, index.type, line))};
     }

@@ -59,10 +59,10 @@ size_t kiln_type_bytes(kiln_device *dev, const char *type) {
     return found ? found->size : 0;
 }
 
-static kiln_status describe(const kiln__function *fn, size_t index, kiln_parameter *out) {
+static kiln_status describe(const kiln__function *fn, size_t index, kiln_passing *out) {
     if (index >= (fn->functor ? 2 : (size_t)fn->head.param_count))
         return kiln__fail(KILN_ERROR_ARGUMENT, "%s has no parameter %zu", fn->label, index + 1);
-    kiln_parameter described = {.size = sizeof described};
+    kiln_passing described = {.size = sizeof described};
     if (!fn->functor) {
         const kiln__parameter *param = &fn->params[index];
         described.type = param->type->name;
@@ -70,10 +70,10 @@ static kiln_status describe(const kiln__function *fn, size_t index, kiln_paramet
         described.window_rank = param->head->passing == KILN__BY_WINDOW ? param->head->rank : 0;
         memcpy(described.window, param->head->window, sizeof described.window);
     }
-    return kiln__sized_copy_out(out, &described, "kiln_parameter_of");
+    return kiln__sized_copy_out(out, &described, "kiln_passing_of");
 }
 
-kiln_status kiln_parameter_of(kiln_device *dev, const char *fn, size_t index, kiln_parameter *parameter) {
+kiln_status kiln_passing_of(kiln_device *dev, const char *fn, size_t index, kiln_passing *parameter) {
     kiln__call call;
     if (!kiln__call_on_device(&call, __func__, dev, 0, NULL))
         return kiln__last_status();
