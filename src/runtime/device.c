@@ -7,6 +7,7 @@
 #include "base/workers.h"
 #include "runtime/definitions.h"
 #include "runtime/foreign.h"
+#include "runtime/guards.h"
 #include "runtime/images.h"
 #include "runtime/memory.h"
 #include "runtime/observer.h"
@@ -32,6 +33,7 @@ static void free_device(kiln_device *dev) {
     kiln__memory_close(dev);
     kiln__streams_close(dev);
     kiln__images_close(dev);
+    kiln__guards_close(dev);
     if (dev->context)
         dev->backend->close(dev->context);
     kiln__failure_release(dev->last_failure);
@@ -52,7 +54,8 @@ static kiln_status start_device(kiln_device *dev, int process, bool *found) {
     /* Loading a compiler slows the driver's own start, so it overlaps the context's instead. */
     if (!(dev->workers = kiln__workers_new()) || kiln__images_open(dev))
         return kiln__last_status();
-    if (!(dev->context = dev->backend->open(dev->ordinal, &dev->traits)) || kiln__streams_open(dev) ||
+    if (!(dev->context = dev->backend->open(dev->ordinal, &dev->traits)) ||
+        (dev->checked && !dev->traits.checks_accesses && kiln__guards_open(dev)) || kiln__streams_open(dev) ||
         kiln__memory_open(dev) || kiln__programs_open(dev) || kiln__profiler_open(dev) ||
         !(dev->definitions = kiln__definitions_new()))
         return kiln__last_status();

@@ -104,6 +104,9 @@ const char *kiln__expand(const kiln__builder *builder, const kiln__token *first,
 
 void kiln__host_code_remove(kiln__builder *builder);
 
+/* Whether the word, as it is used there, names something that only a host has. */
+bool kiln__is_host_only(const kiln__token *t);
+
 /* ---- idioms.c, initializers.c, literals.c ---- */
 
 typedef enum kiln__brace {

@@ -201,6 +201,26 @@ static void write_refusal(const char *name, kiln__text *out) {
     }
 }
 
+/* The host's name on this line that the compiler says it does not know, if any. */
+static const kiln__token *find_host_name(const kiln__tokens *tokens, kiln__span line, kiln__span words) {
+    static const char *const phrases[] = {"is undefined",      "was not declared", "undeclared identifier",
+                                          "must be available", "has no member",    "is not a member",
+                                          "no member named"};
+    bool is_unknown = false;
+    for (size_t i = 0; i < sizeof phrases / sizeof *phrases; i++)
+        is_unknown |= find_in(words, phrases[i]) != NULL;
+    for (const kiln__token *t = tokens->first;
+         is_unknown && t < tokens->end && t->start < line.start + line.length; t++) {
+        if (t->start < line.start || !kiln__is_word(t) || !kiln__is_host_only(t))
+            continue;
+        for (size_t at = 1; at + t->length < words.length; at++)
+            if (strchr("'\"", words.start[at - 1]) && words.start[at + t->length] == words.start[at - 1] &&
+                memcmp(words.start + at, t->start, t->length) == 0)
+                return t;
+    }
+    return NULL;
+}
+
 /* Returns the refusal that it reported. The errors that follow from one are left out. */
 static const char *write_message(const kiln__unit *unit, const message *m, const char *reported,
                                  kiln__text *out) {
@@ -214,10 +234,15 @@ static const char *write_message(const kiln__unit *unit, const message *m, const
     if (!refusal)
         refusal = find_in(m->words, KILN__UNSUPPORTED);
 
+    const kiln__token *hosts = region ? find_host_name(region->tokens, line, m->words) : NULL;
+
     kiln__span file = region ? kiln__span_of(region->shown) : m->file;
     kiln__text_printf(out, "%.*s:%ld: %.*s: ", KILN__SPAN(file), m->line, KILN__SPAN(m->severity));
     if (refusal)
         write_refusal(refusal, out);
+    else if (hosts)
+        kiln__text_printf(out, "%.*s is host-only: code that runs on a device cannot use it",
+                          (int)hosts->length, hosts->start);
     else
         kiln__text_append(out, m->words.start, m->words.length);
     kiln__text_add(out, "\n");

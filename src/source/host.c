@@ -15,13 +15,7 @@ typedef struct sieve {
     kiln__names by_name;
 } sieve;
 
-static bool needs_host(const sieve *s, const kiln__token *t) {
-    if (!kiln__is_word(t))
-        return kiln__is(t, "<<") && kiln__is(t + 1, "<") && !kiln__is(t - 1, "operator");
-    if (kiln__is_any(t - 1, ". ->") || kiln__names_have(&s->builder->declared, t))
-        return false;
-    if (kiln__is(t + 1, "(") && kiln__names_have(&s->by_name, t))
-        return false;
+bool kiln__is_host_only(const kiln__token *t) {
     if (t->length > 5 && strncmp(t->start, "cuda", 4) == 0 && t->start[4] >= 'A' && t->start[4] <= 'Z')
         return true;
     if (kiln__is(t - 1, "::") && kiln__is(t - 2, "std"))
@@ -29,9 +23,30 @@ static bool needs_host(const sieve *s, const kiln__token *t) {
                                "runtime_error unique_ptr rand exit fprintf");
     if (kiln__is(t + 1, "("))
         return kiln__is_any(
-            t, "fprintf snprintf sprintf puts perror fopen fread fwrite fclose scanf exit abort "
-               "rand srand calloc realloc atoi atof getenv qsort time gettimeofday clock_gettime");
+            t, "fprintf snprintf sprintf puts fputs putchar fputc getchar fgetc fgets perror fopen fread "
+               "fwrite fclose fflush fseek ftell scanf fscanf sscanf exit abort system rand srand drand48 "
+               "calloc "
+               "realloc strdup atoi atol atof strtol strtod getenv getpid sleep usleep qsort bsearch time "
+               "gettimeofday clock_gettime");
     return kiln__is_any(t, "FILE stderr stdout throw cout cerr");
+}
+
+static bool needs_host(const sieve *s, const kiln__token *t) {
+    if (!kiln__is_word(t))
+        return kiln__is(t, "<<") && kiln__is(t + 1, "<") && !kiln__is(t - 1, "operator");
+    if (kiln__is_any(t - 1, ". ->") || kiln__names_have(&s->builder->declared, t))
+        return false;
+    return !(kiln__is(t + 1, "(") && kiln__names_have(&s->by_name, t)) && kiln__is_host_only(t);
+}
+
+/* The user's own prototype for a function of the C library. It goes even if a kernel reaches it, so that the
+ * call is an error at its line: a GPU's assembler would give no line, and the CPU would make the call. */
+static bool is_librarys(const sieve *s, const function *f) {
+    for (const function *same = kiln__names_get(&s->by_name, kiln__token_span(f->name)); same;
+         same = same->namesake)
+        if (!kiln__is(same->last, ";"))
+            return false;
+    return kiln__is_host_only(f->name);
 }
 
 static void add_function(sieve *s, kiln__token *first, kiln__token *name, kiln__token *last) {
@@ -77,7 +92,7 @@ static bool find_host_functions(const sieve *s) {
     bool found = false;
     for (function *f = s->functions; f; f = f->next) {
         for (const kiln__token *t = f->first; t < f->last && !f->needs_host; t++) {
-            f->needs_host = needs_host(s, t) || (t == f->name && kiln__is(t, "main"));
+            f->needs_host = needs_host(s, t) || (t == f->name && (kiln__is(t, "main") || is_librarys(s, f)));
             for (const function *callee = named_by(s, t); callee; callee = callee->namesake)
                 f->needs_host |= callee->needs_host;
             found |= f->needs_host;
@@ -117,7 +132,8 @@ void kiln__host_code_remove(kiln__builder *builder) {
     for (const kiln__file *file = builder->main; file; file = file->next)
         reach_from_the_rest(&s, &file->tokens);
     for (const function *f = s.functions; f; f = f->next)
-        for (kiln__token *t = f->first; f->needs_host && !f->reached && t <= f->last && !kiln__is_limit(t);
+        for (kiln__token *t = f->first;
+             f->needs_host && (!f->reached || is_librarys(&s, f)) && t <= f->last && !kiln__is_limit(t);
              t = kiln__next(t))
             kiln__replace(builder->arena, t, "");
 }

@@ -69,6 +69,7 @@ typedef struct needs {
     kiln__names variables;        /* standard names that the user gives to something else, as in `int half` */
     const kiln__token *hidden_to; /* the end of the scope of the latest variable called half */
     bool half_name, bfloat16_name, half, bfloat16, intrinsics, view;
+    bool asserts, makes_views;
 } needs;
 
 static bool contains(const kiln__token *t, const char *part) {
@@ -98,6 +99,8 @@ static bool may_be_intrinsic(const kiln__token *t) {
 }
 
 static void note_word(kiln__builder *builder, needs *n, kiln__token *t) {
+    n->asserts |= kiln__is(t, "assert");
+    n->makes_views |= kiln__is(t, "kiln_view_of");
     n->intrinsics |= may_be_intrinsic(t);
     const struct standard_line *line = find_line(t);
     bool half = kiln__is(t, "half"), bfloat16 = kiln__is(t, "bfloat16");
@@ -162,6 +165,31 @@ static void write_small_floats(kiln__builder *builder, const needs *n, kiln__wri
         kiln__write(out, "typedef __nv_bfloat16 bfloat16;\n");
 }
 
+/* Whether a thread may wait for one of another block, or for a lock. */
+static bool may_wait(const kiln__builder *builder) {
+    bool polls = false, loops = false;
+    for (const kiln__file *file = builder->main; file; file = file->next) {
+        for (const kiln__token *t = file->tokens.first; t < file->tokens.end; t++) {
+            if (kiln__is_any(t, "kiln_main this_grid this_cluster asm __asm__"))
+                return true;
+            polls |= strncmp(t->start, "atomic", 6) == 0 || kiln__is_any(t, "volatile __ldcg __ldcv");
+            loops |= kiln__is_any(t, "while break goto") || (kiln__is(t, ";") && kiln__is(t + 1, ")"));
+        }
+    }
+    return builder->unit->uses_toolkit || (polls && loops);
+}
+
+static void write_checks(kiln__builder *builder, const needs *n, kiln__writer *out) {
+    if (n->asserts || n->makes_views)
+        kiln__write(out, "#define KILN__LOOSE_FAULTS\n");
+    if ((n->asserts || n->makes_views || n->view) && may_wait(builder))
+        kiln__write(out, "#define KILN__THREADS_MAY_WAIT\n");
+    if (n->asserts)
+        write_include(builder, out, "<kiln/assert.cuh>");
+    if (n->view || n->makes_views)
+        write_include(builder, out, "<kiln/view.cuh>");
+}
+
 void kiln__preamble_write(kiln__builder *builder, kiln__writer *out) {
     kiln__call_once(&indexed, index_lines);
 
@@ -178,8 +206,7 @@ void kiln__preamble_write(kiln__builder *builder, kiln__writer *out) {
     write_include(builder, out, "<kiln/common.cuh>");
     if (builder->needs_idioms)
         write_include(builder, out, "<kiln/common_idioms.cuh>");
-    if (n.view)
-        write_include(builder, out, "<kiln/view.cuh>");
+    write_checks(builder, &n, out);
     write_small_floats(builder, &n, out);
     write_lines(&n, out);
     if (builder->defines)

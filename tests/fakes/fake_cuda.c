@@ -228,7 +228,8 @@ static result cuModuleGetFunction(kiln__cu_function *function, kiln__cu_module m
 }
 static result cuModuleGetGlobal(kiln__cu_address *address, size_t *bytes, kiln__cu_module module,
                                 const char *name) {
-    CALL(INVALID);
+    CALL(strstr(name, "loose_record") ? (*address = (uintptr_t)&fake_cuda.loose_record, *bytes = 8, 0)
+                                      : INVALID);
 }
 static result cuFuncGetAttribute(int *value, unsigned which, kiln__cu_function function) {
     CALL(*value = which == KILN__CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ? function->shared_limit

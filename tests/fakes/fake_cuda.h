@@ -30,7 +30,8 @@ typedef struct fake_controls {
     int modules, misuses, waits;
     int launches, dependent_launches, graph_launches, early_edges, node_updates;
     int direct_peer_copies, staged_peer_copies;
-    char *gl_memory; /* of the one registered OpenGL buffer, which has FAKE_GL_BYTES */
+    char *gl_memory;    /* of the one registered OpenGL buffer, which has FAKE_GL_BYTES */
+    void *loose_record; /* the one variable that a module has, of kiln/report.cuh */
     int loaded_ptx;
     unsigned last_block[3];
 } fake_controls;

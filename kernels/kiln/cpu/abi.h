@@ -6,6 +6,8 @@
 #ifndef KILN_CPU_ABI_H
 #define KILN_CPU_ABI_H
 
+struct kiln_fault;
+
 typedef struct kiln__cpu_site {
     const char *file;
     int line;
@@ -81,6 +83,7 @@ typedef struct kiln__cpu_worker {
     /* Ends the launch with an error, and does not return. */
     void (*fail)(struct kiln__cpu_worker *worker, const unsigned *thread, const char *what,
                  kiln__cpu_site site);
+    void (*fail_with)(struct kiln__cpu_worker *worker, const struct kiln_fault *fault);
 
     const kiln__cpu_checks *checks; /* or NULL */
 } kiln__cpu_worker;
@@ -111,7 +114,7 @@ typedef struct kiln__cpu_datum {
 
 /* A module's one symbol, "kiln__module". */
 typedef struct kiln__cpu_exports {
-    unsigned kernel_count, answer_count, variable_count, is_tasks, is_unordered;
+    unsigned kernel_count, answer_count, variable_count, is_tasks, is_unordered, is_generated;
     const kiln__cpu_kernel *kernels;
     const kiln__cpu_datum *answers, *variables;
     void *(*find_shared_end)(void); /* under KILN_CHECK: where this thread's shared variables end */

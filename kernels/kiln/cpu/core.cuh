@@ -100,8 +100,14 @@ template <class T> constexpr T &&forward(typename kiln__referred<T>::type &value
 }
 } // namespace std
 
+// A kernel that takes views has a second loop, for the threads well inside them. See kiln/cpu/interior.cuh.
+template <class T> constexpr bool kiln__is_view = false;
+template <class...> struct kiln__interior_for;
+
 // Reads a T from bytes of any alignment.
 template <class T> T kiln__load(const void *bytes) {
+    if constexpr (kiln__is_view<T>) // gcc would load it as one wide integer, and pick that apart in the loop
+        return *(const T *)bytes;
     union holder {
         T value;
         holder() {}
@@ -118,6 +124,16 @@ template <int N> using kiln__indices = kiln__sequence<int, __integer_pack(N)...>
 #endif
 template <class... A> kiln__indices<sizeof...(A)> kiln__indices_of(void (*)(A...));
 template <class... A> auto kiln__plain(void (*)(A...)) -> void (*)(A...);
+
+#define KILN__RUN_THREAD(...)                                                                                \
+    blockIdx.x = block, blockDim.x = width;                                                                  \
+    threadIdx.x = i - base, threadIdx.y = y, threadIdx.z = z;                                                \
+    kiln__idle_polls = 0;                                                                                    \
+    kiln__bound = nullptr;                                                                                   \
+    kiln__has_waited = false;                                                                                \
+    Kernel(__VA_ARGS__);                                                                                     \
+    if (kiln__has_waited)                                                                                    \
+        return;
 
 template <auto Kernel, class = decltype(kiln__plain(Kernel)), class = decltype(kiln__indices_of(Kernel))>
 struct kiln__runner;
@@ -176,16 +192,25 @@ struct kiln__runner<Kernel, void (*)(A...), kiln__sequence<int, I...>> {
                 if (w->current)
                     return;
             }
+            int first = int(base) < margin ? margin : int(base);
+            if constexpr ((kiln__is_view<A> || ...)) {
+                typename kiln__interior_for<A...>::type interior;
+                (kiln__agree(args, interior), ...);
+                const unsigned row = w->at[1], layer = w->at[2];
+                const int end_x = interior.end_of_row(last, int(row * height + y), int(layer * depth + z));
+                KILN__INDEPENDENT
+                for (int i = first; i < end_x; i++) {
+                    blockIdx.y = row, blockIdx.z = layer, blockDim.y = height, blockDim.z = depth;
+                    interior.tell(i, int(row * height + y), int(layer * depth + z));
+                    KILN__RUN_THREAD(kiln__agreed(args, interior)...)
+                }
+                first = first < end_x ? end_x : first;
+            }
             KILN__INDEPENDENT
-            for (int i = int(base) < margin ? margin : int(base); i < last; i++) {
-                blockIdx.x = block, blockDim.x = width;
-                threadIdx.x = i - base, threadIdx.y = y, threadIdx.z = z;
-                kiln__idle_polls = 0;
-                kiln__bound = nullptr;
-                kiln__has_waited = false;
-                Kernel(args...);
-                if (kiln__has_waited)
-                    return;
+            for (int i = first; i < last; i++) {
+                if constexpr ((kiln__is_view<A> || ...))
+                    kiln__interior_for<A...>::type::forget();
+                KILN__RUN_THREAD(args...)
             }
             if (++y == height)
                 y = 0, z++;

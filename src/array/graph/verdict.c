@@ -1,7 +1,7 @@
 #include "array/graph/verdict.h"
 
-#include <kiln/fault.h>
-#include <stdio.h>
+#include "backend/fault.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -80,30 +80,6 @@ static void convict(kiln__verdicts *verdicts, kiln__verdict *verdict) {
     verdicts->unreported = kiln__verdict_retain(verdict);
 }
 
-static kiln_status describe(const kiln_fault *fault, const char *kernel) {
-    char value[24];
-    snprintf(value, sizeof value, fault->is_unsigned ? "%llu" : "%lld", fault->value);
-    long long limit = fault->limit;
-    switch (fault->kind) {
-    case KILN_FAULT_VIEW:
-        return kiln__fail(KILN_ERROR_INDEX,
-                          "%s%s: index %s is out of range for axis %d of a kiln_view, whose extent is %lld",
-                          *kernel ? "kernel " : "an array function", kernel, value, fault->axis, limit);
-    case KILN_FAULT_GATHER:
-    case KILN_FAULT_SCATTER:
-        return kiln__fail(KILN_ERROR_INDEX, "%s: index %s is out of range for an axis of %lld",
-                          fault->kind == KILN_FAULT_GATHER ? "kiln_gather" : "kiln_scatter", value, limit);
-    case KILN_FAULT_OFFSET_RANGE:
-        return kiln__fail(KILN_ERROR_INDEX, "segment offset %s is out of range for an axis of %lld", value,
-                          limit);
-    case KILN_FAULT_OFFSET_ORDER:
-        return kiln__fail(KILN_ERROR_INDEX, "segment offsets must rise, but %s follows %lld", value, limit);
-    default:
-        return kiln__fail(KILN_ERROR_INDEX, "segment %s is empty, and its fold has no init (KILN_NONE)",
-                          value);
-    }
-}
-
 static void settle_join(kiln__verdicts *verdicts, kiln__verdict *verdict) {
     kiln__verdict *first = standing_cause(verdicts, verdict->parents[0]);
     kiln__verdict *second = standing_cause(verdicts, verdict->parents[1]);
@@ -117,7 +93,7 @@ static void settle_record(kiln_device *dev, kiln__verdicts *verdicts, kiln__verd
                           const kiln_fault *faults) {
     int record = verdict->record;
     if (faults && faults[record].kind != KILN_FAULT_NONE) {
-        describe(&faults[record], verdict->kernel);
+        kiln__fail_with_fault(&faults[record], NULL, *verdict->kernel ? verdict->kernel : NULL);
         convict(verdicts, verdict);
         kiln__buffer_zero(dev, verdicts->records, record_offset(record), sizeof *faults);
     }
@@ -147,9 +123,17 @@ static void settle(kiln_device *dev, kiln__verdicts *verdicts, const kiln_fault 
     }
 }
 
+/* Records are taken lowest first, so few need to be read. */
+static size_t records_in_use(const kiln__verdicts *verdicts) {
+    for (size_t word = RECORDS / 64; verdicts->records && word--;)
+        if (~verdicts->free_records[word])
+            return 64 * (word + 1) - (size_t)__builtin_clzll(~verdicts->free_records[word]);
+    return 0;
+}
+
 static kiln_status wait_and_settle(kiln_device *dev, kiln__verdicts *verdicts, kiln__mutex *lock) {
     uint64_t horizon = verdicts->launched;
-    size_t bytes = verdicts->pending && verdicts->records ? RECORDS * sizeof(kiln_fault) : 0;
+    size_t bytes = records_in_use(verdicts) * sizeof(kiln_fault);
     kiln_fault *faults = bytes ? malloc(bytes) : NULL;
     if (bytes && !faults)
         return kiln__fail_memory();

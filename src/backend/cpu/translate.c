@@ -200,15 +200,18 @@ static void write_table(translator *tr, kiln__writer *out) {
         kiln__write(out, kiln__arena_printf(tr->arena, "{&%s, sizeof %s},\n", name, name));
     }
     kiln__write(
-        out, kiln__arena_printf(
-                 tr->arena,
-                 "{}};\nextern \"C\" { KILN__EXPORT kiln__cpu_exports kiln__module = {%zu, %zu, %zu, %d, %d, "
-                 "kiln__kernels, kiln__answers, kiln__variables, %s}; }\n",
-                 build->kernel_count, build->question_count, build->variable_count,
-                 kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) != NULL,
-                 kiln__names_get(&tr->words, kiln__span_of("KILN_ANY_ORDER")) != NULL,
-                 tr->source->is_checked ? "kiln__find_shared_end" : "nullptr"));
+        out,
+        kiln__arena_printf(
+            tr->arena,
+            "{}};\nextern \"C\" { KILN__EXPORT kiln__cpu_exports kiln__module = {%zu, %zu, %zu, %d, %d, %d, "
+            "kiln__kernels, kiln__answers, kiln__variables, %s}; }\n",
+            build->kernel_count, build->question_count, build->variable_count,
+            kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) != NULL,
+            kiln__names_get(&tr->words, kiln__span_of("KILN_ANY_ORDER")) != NULL,
+            kiln__names_get(&tr->words, kiln__span_of("kiln_main")) != NULL,
+            tr->source->is_checked ? "kiln__find_shared_end" : "nullptr"));
     tr->source->has_steady_branches =
+
         kiln__names_get(&tr->words, kiln__span_of("KILN_STEADY_BRANCHES")) != NULL;
     tr->source->has_lanes = kiln__names_get(&tr->words, kiln__span_of("KILN_LANE_LOOPS")) != NULL;
 }

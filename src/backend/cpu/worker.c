@@ -85,6 +85,13 @@ KILN__LEAVES_BY_SWITCH static void fail(kiln__cpu_worker *view, const unsigned *
     abandon(w);
 }
 
+KILN__LEAVES_BY_SWITCH static void fail_with(kiln__cpu_worker *view, const kiln_fault *fault) {
+    worker *w = (worker *)view;
+    kiln__fail_with_fault(fault, NULL, w->job->launch->label);
+    keep_failure(w->job, current_block(w));
+    abandon(w);
+}
+
 static unsigned lowest(unsigned lanes) { return (unsigned)__builtin_ctz(lanes); }
 
 /* The lanes that keep `lane`'s warp call from ending. */
@@ -369,7 +376,8 @@ static worker *new_worker(void) {
                                  .warps = w->warps,
                                  .split = split,
                                  .schedule = schedule,
-                                 .fail = fail};
+                                 .fail = fail,
+                                 .fail_with = fail_with};
     return w;
 }
 

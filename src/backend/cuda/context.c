@@ -24,6 +24,7 @@ void kiln__cuda_name_kernel(kiln__context *context, kiln__entry *entry, const ch
         for (; label && label[length] && length + 1 < sizeof *context->named; length++)
             name[length] = label[length];
         name[length] = '\0';
+        context->named_may_fault[context->named_count] = entry->may_fault;
     }
     context->named_count++;
     kiln__unlock(&context->lock);
@@ -39,6 +40,8 @@ static bool is_fatal(kiln__cu_result result) {
 
 static void record_fault(kiln__context *context, kiln__cu_result result) {
     kiln__text names = {0};
+    if (kiln__cuda_end_wait(context))
+        kiln__text_printf(&names, ", after %s", kiln_error());
     kiln__lock(&context->lock);
     for (size_t i = 0; i < context->named_count && i < KILN__CUDA_NAMED_KERNELS; i++)
         kiln__text_printf(&names, "%s%s", i ? ", " : "; kernels in flight: ", context->named[i]);

@@ -5,6 +5,7 @@
 
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/driver.h"
+#include "kiln/fault.h"
 
 enum { KILN__CUDA_LANES = 8, KILN__CUDA_NAMED_KERNELS = 12, KILN__CUDA_PEERS = 64 };
 
@@ -40,12 +41,15 @@ struct kiln__context {
     uint64_t named_epoch;
     size_t named_count;
     char named[KILN__CUDA_NAMED_KERNELS][64];
+    bool named_may_fault[KILN__CUDA_NAMED_KERNELS];
+    _Atomic(kiln_loose_fault *) loose_fault; /* NULL until a module needs it */
 };
 
 struct kiln__entry {
     kiln__cu_function function;
     _Atomic uint64_t epoch;   /* of its last launch */
     atomic_uint shared_limit; /* the dynamic bytes that it is known to be allowed */
+    bool may_fault;           /* its module has the context's `loose_fault` */
 };
 
 /* The driver's context belongs to a thread. Each call binds kiln's, and puts a foreign one back. */
@@ -107,6 +111,15 @@ void kiln__cuda_unload(kiln__context *context, kiln__module *module);
 kiln__entry *kiln__cuda_entry(kiln__context *context, kiln__module *module, size_t kernel);
 const int64_t *kiln__cuda_answer(kiln__module *module, size_t question, size_t *count);
 void *kiln__cuda_variable(kiln__context *context, kiln__module *module, size_t index, size_t *bytes);
+
+/* loose_faults.c. The first is for use between entering and leaving. The last ends each wait that has
+ * succeeded. */
+kiln__cu_result kiln__cuda_connect_faults(kiln__context *context, kiln__cu_module module, kiln__span code,
+                                          bool *connected);
+kiln_status kiln__cuda_take_fault(kiln__context *context);
+static inline kiln_status kiln__cuda_end_wait(kiln__context *context) {
+    return context->loose_fault ? kiln__cuda_take_fault(context) : KILN_OK;
+}
 
 /* launch.c. The first two are for use between entering and leaving. */
 kiln__cu_result kiln__cuda_allow_shared(kiln__context *context, kiln__entry *entry, size_t shared);

@@ -39,6 +39,8 @@ static void close_context(kiln__context *context) {
         for (int i = 0; i < KILN__CUDA_LANES; i++)
             kiln__cuda_clear_lane(context, &context->lanes[i]);
         kiln__cuda_memory_close(context);
+        if (context->loose_fault)
+            context->cu.cuMemFreeHost(context->loose_fault);
         kiln__cuda_leave(&visit, 0, NULL);
     }
     kiln__cuda_compiler_close(&context->compiler);

@@ -11,6 +11,7 @@ struct kiln__module {
     const char **symbols;
     kiln__entry *entries;
     const int64_t **answers; /* each is a count, and then that many numbers */
+    bool may_fault;
 };
 
 static kiln_status fail_damaged(void) {
@@ -88,14 +89,16 @@ static void free_module(kiln__module *module) {
 }
 
 /* An image with nothing but answers never reaches the driver. */
-static kiln_status load_code(kiln__context *context, kiln__module *module, const char *code) {
+static kiln_status load_code(kiln__context *context, kiln__module *module, kiln__span code) {
     kiln__cuda_visit visit;
     if (!module->header.kernel_count && !module->header.variable_count)
         return KILN_OK;
     if (kiln__cuda_enter(context, &visit))
         return kiln__last_status();
-    return kiln__cuda_leave(&visit, context->cu.cuModuleLoadData(&module->handle, code),
-                            "loading compiled code");
+    kiln__cu_result result = context->cu.cuModuleLoadData(&module->handle, code.start);
+    if (!result && (result = kiln__cuda_connect_faults(context, module->handle, code, &module->may_fault)))
+        context->cu.cuModuleUnload(module->handle);
+    return kiln__cuda_leave(&visit, result, "loading compiled code");
 }
 
 kiln__module *kiln__cuda_load(kiln__context *context, kiln__span image) {
@@ -104,7 +107,9 @@ kiln__module *kiln__cuda_load(kiln__context *context, kiln__span image) {
         kiln__fail_memory();
         return NULL;
     }
-    if (read_image(module, image) || load_code(context, module, image.start + sizeof module->header)) {
+    if (read_image(module, image) ||
+        load_code(context, module,
+                  (kiln__span){image.start + sizeof module->header, module->header.code_bytes})) {
         free_module(module);
         return NULL;
     }
@@ -120,7 +125,8 @@ kiln__module *kiln__cuda_load_exports(kiln__context *context, const kiln__shippe
     }
     kiln__text copy = {0};
     kiln__text_append(&copy, code.start, code.length);
-    if (kiln__text_status(&copy) || read_exports(module, shipped) || load_code(context, module, copy.data)) {
+    if (kiln__text_status(&copy) || read_exports(module, shipped) ||
+        load_code(context, module, (kiln__span){copy.data, copy.length})) {
         free_module(module);
         module = NULL;
     }
@@ -143,6 +149,7 @@ void kiln__cuda_unload(kiln__context *context, kiln__module *module) {
 
 kiln__entry *kiln__cuda_entry(kiln__context *context, kiln__module *module, size_t kernel) {
     kiln__entry *entry = &module->entries[kernel];
+    entry->may_fault = module->may_fault;
     kiln__cuda_visit visit;
     if (kiln__cuda_enter(context, &visit))
         return NULL;

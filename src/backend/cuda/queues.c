@@ -52,7 +52,7 @@ kiln_status kiln__cuda_queue_wait(kiln__context *context, kiln__queue *queue) {
         kiln__cuda_leave(&visit, context->cu.cuStreamSynchronize(queue->stream), "waiting for the GPU"))
         return kiln__last_status();
     context->epoch++;
-    return KILN_OK;
+    return kiln__cuda_end_wait(context);
 }
 
 kiln_status kiln__cuda_queue_follow(kiln__context *context, kiln__queue *queue, kiln__marker *marker) {

@@ -185,5 +185,6 @@ kiln_status kiln__cuda_copy_out(kiln__context *context, kiln__queue *queue, void
         t.result = copy_and_wait(context, queue, to, from, bytes);
     if (!t.result)
         context->epoch++;
-    return kiln__cuda_leave(&visit, t.result, "copying from the GPU");
+    kiln_status status = kiln__cuda_leave(&visit, t.result, "copying from the GPU");
+    return status ? status : kiln__cuda_end_wait(context);
 }

@@ -77,6 +77,7 @@ typedef struct kiln__touch {
     unsigned rank;
     int how;
     kiln__call_trace trace;
+    bool may_be_unwritten; /* kiln's own sorts and folds read ahead, and drop what they do not need */
 } kiln__touch;
 
 typedef struct kiln__hazard {

@@ -274,6 +274,9 @@ static bool check_access(kiln__checker *c, const void *frame, uintptr_t address,
             return true;
     }
     const kiln__object *object = find_holder(c, address, bytes);
+    /* kiln's scatter swaps a small element with the whole word around it. */
+    if (!object && how & KILN__ATOMIC && bytes == 4 && c->image->exports->is_generated)
+        object = find_holder(c, address, 1);
     if (!object)
         return find_stray(c, frame, address, bytes, how);
     if (object->space != KILN__GLOBAL_SPACE && object->space != KILN__SHARED_SPACE)
@@ -286,7 +289,7 @@ static bool check_access(kiln__checker *c, const void *frame, uintptr_t address,
         kiln__shadow_signal(c->shadow, rank, address, how);
     if (object->space != KILN__SHARED_SPACE)
         return true;
-    kiln__touch touch = {.rank = rank, .how = how};
+    kiln__touch touch = {.rank = rank, .how = how, .may_be_unwritten = c->image->exports->is_generated};
     trace_from(c, frame, &touch.trace);
     return kiln__shadow_touch(c->shadow, object, address, bytes, &touch);
 }

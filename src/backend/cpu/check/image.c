@@ -124,7 +124,8 @@ static kiln_status list_lines(kiln__arena *arena, const kiln__checked_image *ima
 }
 
 static bool is_kilns(const char *file) {
-    return kiln__embedded_find(file) || strcmp(file, "kiln") == 0 || strcmp(file, "generated.cu") == 0;
+    return kiln__embedded_find(file) || strcmp(file, "kiln") == 0 || strcmp(file, "generated.cu") == 0 ||
+           strcmp(file, "fused kernel") == 0;
 }
 
 /* The tool puts the compiler's folder before each relative name, as the prelude's own line shows. */

@@ -162,8 +162,8 @@ static uint16_t name_trace(kiln__shadow *s, const kiln__call_trace *trace) {
 static kiln__hazard race(const kiln__shadow *s, uintptr_t address, record earlier, record later) {
     return (kiln__hazard){true,
                           address,
-                          {earlier.rank, earlier.how, s->traces[earlier.trace].trace},
-                          {later.rank, later.how, s->traces[later.trace].trace}};
+                          {earlier.rank, earlier.how, s->traces[earlier.trace].trace, false},
+                          {later.rank, later.how, s->traces[later.trace].trace, false}};
 }
 
 static void note_peek(kiln__shadow *s, uintptr_t address, record earlier, record later) {
@@ -234,7 +234,8 @@ bool kiln__shadow_touch(kiln__shadow *s, const kiln__object *object, uintptr_t a
     s->last_address = address;
     s->last = now;
 
-    if (how & KILN__READ && is_unwritten(s, cells, (const unsigned char *)address, bytes)) {
+    if (how & KILN__READ && !touch->may_be_unwritten &&
+        is_unwritten(s, cells, (const unsigned char *)address, bytes)) {
         suspect(s, (kiln__hazard){.address = address, .later = *touch});
         memset((void *)address, 0, bytes); /* the least harmful value to go on with */
     }
