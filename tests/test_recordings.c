@@ -104,7 +104,9 @@ static void a_bad_index_in_a_replay_is_reported(void **state) {
         assert_ok(kiln_write(at, &index, sizeof index));
         assert_ok(kiln_replay(recording, NULL));
     }
-    assert_fails(kiln_read(out, (int[3]){0}, 3 * sizeof(int)), KILN_ERROR_INDEX, "kernel pick: index 3");
+    assert_fails(kiln_read(out, (int[3]){0}, 3 * sizeof(int)), KILN_ERROR_INDEX,
+                 "index 3 is out of range for axis 0 of a kiln_view, whose extent is 3, in thread (0, 0, 0) "
+                 "of block (0, 0, 0) of pick");
     assert_elements(int, out, 1);
 }
 
