@@ -118,10 +118,14 @@ DELETER_OFFSET = {VERSIONED: 16, LEGACY: 56}
 
 @c.CFUNCTYPE(None, P)
 def delete_untaken(capsule: int) -> None:
-    for name, offset in DELETER_OFFSET.items():
-        if capsule_is(capsule, name):
-            tensor = capsule_pointer(capsule, name)
-            c.CFUNCTYPE(None, P).from_address(tensor + offset)(tensor)
+    try:
+        # After a taker has failed, this raises its exception, which ctypes can only print.
+        capsule_is(capsule, LEGACY)
+    finally:
+        for name, offset in DELETER_OFFSET.items():
+            if capsule_is(capsule, name):
+                tensor = capsule_pointer(capsule, name)
+                c.CFUNCTYPE(None, P).from_address(tensor + offset)(tensor)
 
 
 class Device:

@@ -15,8 +15,8 @@ typedef struct kiln_wrap_options {
     const int64_t *strides; /* in elements, for each axis; any but row-major ones make it read-only */
     kiln_stream *stream;    /* whose work so far comes before kiln's; NULL is the device's own */
 
-    /* Called once, when no array and no launched work needs the memory any more: from some later call on the
-     * device, with no lock held, and from kiln_close at the latest. Not called if kiln_wrap fails. */
+    /* Called once, when no array, DLPack tensor or launched work needs the memory any more: from some later
+     * call on the device or its kiln_close, with no lock held. Not called if kiln_wrap fails. */
     void (*release)(void *user);
     void *user;
 } kiln_wrap_options;

@@ -6,9 +6,12 @@
 
 #include <stdlib.h>
 
+kiln_status kiln__foreign_check(kiln_device *dev, const void *address, size_t bytes) {
+    return bytes && dev->backend->check_memory ? dev->backend->check_memory(dev->context, address, bytes)
+                                               : KILN_OK;
+}
+
 kiln__buffer *kiln__buffer_wrap(kiln_device *dev, void *address, size_t bytes, kiln_stream *stream) {
-    if (bytes && dev->backend->check_memory && dev->backend->check_memory(dev->context, address, bytes))
-        return NULL;
     kiln__buffer *buffer = malloc(sizeof *buffer);
     kiln__foreign *foreign = calloc(1, sizeof *foreign);
     if (!buffer || !foreign) {

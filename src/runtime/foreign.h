@@ -13,6 +13,9 @@ typedef struct kiln__foreign {
     kiln__marker *end;
 } kiln__foreign;
 
+/* Fails, saying why, for memory that the device's kernels cannot use. */
+kiln_status kiln__foreign_check(kiln_device *dev, const void *address, size_t bytes);
+
 /* It has no `release` yet, and is ready after the work that is now on `stream`. */
 kiln__buffer *kiln__buffer_wrap(kiln_device *dev, void *address, size_t bytes, kiln_stream *stream);
 

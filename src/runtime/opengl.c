@@ -35,7 +35,7 @@ struct kiln__gl {
     kiln__graphics *shared; /* NULL where it is mapped on the host */
     void *host;
     kiln__buffer *copy; /* on a device that cannot reach the host's mapping */
-    kiln_access access; /* zero for an empty array, which maps nothing */
+    kiln_access access; /* zero while nothing is mapped, as for an empty array */
 };
 
 /* Returns what was bound, for the caller to put back. */
@@ -107,6 +107,8 @@ kiln__gl *kiln__gl_open(kiln_device *dev, unsigned name, kiln_gl_loader loader) 
 }
 
 void kiln__gl_close(kiln__gl *gl) {
+    if (gl->shared && gl->access)
+        kiln__device_wait(gl->dev);
     if (gl->shared)
         gl->dev->backend->graphics_close(gl->dev->context, gl->shared);
     kiln__buffer_release(gl->dev, gl->copy);
@@ -158,21 +160,24 @@ static kiln_status check_mappable(const kiln__gl *gl, size_t bytes) {
 kiln_status kiln__gl_map(kiln__gl *gl, size_t bytes, kiln_access access, void **address) {
     kiln_device *dev = gl->dev;
     kiln_status status = check_mappable(gl, bytes);
-    gl->access = bytes ? access : 0;
     if (status != KILN_OK || bytes == 0)
         return status;
+    gl->access = access;
     *address = gl->shared ? dev->backend->graphics_map(dev->context, dev->stream->queue, gl->shared)
                           : map_on_host(gl, bytes);
+    gl->access = *address ? access : 0;
     return *address ? KILN_OK : kiln__last_status();
 }
 
 kiln_status kiln__gl_unmap(kiln__gl *gl) {
     kiln_device *dev = gl->dev;
-    if (!gl->access)
+    kiln_access access = gl->access;
+    gl->access = 0;
+    if (!access)
         return KILN_OK;
     if (gl->shared)
         return dev->backend->graphics_unmap(dev->context, dev->stream->queue, gl->shared);
-    kiln_status status = gl->copy && (gl->access & KILN_WRITE)
+    kiln_status status = gl->copy && (access & KILN_WRITE)
                              ? kiln__buffer_read(dev, gl->copy, 0, gl->host, gl->copy->bytes)
                              : KILN_OK;
     kiln_status unmapped = unmap_on_host(gl);

@@ -176,7 +176,7 @@ class Files(unittest.TestCase):
         a = cpu.from_dlpack(np.arange(2, dtype=np.int32))
         cpu.map("uchar3 (int i) { return make_uchar3(i, 5, 6); }", a).save(self.path)
         assert_array_equal(
-            np.load(self.path), np.uint8([[0, 5, 6], [1, 5, 6]]), strict=True
+            np.load(self.path), np.array([[0, 5, 6], [1, 5, 6]], "u1"), strict=True
         )
 
     def test_what_cannot_be_loaded_is_named(self) -> None:

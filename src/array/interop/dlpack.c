@@ -57,7 +57,7 @@ static kiln_array *take(kiln__call *call, const kiln__dl_tensor *t, kiln_wrap_op
     kiln_array *a = NULL;
     if (t && check_place(call->dev, t) && read_form(t, &form)) {
         options.strides = t->strides;
-        a = kiln__wrap(call, &form, t->data ? (char *)t->data + t->byte_offset : NULL, &options);
+        a = kiln__wrap(call, &form, t->data ? (char *)t->data + t->byte_offset : NULL, &options, false);
     }
     kiln__call_end(call, a ? KILN_OK : kiln__last_status());
     return a;

@@ -4,9 +4,9 @@
 
 #include "array/calls/home.h"
 
-/* A wrapped handle for an array of `form`, or NULL. */
+/* A wrapped handle for an array of `form`, or NULL. A `trusted` address is from the device itself. */
 kiln_array *kiln__wrap(kiln__call *call, const kiln__form *form, void *address,
-                       const kiln_wrap_options *options);
+                       const kiln_wrap_options *options, bool trusted);
 
 /* Takes the memory from every array, with all its uses ordered before the device's own stream. Whatever the
  * status, `a->unwrapped` says whether that was done. */

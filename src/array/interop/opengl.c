@@ -44,7 +44,8 @@ static kiln_array *map(kiln__call *call, kiln_gl_buffer *buffer, const kiln__for
     kiln__lock(&call->builder.graph->lock);
     if (status != KILN_OK)
         return NULL;
-    buffer->array = kiln__wrap(call, form, address, &(kiln_wrap_options){.read_only = access == KILN_READ});
+    buffer->array =
+        kiln__wrap(call, form, address, &(kiln_wrap_options){.read_only = access == KILN_READ}, true);
     if (buffer->array)
         buffer->array->recordings++;
     else

@@ -18,16 +18,18 @@ static bool check_address(const kiln__node *array, const void *address) {
 }
 
 kiln_array *kiln__wrap(kiln__call *call, const kiln__form *form, void *address,
-                       const kiln_wrap_options *options) {
+                       const kiln_wrap_options *options, bool trusted) {
     kiln__watch_disturb();
     kiln__layout layout;
     const kiln__node *array = kiln__make(&call->builder, form, 0, NULL);
     if (!array || !check_address(array, address) || !kiln__layout_measure(array, options->strides, &layout) ||
         !kiln__stream_resolve(call->dev, options->stream, call->name))
         return NULL;
-    size_t size = form->type->size;
+    size_t size = form->type->size, bytes = (size_t)layout.span * size;
     char *lowest = layout.before ? (char *)address - (size_t)layout.before * size : address;
-    kiln__buffer *buffer = kiln__buffer_wrap(call->dev, lowest, (size_t)layout.span * size, options->stream);
+    if (!trusted && kiln__foreign_check(call->dev, lowest, bytes) != KILN_OK)
+        return NULL;
+    kiln__buffer *buffer = kiln__buffer_wrap(call->dev, lowest, bytes, options->stream);
     kiln__node *node = buffer ? kiln__layout_view(&call->builder, form, &layout, buffer) : NULL;
     kiln__home *home = node ? malloc(sizeof *home) : NULL;
     kiln_array *a = home ? kiln__handle_new(call->dev, node) : NULL;
@@ -55,7 +57,7 @@ kiln_array *kiln_wrap_v(kiln_device *dev, const char *type, const kiln_shape *sh
         return NULL;
     bool sound = kiln__shape_read(shape, &form) && (form.type = kiln__call_type(&call, type)) &&
                  kiln__call_check_pointee(&call, &form, pointee);
-    kiln_array *a = sound ? kiln__wrap(&call, &form, address, &known) : NULL;
+    kiln_array *a = sound ? kiln__wrap(&call, &form, address, &known, false) : NULL;
     kiln__call_end(&call, a ? KILN_OK : kiln__last_status());
     return a;
 }
