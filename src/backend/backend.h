@@ -3,6 +3,7 @@
 #ifndef KILN_BACKEND_BACKEND_H
 #define KILN_BACKEND_BACKEND_H
 
+#include "kiln/signature.h"
 #include "source/source.h"
 
 /* Each back end gives these its own meaning. */
@@ -61,6 +62,11 @@ typedef struct kiln__build {
     size_t link_count;
     const kiln__link_input *links;
 } kiln__build;
+
+/* How many parameters a kernel has, given the numbers that answer its signature question. */
+static inline size_t kiln__parameter_count(size_t count, const int64_t *numbers) {
+    return count && (numbers[count - 1] & KILN__ELEMENT_MEMBERS) == KILN__ELEMENT_MEMBERS ? count / 2 : count;
+}
 
 /* A kernel or a variable of shipped code. */
 typedef struct kiln__export {

@@ -38,8 +38,8 @@ static const kiln__type *member_x_of(const kiln__param *p) {
 }
 
 kiln_status kiln__kernel_read_signature(kiln_kernel *kernel, size_t count, const int64_t *codes) {
-    bool has_members = count && (codes[count - 1] & KILN__ELEMENT_MEMBERS) == KILN__ELEMENT_MEMBERS;
-    count /= has_members ? 2 : 1;
+    bool has_members = kiln__parameter_count(count, codes) < count;
+    count = kiln__parameter_count(count, codes);
     if (!(kernel->params = KILN__NEW(&kernel->part->arena, kiln__param, count + 1)))
         return KILN_ERROR_MEMORY;
     kernel->attributes.parameters = (int64_t)count;

@@ -69,7 +69,7 @@ static kiln_status run_on_workers(void (*run)(void *), size_t count, void *const
 }
 
 static kiln_status list_parameters(kiln__binary *b, kiln_resources *kernel, const int64_t *signature) {
-    size_t count = kernel->parameter_count = (size_t)signature[0];
+    size_t count = kernel->parameter_count = kiln__parameter_count((size_t)signature[0], signature + 1);
     kiln__written_parameter *written = NULL;
     kiln_parameter *parameters = KILN__NEW(&b->arena, kiln_parameter, count + 1);
     if (!parameters ||

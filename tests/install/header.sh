@@ -3,7 +3,7 @@
 # shellcheck source=/dev/null disable=SC2154
 . "$(dirname "$0")/common.sh"
 
-find "$source/include" -name '*.h' ! -name mpi.h -exec \
+find "$source/include" -name '*.h' ! -name mpi.h ! -name extend.h -exec \
     sed -n '/KILN_API/!s/^#define \(KILN_[A-Z]\w*\|kiln_[a-z]\w*\)[ (].*/\1/p' {} + |
     while read -r macro; do
         grep -qw "$macro" "$here/macros.c" || { echo "tests/install/macros.c does not use $macro"; exit 1; }

@@ -43,6 +43,9 @@ static void make_arrays(kiln_device *dev, kiln_array *x) {
     MADE(kiln_stencil(window, KILN_MIRROR, KILN_BOUNDED(x, KILN_WRAP)));
     MADE(kiln_stencil(window, KILN_OUTSIDE("int (int64_t i) { return i; }"), x));
     MADE(kiln_explain(KILN_TEXT, x, mask));
+    kiln_binary *binary = kiln_compile_arrays_for(NULL, mask, offsets);
+    MADE(binary);
+    kiln_binary_free(binary);
     expect(kiln_gl_map(NULL, "float", KILN_SHAPE(4), KILN_READ) == NULL, __LINE__);
 }
 

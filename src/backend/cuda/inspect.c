@@ -162,7 +162,7 @@ static kiln_status fill_shipped(const kiln__cuda_job *job, kiln__arena *arena, k
     }
     const int64_t **answers = kiln__cuda_read_answers(arena, symbol, kernels);
     for (size_t i = 0; answers && i < kernels; i++) {
-        shipped->exports[i].param_count = (size_t)answers[i][0] / 2; /* without the members */
+        shipped->exports[i].param_count = kiln__parameter_count((size_t)answers[i][0], answers[i] + 1);
         shipped->exports[i].params = answers[i] + 1;
     }
     return answers ? KILN_OK : kiln__last_status();
