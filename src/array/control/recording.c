@@ -101,7 +101,7 @@ kiln_status kiln__recording_add(kiln__call *call, kiln_recording *r, kiln_kernel
                    : kiln__arg(KILN_ARG_POINTER, 0, NULL);
         const char *name = kiln__kernel_name(kernel);
         if (p.view)
-            r->checked_kernel = !r->checked_kernel || r->checked_kernel == name ? name : "in a recording";
+            r->checked_kernel = !r->checked_kernel || r->checked_kernel == name ? name : "a recorded kernel";
     }
     kiln_status status = kiln__text_status(&r->places);
     return status
