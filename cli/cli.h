@@ -16,6 +16,7 @@ typedef enum cli_option {
     CLI_SHARED,
     CLI_DEVICE,
     CLI_CHECK,
+    CLI_DEBUG,
     CLI_TIME,
     CLI_ARCH,
     CLI_EMIT,

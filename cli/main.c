@@ -12,7 +12,7 @@
 
 static const char help[] =
     "usage: kiln run FILE KERNEL [--threads X,Y,Z | --blocks X,Y,Z --block X,Y,Z] [--shared BYTES]\n"
-    "                [-I DIR] [-D NAME=VALUE] [--device NAME] [--check] [--time] ARG...\n"
+    "                [-I DIR] [-D NAME=VALUE] [--device NAME] [--check] [--debug] [--time] ARG...\n"
     "       kiln compile FILE [KERNEL...] [--arch sm_90|cpu] [--emit "
     "stats|source|ptx|sass|assembly|cubin|bundle]\n"
     "                [--block X,Y,Z] [--shared BYTES] [-I DIR] [-D NAME=VALUE] [-o FILE]\n"
@@ -112,7 +112,7 @@ typedef struct command {
 static const command commands[] = {
     {"run", cli_run,
      SOURCE_OPTIONS | BIT(CLI_THREADS) | BIT(CLI_BLOCKS) | BIT(CLI_BLOCK) | BIT(CLI_SHARED) |
-         BIT(CLI_DEVICE) | BIT(CLI_CHECK) | BIT(CLI_TIME),
+         BIT(CLI_DEVICE) | BIT(CLI_CHECK) | BIT(CLI_DEBUG) | BIT(CLI_TIME),
      2, SIZE_MAX, "a source file and a kernel's name"},
     {"compile", cli_compile,
      SOURCE_OPTIONS | BIT(CLI_ARCH) | BIT(CLI_EMIT) | BIT(CLI_OUTPUT) | BIT(CLI_BLOCK) | BIT(CLI_SHARED), 1,
@@ -128,11 +128,11 @@ static const struct option long_options[CLI_OPTION_COUNT + 1] = {
     {"threads", required_argument, NULL, 't'}, {"blocks", required_argument, NULL, 'g'},
     {"block", required_argument, NULL, 'b'},   {"shared", required_argument, NULL, 's'},
     {"device", required_argument, NULL, 'd'},  {"check", no_argument, NULL, 'c'},
-    {"time", no_argument, NULL, 'T'},          {"arch", required_argument, NULL, 'a'},
-    {"emit", required_argument, NULL, 'e'},    {"name", required_argument, NULL, 'n'},
-    {"depfile", required_argument, NULL, 'M'}, {"output", required_argument, NULL, 'o'},
-    {"include", required_argument, NULL, 'I'}, {"define", required_argument, NULL, 'D'},
-    {"help", no_argument, NULL, 'h'},
+    {"debug", no_argument, NULL, 'G'},         {"time", no_argument, NULL, 'T'},
+    {"arch", required_argument, NULL, 'a'},    {"emit", required_argument, NULL, 'e'},
+    {"name", required_argument, NULL, 'n'},    {"depfile", required_argument, NULL, 'M'},
+    {"output", required_argument, NULL, 'o'},  {"include", required_argument, NULL, 'I'},
+    {"define", required_argument, NULL, 'D'},  {"help", no_argument, NULL, 'h'},
 };
 
 static void append(const char **list, const char *item) {

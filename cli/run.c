@@ -246,7 +246,8 @@ static bool carry_out(launch *run) {
     /* Only a template's instance is named ahead, so all of a file's plain kernels share one cache entry. */
     kiln_options options = {.include_dirs = request->include_dirs,
                             .defines = request->defines,
-                            .kernels = (const char *[]){strchr(name, '<') ? name : NULL, NULL}};
+                            .kernels = (const char *[]){strchr(name, '<') ? name : NULL, NULL},
+                            .debug = request->options[CLI_DEBUG] != NULL};
     cli_progress("compiling", request->words[0]);
     kiln_program *program = (cli_names_bundle(request->words[0]) ? kiln_load_file : kiln_compile_file)(
         run->dev, request->words[0], &options);

@@ -41,6 +41,7 @@ static void gdb_stops_on_a_kernels_line(void **state) {
         assert_contains(said.data, "squares.cu:6\n6\t        out[i] = square;");
         assert_contains(said.data, "n=16");
         assert_contains(said.data, "$1 = 121");
+        assert_null(strstr(said.data, "reopening"));
     }
     kiln__text_free(&said);
     free(gdb);

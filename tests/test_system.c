@@ -140,14 +140,14 @@ static void each_load_is_a_library_of_its_own(void **state) {
 
     kiln__library *libraries[20];
     for (size_t i = 0; i < 20; i++) {
-        libraries[i] = kiln__library_load(image.data, image.length);
+        libraries[i] = kiln__library_load(image.data, image.length, NULL);
         assert_made(libraries[i]);
         int *n = kiln__library_symbol(libraries[i], "n");
         assert_int_equal((*n)++, 7);
     }
     for (size_t i = 0; i < 20; i++)
         kiln__library_close(libraries[i]);
-    assert_null(kiln__library_load("rubbish", 7));
+    assert_null(kiln__library_load("rubbish", 7, NULL));
     assert_error_has("cannot load");
     kiln__text_free(&output);
     kiln__text_free(&image);

@@ -39,7 +39,12 @@ static void fail_load(const char *reason) {
         kiln__fail(KILN_ERROR_COMPILE, "cannot load the compiled code: %s", reason);
 }
 
-kiln__library *kiln__library_load(const void *image, size_t size) {
+void kiln__library_drop_file(int file) {
+    if (file >= 0)
+        close(file);
+}
+
+kiln__library *kiln__library_load(const void *image, size_t size, int *kept) {
     kiln__library *library = NULL;
     kiln__text name = {0};
     struct stat about;
@@ -51,8 +56,10 @@ kiln__library *kiln__library_load(const void *image, size_t size) {
     } else {
         kiln__fail_file("write", "the compiled code to a memory file");
     }
-    if (file >= 0)
-        close(file);
+    if (kept && library)
+        *kept = file;
+    else
+        kiln__library_drop_file(file);
     kiln__text_free(&name);
     return library;
 }

@@ -46,8 +46,10 @@ typedef struct kiln__library kiln__library;
 
 kiln__library *kiln__library_open(const char *path);
 
-/* Loads a shared object from memory, so that no folder needs to allow execution. */
-kiln__library *kiln__library_load(const void *image, size_t size);
+/* Loads a shared object from memory, so that no folder needs to allow execution. A debugger can go on reading
+ * it only while its file is open: unless it is NULL, `kept` gets that file, for kiln__library_drop_file. */
+kiln__library *kiln__library_load(const void *image, size_t size, int *kept);
+void kiln__library_drop_file(int file);
 void *kiln__library_symbol(kiln__library *library, const char *name); /* NULL sets no failure */
 void kiln__library_close(kiln__library *library);
 

@@ -21,6 +21,7 @@ typedef struct device {
 
 typedef struct module {
     kiln__library *library;
+    int file; /* for a debugger, or -1 */
     const kiln__cpu_exports *exports;
     kiln__checked_image *image; /* or NULL */
     kiln__cpu_entry entries[];
@@ -84,7 +85,10 @@ static kiln_status compile(kiln__context *context, const kiln__build *build, kil
 static void unload(kiln__context *context, kiln__module *loaded);
 
 static kiln__module *load(kiln__context *context, kiln__span image) {
-    kiln__library *library = kiln__library_load(image.start, image.length);
+    int file = -1;
+    bool for_debugger =
+        !((device *)context)->compiler.checks && memmem(image.start, image.length, ".debug_info", 11);
+    kiln__library *library = kiln__library_load(image.start, image.length, for_debugger ? &file : NULL);
     if (!library)
         return NULL;
     const kiln__cpu_exports *exports = kiln__library_symbol(library, "kiln__module");
@@ -95,9 +99,11 @@ static kiln__module *load(kiln__context *context, kiln__span image) {
         else
             kiln__fail(KILN_ERROR_COMPILE, "the compiled code has no table of kernels");
         kiln__library_close(library);
+        kiln__library_drop_file(file);
         return NULL;
     }
     m->library = library;
+    m->file = file;
     m->exports = exports;
     if (exports->find_shared_end && !(m->image = kiln__checked_image_read(image, exports))) {
         unload(context, (kiln__module *)m);
@@ -120,6 +126,7 @@ static kiln__module *load(kiln__context *context, kiln__span image) {
 static void unload(kiln__context *context, kiln__module *loaded) {
     (void)context;
     kiln__library_close(((module *)loaded)->library);
+    kiln__library_drop_file(((module *)loaded)->file);
     kiln__checked_image_free(((module *)loaded)->image);
     free(loaded);
 }

@@ -399,7 +399,7 @@ static void list_objects(kiln__checker *c) {
 bool kiln__checker_begin(kiln__checker **checker, const kiln__checked_worker *worker) {
     static const kiln__cpu_checks checks = {on_access, on_bad_index, on_bad_division, on_allocate, on_release,
                                             on_fence,  on_return,    on_local_begin,  on_local_end};
-    if (!*checker && (*checker = kiln__pages_sparse(sizeof **checker)))
+    if (!*checker && (*checker = calloc(1, sizeof **checker)))
         (*checker)->local_zones = kiln__pages_sparse(KILN__CPU_MAX_BLOCK * LOCAL_ZONE);
     kiln__checker *c = this_checker = *checker;
     if (!c || (!c->shadow && !(c->shadow = kiln__shadow_new())))
@@ -425,7 +425,7 @@ void kiln__checker_free(kiln__checker *c) {
     kiln__text_free(&c->host_mappings);
     kiln__shadow_free(c->shadow);
     kiln__pages_free(c->local_zones, KILN__CPU_MAX_BLOCK * LOCAL_ZONE);
-    kiln__pages_free(c, sizeof *c);
+    free(c);
 }
 
 bool kiln__checker_begin_block(kiln__checker *c) {
