@@ -123,6 +123,14 @@ static void the_hosts_own_memory_may_be_passed(void **state) {
     free(own);
 }
 
+static void seeding_curand_is_no_race(void **state) {
+    kiln_kernel *k =
+        kernel_from(*state, "#include <curand_kernel.h>\n"
+                            "__global__ void k(int *out) { curandState s;\n"
+                            "curand_init(1, threadIdx.x, threadIdx.x, &s); out[threadIdx.x] = curand(&s); }");
+    assert_ok(kiln_launch(k, KILN_GRID(.blocks = KILN_DIM(1), .block = KILN_DIM(4)), zero_ints(*state, 4)));
+}
+
 /* The jump rules out the edit that moves local arrays. */
 static void a_source_that_resists_the_edits_is_still_checked(void **state) {
     kiln_kernel *k = kernel_from(*state, "__global__ void k(int *out) { if (*out) goto end;\n"
@@ -159,6 +167,7 @@ int main(void) {
         CHECKED(sound_kernels_raise_no_report),
         CHECKED(array_functions_are_checked),
         CHECKED(the_hosts_own_memory_may_be_passed),
+        CHECKED(seeding_curand_is_no_race),
         CHECKED(a_source_that_resists_the_edits_is_still_checked),
         cmocka_unit_test(clang_finds_the_same),
     };

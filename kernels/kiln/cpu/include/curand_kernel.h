@@ -50,8 +50,13 @@ __noinline__ inline polynomial multiply(polynomial a, polynomial b) {
 
 // Neighbouring threads ask for neighbouring powers, so the last one is kept.
 template <const polynomial &Base> polynomial raise(unsigned long long exponent) {
+#ifdef KILN__CHECKS // which would take these for shared memory
+    unsigned long long last = 0;
+    polynomial result = one;
+#else
     static thread_local unsigned long long last;
     static thread_local polynomial result = one;
+#endif
     if (exponent < last)
         last = 0, result = one;
     polynomial square = Base;
