@@ -6,6 +6,7 @@ Both end with a row-major array in the host's byte order, and kiln has a new dev
 that neither reuses memory.
 """
 
+import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -33,6 +34,11 @@ def load_with_numpy(path: str) -> Any:
     return np.ascontiguousarray(np.load(path), np.float32)
 
 
+def save_anew(save: Callable[[str], None], path: str) -> None:
+    os.remove(path)
+    save(path)
+
+
 def main() -> None:
     values = np.random.default_rng(1).random((8192, 8192), np.float32)
     with tempfile.TemporaryDirectory() as folder:
@@ -49,7 +55,16 @@ def main() -> None:
                 partial(load_with_numpy, path),
             )
         array = kiln.Device("cpu").from_dlpack(values)
-        compare("save", partial(array.save, path), partial(np.save, path, values))
+        compare(
+            "save over a file",
+            partial(array.save, path),
+            partial(np.save, path, values),
+        )
+        compare(
+            "save a new file",
+            partial(save_anew, array.save, path),
+            partial(save_anew, partial(np.save, arr=values), path),
+        )
 
 
 if __name__ == "__main__":

@@ -56,6 +56,17 @@ static char *unused_name_beside(const char *path) {
     return kiln__text_take(&name);
 }
 
+/* A large file is written faster into reserved blocks. One that replaces another gets none: ext4 would then
+ * rename it before its data is on its way to the disk, and a crash could lose both. */
+static void reserve_blocks(int file, const char *path, size_t count, const kiln__span *parts) {
+    enum { LARGE_FILE = 16 << 20 };
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += parts[i].length;
+    if (bytes >= LARGE_FILE && !kiln__file_exists(path))
+        (void)fallocate(file, FALLOC_FL_KEEP_SIZE, 0, (off_t)bytes);
+}
+
 char *kiln__file_stage(const char *path, size_t count, const kiln__span *parts, bool private_to_user) {
     char *staged = unused_name_beside(path);
     if (!staged)
@@ -63,6 +74,8 @@ char *kiln__file_stage(const char *path, size_t count, const kiln__span *parts, 
     int file = kiln__descriptor_lift(
         open(staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_to_user ? 0600 : 0666));
     bool written = file >= 0;
+    if (written)
+        reserve_blocks(file, path, count, parts);
     for (size_t i = 0; written && i < count; i++)
         written = kiln__descriptor_write(file, parts[i].start, parts[i].length);
     /* A network file system may report a full disk only at the close. */
