@@ -2,11 +2,12 @@
  * change only after all of them have been read back. */
 #include "cli.h"
 
-#include "base/npy.h"
+#include "array/interop/loading.h"
 #include "base/system.h"
 #include "runtime/launch.h"
 #include "runtime/parts.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -143,16 +144,17 @@ static kiln_array *load(const launch *run, size_t position) {
     argument *arg = &run->arguments[position];
     kiln__npy file;
     cli_progress("reading", arg->input);
-    if (kiln__npy_read(arg->input, &file) != KILN_OK)
+    kiln__npy_file *opened = kiln__npy_open(arg->input, &file);
+    if (!opened)
         return NULL;
     kiln_array *array = NULL;
     if (!arg->output || kiln__npy_header(file.type, &file.shape, &arg->header) == KILN_OK) {
         gather_lanes(run, position, &file);
         arg->shape = file.shape;
         arg->bytes = file.bytes;
-        array = kiln_upload_v(run->dev, file.type, &file.shape, file.data, file.bytes, NULL);
+        array = kiln__npy_load(run->dev, opened, &file);
     }
-    free(file.data);
+    kiln__npy_close(opened);
     return array;
 }
 
@@ -181,7 +183,7 @@ static kiln_status make_arrays(launch *run) {
         if (!arg->input && !arg->output)
             continue;
         kiln_array *array = arg->input ? load(run, i) : make_zeros(run->dev, arg);
-        if (!array || kiln_eval(array) != KILN_OK)
+        if (!array)
             return kiln__last_status();
         run->values[i] = (kiln_arg){.kind = KILN_ARG_ARRAY, .as.array = array};
         if (element_count(&arg->shape) > largest)
@@ -202,6 +204,15 @@ static kiln_status print_profile(kiln_device *dev) {
     return KILN_OK;
 }
 
+/* The CPU device's memory is saved from where it lies. */
+static const char *fetch(const launch *run, kiln_array *array, const argument *arg) {
+    if (arg->bytes && run->dev->traits.host_memory)
+        return kiln_borrow(array, KILN_READ, NULL);
+    cli_progress("fetching", arg->output);
+    void *data = kiln__arena_alloc(run->request->arena, arg->bytes, 1);
+    return kiln_read(array, data, arg->bytes) == KILN_OK ? data : NULL;
+}
+
 static kiln_status save_outputs(const launch *run) {
     kiln__output *outputs = KILN__NEW(run->request->arena, kiln__output, run->count);
     size_t count = 0;
@@ -209,11 +220,9 @@ static kiln_status save_outputs(const launch *run) {
         const argument *arg = &run->arguments[i];
         if (!arg->output)
             continue;
-        cli_progress("fetching", arg->output);
-        void *data = kiln__arena_alloc(run->request->arena, arg->bytes, 1);
-        kiln_status status = kiln_read(run->values[i].as.array, data, arg->bytes);
-        if (status != KILN_OK)
-            return status;
+        const char *data = fetch(run, run->values[i].as.array, arg);
+        if (!data)
+            return kiln__last_status();
         outputs[count++] =
             (kiln__output){arg->output, {arg->header.data, arg->header.length}, {data, arg->bytes}};
     }
@@ -224,11 +233,12 @@ static kiln_status save_outputs(const launch *run) {
 
 /* ---- The launch ---- */
 
+/* The user's headers are those that the unit has numbered. */
 static bool may_print(const kiln_kernel *kernel) {
     const kiln__unit *unit = &kernel->part->order.recipe->unit;
     bool found = strstr(unit->text, "printf") != NULL;
     for (size_t i = 0; i < unit->header_count && !found; i++)
-        found = !strstr(unit->headers[i].name, "kiln/") && strstr(unit->headers[i].text, "printf");
+        found = isdigit((unsigned char)*unit->headers[i].name) && strstr(unit->headers[i].text, "printf");
     return found;
 }
 
@@ -238,19 +248,40 @@ static bool launch_and_wait(const launch *run) {
            kiln_wait(run->dev) == KILN_OK;
 }
 
+static bool is_plain_kernel(const kiln__order *order, const char *name) {
+    for (size_t i = 0; i < order->guessed; i++)
+        if (!strcmp(order->names[i], name))
+            return true;
+    return false;
+}
+
+/* NVRTC compiles all of a file's plain kernels in any case, so on a GPU they share one cache entry. The CPU's
+ * compiler takes time for each, and is asked only for the one that will run. */
+static kiln_program *compile(kiln_device *dev, const char *path, const char *name,
+                             const kiln_options *options) {
+    kiln_program *program = kiln__program_new(dev, "kiln run");
+    if (!program)
+        return NULL;
+    kiln__order *order = &program->first.order;
+    kiln_status status = kiln__order_read(&program->arena, &dev->traits, NULL, path, options, order);
+    if (status == KILN_OK && dev->traits.host_memory && is_plain_kernel(order, name))
+        status = kiln__order_narrow(&program->arena, order, name);
+    return kiln__program_begin(program, status);
+}
+
 static bool carry_out(launch *run) {
     const cli_request *request = run->request;
     const char *name = request->words[1];
     if (request->options[CLI_TIME] && kiln_profile_start(run->dev, NULL) != KILN_OK)
         return false;
-    /* Only a template's instance is named ahead, so all of a file's plain kernels share one cache entry. */
     kiln_options options = {.include_dirs = request->include_dirs,
                             .defines = request->defines,
                             .kernels = (const char *[]){strchr(name, '<') ? name : NULL, NULL},
                             .debug = request->options[CLI_DEBUG] != NULL};
     cli_progress("compiling", request->words[0]);
-    kiln_program *program = (cli_names_bundle(request->words[0]) ? kiln_load_file : kiln_compile_file)(
-        run->dev, request->words[0], &options);
+    const char *path = request->words[0];
+    kiln_program *program = cli_names_bundle(path) ? kiln_load_file(run->dev, path, &options)
+                                                   : compile(run->dev, path, name, &options);
     run->kernel = kiln_kernel_get(program, name);
     if (!run->kernel)
         return false;

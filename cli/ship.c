@@ -111,9 +111,11 @@ static void write_array(shipment *s) {
                       "/* Written by `kiln embed`, for kiln_load(dev, %s, sizeof %s, NULL). */\n"
                       "static const unsigned char %s[] = {",
                       s->name, s->name, s->name);
+    char numbers[256][8];
+    for (int value = 0; value < 256; value++)
+        snprintf(numbers[value], sizeof *numbers, "\n%d,", value);
     for (size_t i = 0; i < s->bytes.length; i++)
-        kiln__text_printf(&s->array, "%s%d,", i % BYTES_PER_LINE ? "" : "\n",
-                          (unsigned char)s->bytes.data[i]);
+        kiln__text_add(&s->array, numbers[(unsigned char)s->bytes.data[i]] + (i % BYTES_PER_LINE != 0));
     kiln__text_add(&s->array, "\n};\n");
 }
 

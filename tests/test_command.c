@@ -93,7 +93,7 @@ static void arrays_go_in_and_out(void **state) {
     assert_ends(RUN("k.cu", "saxpy", "--time", "2.0f", "rate=1/x.npy", "rate=1/z.npy=float[3]", "3"), 0,
                 " ms on ");
     assert_contains(printed.data, "  saxpy\n");
-    assert_contains(printed.data, "  (download)\n");
+    assert_contains(printed.data, "  (clear)\n");
     assert_floats("rate=1/z.npy", 2, 4, 6);
     assert_passes(RUN("k.cu", "saxpy", "--threads=0", "1", "x.npy", "none.npy=float[0,5]", "0"));
     load("none.npy", "float");
@@ -320,7 +320,7 @@ static void compiling_needs_no_gpu(void **state) {
     enter_or_skip_without_nvrtc();
     assert_ends(KILN("compile", "k.cu", "--arch", "sm_80", "--emit", "ptx"), 0, ".target sm_80");
     assert_ends(KILN("compile", "k.cu"), 0, "places, for sm_");
-    assert_contains(printed.data, "corners: float4 *\n");
+    assert_contains(printed.data, "rows: int *, corners: float4 *\n");
     assert_ends(KILN("compile", "k.cu", "--arch", "sm_86", "--block", "32,32"), 0,
                 "67%: 1 block of 1024 threads");
     assert_ends(KILN("compile", "k.cu", "--arch", "sm_90", "--shared", "300000"), 0,

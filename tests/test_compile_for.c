@@ -1,7 +1,7 @@
 /* Compiles for a named architecture, which need NVRTC but no GPU. */
 #include "support/kernels.h"
 
-#include "base/error.h"
+#include "base/text.h"
 
 #include <locale.h>
 #include <string.h>
@@ -36,6 +36,7 @@ static void a_binary_has_code_and_figures(void **state) {
     assert_true(b->kernels[0]->registers > 0 && b->kernels[0]->shared_bytes == 0);
     assert_int_equal(b->kernels[1]->shared_bytes, 400);
     assert_int_equal(b->kernels[1]->stack_bytes, 256);
+    assert_true(b->kernels[0]->barriers == 0 && b->kernels[1]->barriers == 1);
     assert_null(strstr(b->ptx, "kiln__"));
     kiln_binary_free(b);
 }
@@ -63,6 +64,22 @@ static void constants_bounds_and_spills_are_reported(void **state) {
         assert_contains(kiln_binary_text(b, KILN_STATS), "few, for sm_");
         kiln_binary_free(b);
     }
+}
+
+static void each_of_many_kernels_has_its_own_parameters(void **state) {
+    (void)state;
+    enum { COUNT = 70 };
+    kiln__text source = {0};
+    for (int i = 1; i <= COUNT; i++)
+        kiln__text_printf(&source, "struct s%d { char c[%d]; };\n__global__ void k%d(s%d a%s) {}\n", i, i, i,
+                          i, i % 3 ? "" : ", int b");
+    kiln_binary *b = compile("sm_90", source.data, NULL);
+    kiln__text_free(&source);
+    for (int i = 1; i <= COUNT; i++) {
+        assert_int_equal(b->kernels[i - 1]->parameter_count, i % 3 ? 1 : 2);
+        assert_int_equal(b->kernels[i - 1]->parameters[0].bytes, i);
+    }
+    kiln_binary_free(b);
 }
 
 static void ptx_links_with_a_program_of_the_same_signature(void **state) {
@@ -129,6 +146,46 @@ static void sources_link_and_inline(void **state) {
     assert_error_has("bad.cubin");
 }
 
+static bool same_code(const kiln_binary *a, const kiln_binary *b) {
+    return a->cubin_bytes == b->cubin_bytes && memcmp(a->cubin, b->cubin, a->cubin_bytes) == 0;
+}
+
+static void flags_reach_linked_code(void **state) {
+    (void)state;
+    const char *source = "float f(float, float);\n"
+                         "__global__ void k(float *y, int n) {\n"
+                         "    float a[60];\n"
+                         "    for (int i = 0; i < 60; i++) a[i] = y[i * n + threadIdx.x];\n"
+                         "    while (n--) for (int i = 0; i < 60; i++) a[i] = a[i] * a[(i + 7) % 60] + 2;\n"
+                         "    for (int i = 0; i < 60; i++) y[i] = a[i];\n"
+                         "    y[99] = f(y[100], y[101]);\n"
+                         "}\n";
+    kiln_options options = {
+        .link = (kiln_file[]){{"f.cu", "float f(float a, float b) { return a / b; }", 0}, {0}}};
+    kiln_binary *plain = compile("sm_90", source, &options);
+    assert_true(plain->kernels[0]->registers > 40);
+    assert_made(memmem(plain->cubin, plain->cubin_bytes, "f.cu", 5));
+    options.flags = LIST("--maxrregcount=40", "--use_fast_math", "--ftz=false");
+    kiln_binary *frugal = compile("sm_90", source, &options);
+    assert_true(frugal->kernels[0]->registers <= 40);
+    kiln_binary_free(frugal);
+    options.flags = LIST("--fmad=false", "--prec-div=false");
+    kiln_binary *exact = compile("sm_90", source, &options);
+    const char *code = kiln_binary_text(exact, KILN_ASSEMBLY);
+    assert_true(code ? !strstr(code, "FFMA") : !same_code(plain, exact));
+    kiln_binary_free(exact);
+    kiln_binary_free(plain);
+}
+
+/* Only NVRTC 12 has this target. */
+static void an_old_gpu_is_named_as_the_cause(void **state) {
+    (void)state;
+    kiln_binary_free(compile("sm_61", "", NULL));
+    assert_null(kiln_compile_for(
+        "sm_61", "#include <kiln/gpu/ptx.cuh>\n__global__ void k() { __nanosleep(1); }", NULL));
+    assert_error_has("sm_70 or later, and this is for sm_61");
+}
+
 static void the_locale_is_left_alone(void **state) {
     (void)state;
     if (!setlocale(LC_ALL, "C.UTF-8"))
@@ -143,6 +200,9 @@ int main(void) {
         cmocka_unit_test(bad_input_names_the_cause),
         cmocka_unit_test(constants_bounds_and_spills_are_reported),
         cmocka_unit_test(ptx_links_with_a_program_of_the_same_signature),
+        cmocka_unit_test(flags_reach_linked_code),
+        cmocka_unit_test(each_of_many_kernels_has_its_own_parameters),
+        cmocka_unit_test(an_old_gpu_is_named_as_the_cause),
         cmocka_unit_test(textures_need_no_flag),
         cmocka_unit_test(the_toolkits_headers_are_found),
         cmocka_unit_test(sources_link_and_inline),

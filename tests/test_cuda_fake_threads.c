@@ -154,6 +154,19 @@ static void toolkits_are_found_in_each_layout(void **state) {
     assert_fails(kiln__last_status(), KILN_ERROR_UNAVAILABLE, "too new for this driver");
 }
 
+static void an_old_nvrtc_leaves_conditions_to_the_host(void **state) {
+    (void)state;
+    for (int is_old = 0; is_old < 2; is_old++) {
+        const char *folder = support_temp_dir();
+        support_write_file(folder, is_old ? "libnvrtc-builtins.so.12.2" : "libnvrtc-builtins.so.12.10", "");
+        setenv("KILN_NVRTC", support_write_file(folder, "libnvrtc.so.12", ""), 1);
+        kiln__device_close(dev);
+        assert_made(dev = kiln__device_open("cuda"));
+        unsetenv("KILN_NVRTC");
+        assert_int_equal(dev->traits.steering == NULL, is_old);
+    }
+}
+
 /* In a process of its own: 0 for a hit that left NVRTC unloaded, 1 for a compile. */
 static int get_a_kernel(void) {
     kiln__text maps = {0};
@@ -412,6 +425,23 @@ static void transfers_keep_their_bytes(void **state) {
     test_free(hosts[1]);
 }
 
+static void other_kinds_of_gpu_keep_their_bytes_too(void **state) {
+    (void)state;
+    fake->pool_result = KILN__CUDA_ERROR_OUT_OF_MEMORY;
+    fake->shares_page_tables = 1;
+    open_fake();
+    void *host = test_malloc(22 * MIB);
+    assert_non_null(copy_there_and_back(host));
+
+    /* A team's threads would each put their share on a stream of their own. */
+    kiln_stream *stream = kiln_stream_wrap(dev, KILN__CU_STREAM_PER_THREAD);
+    kiln__buffer *buffer = kiln__buffer_new(dev, 22 * MIB);
+    assert_ok(kiln__buffer_send(dev, buffer, 0, host, 22 * MIB, stream));
+    assert_int_equal(fake->thread_streams, 1);
+    kiln__buffer_release(dev, buffer);
+    test_free(host);
+}
+
 static void the_cache_of_blocks_is_bounded_and_gives_way(void **state) {
     (void)state;
     open_fake();
@@ -471,6 +501,8 @@ int main(int argc, char **argv) {
         ON_FAKE(an_older_gpu_replays_without_dependent_launch),
         ON_FAKE(a_refused_graph_falls_back_to_launches),
         ON_FAKE(transfers_keep_their_bytes),
+        ON_FAKE(other_kinds_of_gpu_keep_their_bytes_too),
+        ON_FAKE(an_old_nvrtc_leaves_conditions_to_the_host),
         ON_FAKE(the_cache_of_blocks_is_bounded_and_gives_way),
         ON_FAKE(loaded_modules_stay_bounded),
         ON_FAKE(a_hit_does_not_load_nvrtc),

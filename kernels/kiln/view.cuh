@@ -14,7 +14,7 @@ struct placed_index {
     const char *file;
     int line;
 
-#if defined(__CUDACC_RTC__) && __CUDACC_VER_MAJOR__ < 12
+#if defined(__CUDACC_RTC__) && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1209
     template <class I> __device__ placed_index(I index) : value((long long)index), file(""), line(0) {}
 #else
     template <class I>

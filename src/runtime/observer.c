@@ -59,29 +59,11 @@ kiln_status kiln__batch_end(const kiln__batch *batch, kiln_status status) {
     return status;
 }
 
-static kiln_status transfer(kiln_stream *stream, kiln_activity activity, bool pinned, void *to,
-                            const void *from, size_t bytes) {
-    const kiln__backend *backend = stream->dev->backend;
-    kiln__context *context = stream->dev->context;
-    if (activity == KILN_CLEAR)
-        return backend->zero(context, stream->queue, to, bytes);
-    if (activity == KILN_COPY || pinned)
-        return backend->copy(context, stream->queue, to, from, bytes);
-    return (activity == KILN_UPLOAD ? backend->copy_in : backend->copy_out)(context, stream->queue, to, from,
-                                                                            bytes);
-}
-
-static __attribute__((noinline)) kiln_status transfer_observed(kiln_stream *stream, kiln_activity activity,
-                                                               bool pinned, void *to, const void *from,
-                                                               size_t bytes) {
+kiln_status kiln__transfer_observed(kiln_stream *stream, kiln_activity activity, bool pinned, void *to,
+                                    const void *from, size_t bytes) {
     kiln__work work = {.activity = activity, .stream = stream, .bytes = bytes};
     kiln__log(KILN__LOG_LAUNCH, "(%s): %zu bytes", kiln__activity_name(activity), bytes);
     kiln__work_begin(stream->dev, &work);
-    return kiln__work_end(stream->dev, &work, transfer(stream, activity, pinned, to, from, bytes));
-}
-
-kiln_status kiln__transfer(kiln_stream *stream, kiln_activity activity, bool pinned, void *to,
-                           const void *from, size_t bytes) {
-    return kiln__observed() ? transfer_observed(stream, activity, pinned, to, from, bytes)
-                            : transfer(stream, activity, pinned, to, from, bytes);
+    return kiln__work_end(stream->dev, &work,
+                          kiln__transfer_plainly(stream, activity, pinned, to, from, bytes));
 }

@@ -39,10 +39,28 @@ void kiln__batch_add(kiln__batch *batch, const kiln__launch *launch);
 void kiln__batch_begin(kiln__batch *batch);
 kiln_status kiln__batch_end(const kiln__batch *batch, kiln_status status);
 
+static inline kiln_status kiln__transfer_plainly(kiln_stream *stream, kiln_activity activity, bool pinned,
+                                                 void *to, const void *from, size_t bytes) {
+    const kiln__backend *backend = stream->dev->backend;
+    kiln__context *context = stream->dev->context;
+    if (activity == KILN_CLEAR)
+        return backend->zero(context, stream->queue, to, bytes);
+    if (activity == KILN_COPY || pinned)
+        return backend->copy(context, stream->queue, to, from, bytes);
+    return (activity == KILN_UPLOAD ? backend->copy_in : backend->copy_out)(context, stream->queue, to, from,
+                                                                            bytes);
+}
+
+kiln_status kiln__transfer_observed(kiln_stream *stream, kiln_activity activity, bool pinned, void *to,
+                                    const void *from, size_t bytes);
+
 /* The back end's copy_in, copy_out, copy or zero. An upload or a download that is `pinned` only joins the
  * stream. */
-kiln_status kiln__transfer(kiln_stream *stream, kiln_activity activity, bool pinned, void *to,
-                           const void *from, size_t bytes);
+static inline kiln_status kiln__transfer(kiln_stream *stream, kiln_activity activity, bool pinned, void *to,
+                                         const void *from, size_t bytes) {
+    return kiln__observed() ? kiln__transfer_observed(stream, activity, pinned, to, from, bytes)
+                            : kiln__transfer_plainly(stream, activity, pinned, to, from, bytes);
+}
 
 /* In profile.c. Opening starts the profile that $KILN_PROFILE or $KILN_TRACE asks for, and closing prints it.
  */

@@ -69,8 +69,16 @@ static _Thread_local kiln__cu_context current;
 static int stream_count = 1;
 
 static void *pointer(kiln__cu_address address) { return (void *)(uintptr_t)address; }
-static kiln__cu_stream or_default(kiln__cu_stream stream) { return stream ? stream : streams; }
 static result misuse(result code) { return fake_cuda.misuses++, code; }
+
+static kiln__cu_stream or_default(kiln__cu_stream stream) {
+    static _Thread_local kiln__cu_stream own;
+    if (stream == KILN__CU_STREAM_PER_THREAD && !own) {
+        own = &streams[stream_count++];
+        fake_cuda.thread_streams++;
+    }
+    return stream == KILN__CU_STREAM_PER_THREAD ? own : stream ? stream : streams;
+}
 
 static result refused(const char *call) { return fake_cuda.refusal ? fake_cuda.refusal(call) : 0; }
 
@@ -192,6 +200,8 @@ static result cuDeviceGetAttribute(int *value, unsigned which, int device) {
     case KILN__CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return *value = 200 << 10, 0;
     case KILN__CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return *value = 1024, 0;
     case KILN__CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS: return *value = 0, 0;
+    case KILN__CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES:
+        return *value = fake_cuda.shares_page_tables, 0;
     default: return *value = 4, 0;
     }
 }
@@ -291,7 +301,7 @@ static result release(void *address) {
 /* Ordinary memory is read at once and filled at once; memory that the driver knows, only later. */
 static result copy(void *to, const void *from, size_t bytes, kiln__cu_stream stream) {
     work w = {.kind = COPY, .to = to, .from = from, .bytes = bytes};
-    if (!block_at(from))
+    if (!block_at(from) && !fake_cuda.shares_page_tables)
         w.from = w.owned = memcpy(malloc(bytes), from, bytes);
     enqueue(stream, w);
     return block_at(to) ? 0 : drain(stream);
@@ -311,7 +321,8 @@ static result cuMemAlloc(kiln__cu_address *address, size_t bytes) {
 }
 static result cuMemFree(kiln__cu_address address) { CALL(release(pointer(address))); }
 static result cuMemPoolCreate(kiln__cu_pool *pool, const kiln__cu_pool_properties *properties) {
-    CALL(*pool = make(sizeof(unsigned)), 0) /* a bit for each device with access */;
+    /* It holds a bit for each device with access. */
+    CALL(fake_cuda.pool_result ? fake_cuda.pool_result : (*pool = make(sizeof(unsigned)), 0));
 }
 static result cuMemPoolDestroy(kiln__cu_pool pool) { CALL(destroy(pool)); }
 static result cuMemPoolSetAttribute(kiln__cu_pool pool, unsigned which, void *value) { CALL(0); }

@@ -16,7 +16,8 @@ enum { FAKE_GL_BYTES = 4096 };
 typedef struct fake_controls {
     /* Set by tests. */
     int version, devices, arch, has_pools;
-    unsigned start_result, context_result, graph_result, pin_result, graphics_result;
+    unsigned start_result, context_result, graph_result, pin_result, graphics_result, pool_result;
+    int shares_page_tables; /* then ordinary memory is read as late as pinned memory is */
     int has_peers;
     const char *missing_function;
     size_t memory_bytes;
@@ -33,6 +34,7 @@ typedef struct fake_controls {
     char *gl_memory;    /* of the one registered OpenGL buffer, which has FAKE_GL_BYTES */
     void *loose_record; /* the one variable that a module has, of kiln/report.cuh */
     int loaded_ptx;
+    int thread_streams; /* threads that have used the handle of their own stream */
     unsigned last_block[3];
 } fake_controls;
 

@@ -7,5 +7,7 @@
 template <long long... kiln__Before, long long... kiln__Next>
 kiln__numbers<kiln__Before..., (long long)sizeof...(kiln__Next), kiln__Next...>
 operator+(kiln__numbers<kiln__Before...>, kiln__numbers<kiln__Next...>);
+template <long long... kiln__Before, long long... kiln__Next> kiln__numbers<kiln__Before..., kiln__Next...>
+    kiln__join(kiln__numbers<kiln__Before...>, kiln__numbers<kiln__Next...>);
 template <class> __global__ void kiln__tell() {}
 #endif

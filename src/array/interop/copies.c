@@ -1,7 +1,7 @@
 /* Copies that leave a device: for another device, or for a .npy file. */
 #include "array/interop/interop.h"
 
-#include "base/npy.h"
+#include "array/interop/loading.h"
 #include "runtime/foreign.h"
 
 #include <stdlib.h>
@@ -117,7 +117,7 @@ static kiln_status fill_from_file(kiln_device *dev, kiln__buffer *buffer, kiln__
     return status;
 }
 
-static kiln_array *load(kiln_device *dev, kiln__npy_file *file, const kiln__npy *array) {
+kiln_array *kiln__npy_load(kiln_device *dev, kiln__npy_file *file, const kiln__npy *array) {
     kiln__call call;
     kiln__form form;
     if (!kiln__call_on_device(&call, "kiln_load_npy", dev, 0, NULL))
@@ -140,7 +140,7 @@ kiln_array *kiln_load_npy(kiln_device *dev, const char *path) {
     kiln__npy_file *file = path ? kiln__npy_open(path, &array) : NULL;
     if (!path)
         kiln__reject("%s: the path is NULL", __func__);
-    kiln_array *a = file ? load(dev, file, &array) : kiln__device_report_made(dev, NULL);
+    kiln_array *a = file ? kiln__npy_load(dev, file, &array) : kiln__device_report_made(dev, NULL);
     kiln__npy_close(file);
     return a;
 }

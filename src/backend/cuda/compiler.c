@@ -10,6 +10,8 @@
 
 #define ANSWERS "&" KILN__CUDA_TELLER "<kiln__answers>"
 
+enum { FIRST_FOR_ARRAYS = 70, LONGEST_SUM = 16 };
+
 kiln_status kiln__cuda_compiler_open(kiln__cuda_compiler *compiler, int arch, int newest_toolkit,
                                      kiln__traits *traits) {
     if (kiln__toolkit_find(&compiler->toolkit, newest_toolkit))
@@ -151,13 +153,27 @@ typedef struct run {
     kiln__text request;
 } run;
 
+/* One sum of all the answers would copy the list once for each, so a long one is joined from its halves. */
+static void write_answers(size_t first, size_t end, kiln__text *source) {
+    if (end - first > LONGEST_SUM) {
+        kiln__text_add(source, "kiln__join(");
+        write_answers(first, (first + end) / 2, source);
+        kiln__text_add(source, ", ");
+        write_answers((first + end) / 2, end, source);
+        kiln__text_add(source, ")");
+        return;
+    }
+    kiln__text_add(source, "kiln__numbers<>()");
+    for (size_t i = first; i < end; i++)
+        kiln__text_printf(source, " + kiln__question%zu()", i);
+}
+
 static void write_questions(const kiln__build *build, kiln__text *source) {
     kiln__text_add(source, "\n\n#line 1 \"kiln-questions\"\n");
     for (size_t i = 0; i < build->question_count; i++)
         kiln__text_printf(source, "using kiln__question%zu = %s;\n", i, build->questions[i]);
-    kiln__text_add(source, "using kiln__answers = decltype(kiln__numbers<>()");
-    for (size_t i = 0; i < build->question_count; i++)
-        kiln__text_printf(source, " + kiln__question%zu()", i);
+    kiln__text_add(source, "using kiln__answers = decltype(");
+    write_answers(0, build->question_count, source);
     kiln__text_add(source, ");\n");
 }
 
@@ -223,6 +239,13 @@ static void obtain_reply(const run *r, kiln__text *reply) {
     compiler->in_flight--;
 }
 
+static bool has_skeleton(const kiln__unit *unit) {
+    bool found = false;
+    for (size_t i = 0; i < unit->header_count && !found; i++)
+        found = strncmp(unit->headers[i].name, "kiln-gpu-", 9) == 0;
+    return found;
+}
+
 static kiln_status read_reply(const run *r, const kiln__text *reply, kiln__text *code) {
     kiln__cuda_job *job = r->job;
     if (reply->failed)
@@ -241,6 +264,10 @@ static kiln_status read_reply(const run *r, const kiln__text *reply, kiln__text 
     if (head.result == KILN__NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
         return kiln__fail(KILN_ERROR_UNAVAILABLE, "%s cannot work; reinstall it: %s",
                           job->compiler->toolkit.nvrtc_path, kiln__text_string(job->log));
+    if (head.result && job->compiler->arch < FIRST_FOR_ARRAYS && has_skeleton(r->unit))
+        kiln__text_printf(job->log,
+                          "error: some array operations need a GPU of sm_%d or later, and this is for %s\n",
+                          FIRST_FOR_ARRAYS, job->compiler->target);
     if (head.result)
         return kiln__fail(KILN_ERROR_COMPILE, "NVRTC cannot compile %s (error %u)", r->unit->name,
                           head.result);

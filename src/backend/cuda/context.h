@@ -29,7 +29,7 @@ struct kiln__context {
     kiln__cu_pool pool;    /* NULL where the device has none */
     kiln__cu_address slab; /* see memory.c */
     atomic_size_t slab_used;
-    bool dependent_launch, reaches_pageable;
+    bool dependent_launch, reaches_pageable, shares_page_tables;
     kiln__cuda_compiler compiler;
     kiln__cuda_lane lanes[KILN__CUDA_LANES];
     atomic_bool peers_met[KILN__CUDA_PEERS]; /* by ordinal: those that have asked for access to its memory */

@@ -1,6 +1,7 @@
 /* Opens GPUs, and fills in the back end's table. */
 #include "backend/cuda/architectures.h"
 #include "backend/cuda/context.h"
+#include "base/integers.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -59,7 +60,9 @@ static void read_limits(const kiln__context *context, int device, kiln__traits *
     traits->processors = ATTRIBUTE(MULTIPROCESSOR_COUNT);
     traits->threads_per_processor = ATTRIBUTE(MAX_THREADS_PER_MULTIPROCESSOR);
     traits->max_block_threads = ATTRIBUTE(MAX_THREADS_PER_BLOCK);
-    traits->shared_per_block = (size_t)ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+    /* A GPU without the opt-in may give zero for it. */
+    traits->shared_per_block = (size_t)kiln__most(ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+                                                  ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK));
     traits->shared_per_processor = (size_t)ATTRIBUTE(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR);
     traits->cache_bytes = (size_t)ATTRIBUTE(L2_CACHE_SIZE);
     traits->cooperative = ATTRIBUTE(COOPERATIVE_LAUNCH);
@@ -73,6 +76,15 @@ static int arch_of(const kiln__context *context, int device) {
 /* A cubin loads on any driver of its toolkit's major version, or a later one. */
 static int newest_toolkit(int arch, int driver_major) {
     return arch < FIRST_IN_TOOLKIT_13 ? 12 : driver_major;
+}
+
+/* Before 12.3, NVRTC cannot compile the kernel that sets one. */
+static bool has_conditions(const kiln__context *context) {
+    const kiln__cu_driver *cu = &context->cu;
+    const kiln__toolkit *toolkit = &context->compiler.toolkit;
+    return cu->version >= FIRST_DRIVER_WITH_CONDITIONS && cu->cuGraphAddNode &&
+           cu->cuGraphConditionalHandleCreate &&
+           !(toolkit->major == 12 && toolkit->minor >= 0 && toolkit->minor < 3);
 }
 
 static kiln_status examine(kiln__context *context, int ordinal, int *device, kiln__traits *traits) {
@@ -92,15 +104,13 @@ static kiln_status examine(kiln__context *context, int ordinal, int *device, kil
     snprintf(traits->target, sizeof traits->target, "sm_%d", arch);
     context->ordinal = ordinal;
     context->arch = arch;
-    if (cu->version >= FIRST_DRIVER_WITH_CONDITIONS && cu->cuGraphAddNode &&
-        cu->cuGraphConditionalHandleCreate)
-        traits->steering = kiln__cuda_steering;
     context->dependent_launch = arch >= FIRST_WITH_DEPENDENT_LAUNCH;
     if (kiln__cuda_compiler_open(&context->compiler, arch, newest_toolkit(arch, cu->version / 1000),
                                  traits) &&
         !(traits->no_compiler = kiln__arena_printf(&context->compiler.toolkit.arena, "found %s, but %s",
                                                    traits->model, kiln_error())))
         return KILN_ERROR_MEMORY;
+    traits->steering = has_conditions(context) ? kiln__cuda_steering : NULL;
     return KILN_OK;
 }
 
@@ -124,6 +134,7 @@ static kiln_status start(kiln__context *context, int ordinal, kiln__traits *trai
     if (examine(context, ordinal, &device, traits))
         return kiln__last_status();
     context->reaches_pageable = ATTRIBUTE(PAGEABLE_MEMORY_ACCESS);
+    context->shares_page_tables = ATTRIBUTE(PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES);
     kiln__cu_result result = context->cu.cuDevicePrimaryCtxRetain(&context->primary, device);
     if (!result) {
         kiln__cuda_visit visit;

@@ -27,6 +27,7 @@ typedef uint64_t kiln__cu_condition;
     X(CUDA_ERROR_NOT_READY, 600)                                                                             \
     X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)                                                                \
     X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)                                                          \
+    X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, 8)                                                    \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)                                                          \
     X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                                                                 \
     X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)                                                \
@@ -36,6 +37,7 @@ typedef uint64_t kiln__cu_condition;
     X(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 88)                                                        \
     X(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, 95)                                                            \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)                                             \
+    X(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES, 100)                                 \
     X(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)                                                       \
     X(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, 120)                                                               \
     X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                                                            \
@@ -71,6 +73,9 @@ typedef uint64_t kiln__cu_condition;
 
 #define KILN__CU_DECLARE_CONSTANT(name, value) KILN__##name = (value),
 enum { KILN__CU_CONSTANTS(KILN__CU_DECLARE_CONSTANT) };
+
+/* This handle names another stream on each thread. */
+#define KILN__CU_STREAM_PER_THREAD ((kiln__cu_stream)(uintptr_t)2)
 
 typedef struct kiln__cu_launch_attribute {
     unsigned id;

@@ -77,17 +77,31 @@ static int64_t bounded(kiln__span entry, int64_t most) {
     return kiln__least(threads, most);
 }
 
+/* Older assemblers do not report them: it is one more than the highest that the kernel names. */
+static int64_t barriers_in(kiln__span entry) {
+    int64_t count = 0;
+    const char *end = entry.start + entry.length;
+    for (const char *at = entry.start; (at = memmem(at, (size_t)(end - at), "\tbar", 4)); at++) {
+        const char *number = at + 1 + strcspn(at + 1, " \t\n");
+        bool is_of_block = strncmp(at, "\tbar.warp", 9) != 0 && strncmp(at, "\tbarrier.cluster", 16) != 0;
+        count = is_of_block ? kiln__most(count, strtoll(number, NULL, 10) + 1) : count;
+    }
+    return count;
+}
+
 static void read_resources(const kiln__cuda_job *job, kiln_resources *kernel) {
     kiln__span report = report_on(kiln__text_string(job->log), kernel->symbol);
+    kiln__span entry = entry_in(kiln__text_string(&job->ptx), kernel->symbol);
     kernel->registers = figure(report, " registers");
-    kernel->barriers = figure(report, " barriers");
+    kernel->barriers = memmem(report.start, report.length, " barriers", 9) ? figure(report, " barriers")
+                                                                           : barriers_in(entry);
     kernel->shared_bytes = figure(report, " bytes smem");
     kernel->stack_bytes =
         kiln__most(figure(report, " bytes stack frame"), figure(report, " bytes cumulative stack size"));
     kernel->spill_store_bytes = figure(report, " bytes spill stores");
     kernel->spill_load_bytes = figure(report, " bytes spill loads");
-    kernel->max_block_threads = bounded(entry_in(kiln__text_string(&job->ptx), kernel->symbol),
-                                        kiln__cuda_largest_block(job->compiler->arch, kernel->registers));
+    kernel->max_block_threads =
+        bounded(entry, kiln__cuda_largest_block(job->compiler->arch, kernel->registers));
 }
 
 /* Whether the line only declares something of the questions': their kernel, or a constant that nothing uses.

@@ -2,6 +2,7 @@
  * linker's own form, so that calls between files can be inlined. */
 #include "backend/cuda/compiler.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct linkage {
@@ -72,18 +73,74 @@ static kiln_status link_all(linkage *l) {
     return KILN_OK;
 }
 
+/* NULL for another flag. Only a name that ends in '=' has a value. */
+static const char *value_of(const char *flag, const char *name) {
+    flag += strspn(flag, "-");
+    if (strncmp(flag, name, strlen(name)) != 0)
+        return NULL;
+    const char *value = flag + strlen(name);
+    if (*value && value[-1] != '=')
+        return NULL;
+    return strcmp(value, "true") == 0 ? "1" : strcmp(value, "false") == 0 ? "0" : value;
+}
+
+/* The code is made at the link, so NVRTC's flags for it must be given again, in the linker's spelling. The
+ * linker refuses a setting that comes twice, and the earlier row wins. */
+static void add_flags(kiln__text *options, const char *const *given) {
+    static const struct {
+        const char *name, *option;
+    } flags[] = {{"fmad=", "-fma="},
+                 {"ftz=", "-ftz="},
+                 {"prec-div=", "-prec-div="},
+                 {"prec-sqrt=", "-prec-sqrt="},
+                 {"maxrregcount=", "-maxrregcount="},
+                 {"ptxas-options=", "-Xptxas="},
+                 {"Xptxas=", "-Xptxas="},
+                 {"use_fast_math", "-ftz=1"},
+                 {"use_fast_math", "-prec-div=0"},
+                 {"use_fast_math", "-prec-sqrt=0"},
+                 {"G", "-g"},
+                 {"device-debug", "-g"}};
+    for (size_t i = 0; i < sizeof flags / sizeof *flags; i++) {
+        const char *option = flags[i].option;
+        for (const char *const *flag = given; flag && *flag; flag++) {
+            const char *value = value_of(*flag, flags[i].name);
+            bool repeats =
+                strcmp(option, "-Xptxas=") != 0 &&
+                memmem(kiln__text_string(options), options->length, option, strcspn(option, "=") + 1);
+            if (value && !repeats)
+                kiln__text_printf(options, "%s%s%c", option, value, '\0');
+        }
+    }
+}
+
+static kiln_status create_linker(linkage *l) {
+    const kiln__cuda_job *job = l->job;
+    kiln__text options = {0};
+    kiln__text_printf(&options, "%s%c-lto%c-lineinfo%c", job->arch_option, '\0', '\0', '\0');
+    if (job->nvrtc.version >= 1209)
+        kiln__text_printf(&options, "-no-cache%c", '\0');
+    if (job->inspecting)
+        kiln__text_printf(&options, "-Xptxas=-v%c", '\0');
+    add_flags(&options, job->build->flags);
+    const char **list = options.failed ? NULL : calloc(options.length, sizeof *list);
+    uint32_t count = 0;
+    for (size_t at = 0; list && at < options.length; at += strlen(options.data + at) + 1)
+        list[count++] = options.data + at;
+    if (list)
+        l->result = l->functions.Create(&l->linker, count, list);
+    free((void *)list);
+    kiln__text_free(&options);
+    return count ? KILN_OK : kiln__fail_memory();
+}
+
 kiln_status kiln__cuda_link(kiln__cuda_job *job) {
     linkage l = {.job = job};
     if (kiln__nvjitlink_load(&job->compiler->toolkit, &l.functions))
         return KILN_ERROR_UNAVAILABLE;
-    const char *options[4] = {job->arch_option, "-lto"};
-    uint32_t count = 2;
-    if (job->nvrtc.version >= 1209)
-        options[count++] = "-no-cache";
-    if (job->inspecting)
-        options[count++] = "-Xptxas=-v";
-    l.result = l.functions.Create(&l.linker, count, options);
-    kiln_status status = l.result ? KILN_OK : link_all(&l);
+    kiln_status status = create_linker(&l);
+    if (status == KILN_OK && !l.result)
+        status = link_all(&l);
     if (l.linker) {
         fetch_log(&l, l.functions.GetErrorLogSize, l.functions.GetErrorLog);
         if (job->inspecting)

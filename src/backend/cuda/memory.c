@@ -6,21 +6,25 @@
 #define SLAB_BYTES ((size_t)2 << 20)
 enum { ALIGNMENT = 256 };
 
-static kiln__cu_result make_pool(kiln__context *context, size_t memory_bytes) {
+/* A pool is only faster, so one that the driver refuses is done without. */
+static void make_pool(kiln__context *context, size_t memory_bytes) {
     kiln__cu_pool_properties properties = {.allocation_type = KILN__CU_MEM_ALLOCATION_TYPE_PINNED,
                                            .location_type = KILN__CU_MEM_LOCATION_TYPE_DEVICE,
                                            .location = context->ordinal};
-    kiln__cu_result result = context->cu.cuMemPoolCreate(&context->pool, &properties);
+    if (context->cu.cuMemPoolCreate(&context->pool, &properties)) {
+        context->pool = NULL;
+        return;
+    }
     /* By default a pool gives all its free memory back at each wait, and must map it again. */
     uint64_t keep = memory_bytes / 2;
-    return result ? result
-                  : context->cu.cuMemPoolSetAttribute(context->pool, KILN__CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-                                                      &keep);
+    context->cu.cuMemPoolSetAttribute(context->pool, KILN__CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
 }
 
 kiln__cu_result kiln__cuda_memory_open(kiln__context *context, size_t pool_bytes) {
     kiln__cu_result result = context->cu.cuMemAlloc(&context->slab, SLAB_BYTES);
-    return result || !pool_bytes ? result : make_pool(context, pool_bytes);
+    if (!result && pool_bytes)
+        make_pool(context, pool_bytes);
+    return result;
 }
 
 void kiln__cuda_memory_close(kiln__context *context) {

@@ -15,19 +15,20 @@ int kiln__cuda_read_arch(const char *target) {
     return (int)strtol(target + 3, NULL, 10);
 }
 
-/* Tegra's GPUs take no cubin of their family but their own. */
-static bool is_tegra(int arch) { return arch == 53 || arch == 62 || arch == 72 || arch == 87; }
+/* Each of Tegra's GPUs is a family of its own, whose code no other runs and which runs no other's. */
+static bool is_tegra(int arch) {
+    return arch == 53 || arch == 62 || arch == 72 || arch == 87 || arch == 88 || arch == 101;
+}
 
 /* A target that ends in "a" is for that GPU alone, and one in "f" for its family. A cubin loads on any driver
  * of its toolkit's major version, but PTX needs one that is as new as the toolkit. */
 static form best_form(const kiln__shipped *shipped, int gpu, size_t driver) {
     int arch = kiln__cuda_read_arch(shipped->target);
-    bool family = arch / 10 == gpu / 10;
+    bool family = arch == gpu || (arch / 10 == gpu / 10 && !is_tegra(arch) && !is_tegra(gpu));
     if (!arch || arch > gpu || (strchr(shipped->target, 'a') && arch != gpu) ||
         (strchr(shipped->target, 'f') && !family))
         return UNFIT;
-    if (shipped->cubin.length && family && (arch == gpu || !is_tegra(gpu)) &&
-        shipped->toolkit / 1000 <= driver / 1000)
+    if (shipped->cubin.length && family && shipped->toolkit / 1000 <= driver / 1000)
         return CUBIN;
     return shipped->ptx.length && shipped->toolkit <= driver ? PTX : UNFIT;
 }

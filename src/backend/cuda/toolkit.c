@@ -168,6 +168,15 @@ static void find_linker(kiln__toolkit *toolkit) {
     }
 }
 
+/* NVRTC's own file may have only the major version in its name, but its neighbour has both. */
+static void find_minor(kiln__toolkit *toolkit) {
+    char pattern[64];
+    int length = snprintf(pattern, sizeof pattern, "libnvrtc-builtins.so.%d.*", toolkit->major);
+    char *path = match(kiln__span_of(toolkit->folder), pattern);
+    toolkit->minor = path ? (int)strtol(strrchr(path, '/') + length, NULL, 10) : -1;
+    free(path);
+}
+
 static kiln_status fail_to_find(const search *s, const char *chosen) {
     if (s->too_new)
         return kiln__fail(KILN_ERROR_UNAVAILABLE,
@@ -195,6 +204,7 @@ kiln_status kiln__toolkit_find(kiln__toolkit *toolkit, int newest) {
         return KILN_ERROR_MEMORY;
     find_headers(toolkit);
     find_linker(toolkit);
+    find_minor(toolkit);
     return KILN_OK;
 }
 

@@ -72,7 +72,7 @@ enum { KILN__NEWEST_TOOLKIT = 13, KILN__TOOLKIT_DIRS = 8 };
 
 typedef struct kiln__toolkit {
     kiln__arena arena;
-    int major;
+    int major, minor; /* the second is -1 where only loading NVRTC would tell */
     const char *nvrtc_path, *folder;
     const char *linker_path; /* NULL leaves the search to the system's loader */
     const char *include_dirs[KILN__TOOLKIT_DIRS + 1];

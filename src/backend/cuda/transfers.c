@@ -10,7 +10,8 @@
 
 #define CHUNK ((size_t)2 << 20)
 
-/* Up to this size the driver takes ordinary memory into its command stream, and does not wait. */
+/* Up to this size the driver takes ordinary memory into its command stream, and does not wait. That is
+ * not promised, and a GPU that shares the host's page tables could read the memory later instead. */
 #define INLINE_UPLOAD ((size_t)64 << 10)
 
 typedef struct transfer {
@@ -131,7 +132,8 @@ static void move_pieces(void *context, int rank) {
 
 /* False if no thread got a lane, so that nothing has moved. */
 static bool stage(transfer *t) {
-    size_t threads = (t->bytes + 2 * CHUNK - 1) / (2 * CHUNK), team = (size_t)kiln__team_size();
+    size_t threads = (t->bytes + 2 * CHUNK - 1) / (2 * CHUNK),
+           team = t->stream == KILN__CU_STREAM_PER_THREAD ? 1 : (size_t)kiln__team_size();
     threads = threads < KILN__CUDA_LANES ? threads : KILN__CUDA_LANES;
     kiln__team_run((int)(threads < team ? threads : team), move_pieces, t);
     return t->claimed > 0;
@@ -158,7 +160,7 @@ kiln_status kiln__cuda_copy_in(kiln__context *context, kiln__queue *queue, void 
     /* The GPU reads pinned memory later, so that takes either a wait or a copy. */
     unsigned type = kiln__cuda_memory_type(context, from);
     bool worth_staging = !type || (type == KILN__CU_MEMORYTYPE_HOST && bytes <= INLINE_UPLOAD);
-    if (!type && bytes <= INLINE_UPLOAD)
+    if (!type && bytes <= INLINE_UPLOAD && !context->shares_page_tables)
         t.result = context->cu.cuMemcpyHtoDAsync(t.device, from, bytes, t.stream);
     else if (!worth_staging || !stage(&t))
         t.result = copy_and_wait(context, queue, to, from, bytes);
