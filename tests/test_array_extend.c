@@ -20,6 +20,13 @@ static void processes_count_round_the_devices(void **state) {
     assert_error_has("counted from 0");
 }
 
+static void an_unfilled_array_costs_no_launch(void **state) {
+    kiln_array *a = kiln_unfilled(*state, "int", KILN__ADDRESS(KILN_SHAPE(2)));
+    assert_ok(kiln_write(a, ((int[]){7, 8}), 2 * sizeof(int)));
+    assert_elements(int, a, 7 + i);
+    assert_int_equal(kiln_stats_of(*state).launches, 0);
+}
+
 static void types_and_parameters_are_described(void **state) {
     kiln_device *dev = *state;
     assert_int_equal(kiln_type_bytes(dev, "uchar3"), 3);
@@ -67,6 +74,7 @@ static void a_boundary_function_counts_from_a_first_index(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(failures_can_be_set),
                                        cmocka_unit_test(processes_count_round_the_devices),
+                                       cmocka_unit_test(an_unfilled_array_costs_no_launch),
                                        cmocka_unit_test(types_and_parameters_are_described),
                                        cmocka_unit_test(guards_keep_a_function_from_other_elements),
                                        cmocka_unit_test(a_boundary_function_counts_from_a_first_index)};

@@ -67,7 +67,7 @@ int main(void) {
         "|---|--:|--:|--:|--:|\n",
         kiln_properties_of(kiln_mpi_device(world)).name);
     for (size_t i = 0; i < sizeof tasks / sizeof *tasks; i++) {
-        times large = time_task(world, tasks[i].plain, tasks[i].split, 1024, 4);
+        times large = time_task(world, tasks[i].plain, tasks[i].split, 1024, 1);
         times small = time_task(world, tasks[i].plain, tasks[i].split, 8, 20);
         printf("| %s | %.0f | %+.1f%% | %.2f | %+.2f |\n", tasks[i].name, large.plain,
                100 * (large.split / large.plain - 1), small.plain, small.split - small.plain);

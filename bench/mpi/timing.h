@@ -43,7 +43,7 @@ static inline int by_value(const void *a, const void *b) {
 /* The two take turns to go first. The times are the plain median, and that times the median of the ratios,
  * which a machine that drifts does not move. */
 static inline times time_both(task *plain, task *split, data *d, int repeats) {
-    enum { ROUNDS = 41 };
+    enum { ROUNDS = 101 };
     double own[ROUNDS], ratios[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
         double before = round % 2 ? time_once(split, d, repeats) : 0;

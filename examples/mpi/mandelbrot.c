@@ -5,6 +5,8 @@
 #include "mandelbrot.h"
 
 #include <kiln/mpi.h>
+#include <stdlib.h>
+#include <string.h>
 
 int main(int argc, char **argv) {
     const char *out;
@@ -21,13 +23,20 @@ int main(int argc, char **argv) {
     kiln_array *dealt = kiln_transpose(kiln_iota(dev, "int64_t", KILN_SHAPE(1, turns, ranks)));
     kiln_mpi_array *rows = kiln_mpi_split(world, dealt);
     kiln_array *columns = kiln_iota(dev, "int64_t", KILN_SHAPE(view.width));
-    kiln_array *pixels = kiln_mpi_whole(kiln_mpi_map(mandelbrot_pixel, rows, columns, KILN_VALUE(view)));
+    kiln_mpi_array *pixels = kiln_mpi_map(mandelbrot_pixel, rows, columns, KILN_VALUE(view));
 
-    if (kiln_mpi_rank(world) == 0) {
-        kiln_array *in_order =
-            kiln_reshape(kiln_permute(pixels, KILN_AXES(1, 0, 2)), KILN_SHAPE(-1, view.width));
-        save_png(out, kiln_slice(in_order, 0, 0, view.height, 1));
+    bool is_root = kiln_mpi_rank(world) == 0;
+    size_t line = 3 * (size_t)view.width, lines = is_root ? (size_t)(ranks * turns) : 0;
+    uint8_t *hands = resize(NULL, lines, line), *picture = resize(NULL, lines, line);
+    kiln_status status = kiln_mpi_read_to(0, pixels, hands, lines * line);
+    if (is_root) {
+        check(status);
+        for (int64_t row = 0; row < view.height; row++)
+            memcpy(picture + row * line, hands + (row % ranks * turns + row / ranks) * line, line);
+        write_png(out, picture, view.width, view.height);
         report(dev);
     }
-    check(kiln_mpi_close(world));
+    free(hands);
+    free(picture);
+    return kiln_mpi_close(world) || status;
 }

@@ -36,7 +36,10 @@ KILN_API void kiln_share_cores(size_t count, const kiln_cores *all);
 /* Leaves a GPU's context current on this thread, for a library that is given the GPU's addresses. */
 KILN_API kiln_status kiln_make_current(kiln_device *dev);
 
-/* ---- Types and functions ---- */
+/* ---- Arrays, types and functions ---- */
+
+/* An array whose memory holds anything, to be borrowed and filled. It costs no launch. */
+KILN_API kiln_array *kiln_unfilled(kiln_device *dev, const char *type, const kiln_shape *shape);
 
 /* Of one element; zero on failure. */
 KILN_API size_t kiln_type_bytes(kiln_device *dev, const char *type);

@@ -90,11 +90,9 @@ kiln_status kiln__mpi_conclude(kiln__mpi_call *call, bool done) {
 
 /* ---- The trial ---- */
 
-/* It is unlike kiln_zeros of that shape, which would be the same node, and so be copied to receive rows. */
 kiln_arg kiln__mpi_stand_in(kiln__mpi_call *call, size_t input) {
     const kiln_mpi_array *a = call->inputs[input].split;
-    return a ? KILN__TAG(kiln_broadcast(kiln_zeros(call->world->dev, a->type, KILN_SHAPE(1)), a->shape))
-             : call->inputs[input].plain;
+    return a ? KILN__TAG(kiln_zeros(call->world->dev, a->type, a->shape)) : call->inputs[input].plain;
 }
 
 bool kiln__mpi_tried(kiln__mpi_call *call, kiln_array *trial, kiln_mpi_array **result) {

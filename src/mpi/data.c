@@ -35,7 +35,7 @@ static kiln_array *receive_rows(kiln_mpi *world, int root, const kiln__split *sp
         return kiln_upload_v(world->dev, type, &own, data + (size_t)split->starts[world->rank] * row_bytes,
                              (size_t)own.dims[0] * row_bytes, NULL);
     kiln__transfer t = {.world = world};
-    kiln_array *part = kiln_zeros(world->dev, type, own);
+    kiln_array *part = kiln_unfilled(world->dev, type, &own);
     kiln__memory target = kiln__transfer_borrow(&t, part, KILN_WRITE);
     kiln__transfer_rows(&t, row_bytes, &(kiln__layout){.rows = shape.dims[0], .root = root},
                         (kiln__memory){(char *)data, false}, &(kiln__layout){.split = split}, target);
@@ -57,7 +57,7 @@ static kiln_mpi_array *upload_rows(kiln_mpi *world, int root, const char *type, 
 static kiln_array *upload_whole(kiln_mpi *world, int root, const char *type, const kiln_shape *shape,
                                 const void *data, size_t bytes, const char *pointee) {
     kiln_array *whole = is_root(world, root) ? kiln_upload_v(world->dev, type, shape, data, bytes, pointee)
-                                             : kiln_zeros_v(world->dev, type, shape);
+                                             : kiln_unfilled(world->dev, type, shape);
     if (!whole || world->size == 1 || root == KILN_MPI_EVERY_RANK || shape->rank > 0)
         return whole;
     kiln__transfer t = {.world = world};

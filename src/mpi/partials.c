@@ -55,7 +55,7 @@ kiln_array *kiln__columns_of_partials(kiln_mpi *world, kiln_array *partial, cons
     kiln__transfer t = {.world = world, .failed = size == 0};
     kiln__memory source = kiln__transfer_borrow(&t, as_rows(world, partial, partials), KILN_READ);
     kiln_shape shape = KILN_SHAPE(partials->starts[world->size], kiln__rows_of(columns, world->rank));
-    kiln_array *stacked = t.failed ? NULL : kiln_zeros(world->dev, type, shape);
+    kiln_array *stacked = t.failed ? NULL : kiln_unfilled(world->dev, type, &shape);
     kiln__memory target = kiln__transfer_borrow(&t, stacked, KILN_WRITE);
     for (int peer = 0; peer < world->size; peer++) {
         if (kiln__rows_of(partials, peer))

@@ -215,7 +215,7 @@ kiln_array *kiln__move_rows(kiln_mpi *world, kiln_array *part, const kiln__split
     kiln_shape shape = kiln__with_rows(kiln_shape_of(part), kiln__frame_rows(&frame));
     kiln__transfer t = {.world = world};
     kiln__memory source = kiln__transfer_borrow(&t, part, KILN_READ);
-    kiln_array *moved = t.failed ? NULL : kiln_zeros(world->dev, type, shape);
+    kiln_array *moved = t.failed ? NULL : kiln_unfilled(world->dev, type, &shape);
     kiln__memory target = kiln__transfer_borrow(&t, moved, KILN_WRITE);
     kiln__transfer_rows(&t, kiln__row_bytes(world, type, shape), &(kiln__layout){.split = from}, source, to,
                         target);

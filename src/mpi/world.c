@@ -63,7 +63,7 @@ static bool mpi_takes(kiln_device *dev) {
         return false;
     if (kiln_properties_of(dev).host_memory)
         return true;
-#if defined(MPIX_CUDA_AWARE_SUPPORT) || defined(MPIX_GPU_SUPPORT_CUDA)
+#if defined(MPIX_CUDA_AWARE_SUPPORT) || MPICH_NUMVERSION >= 40100000
     return MPIX_Query_cuda_support() == 1;
 #else
     return false;

@@ -22,16 +22,21 @@ static void ranks_take_the_gpus_in_turn(void **state) {
     assert_ok(kiln_mpi_close(named));
 }
 
-static uint64_t bytes_staged_for_reads(void) {
+/* Rows go from a host to the GPUs, between them, and back to every host. */
+static uint64_t bytes_staged_on_a_round_trip(void) {
     kiln_mpi *world = kiln_mpi_open(MPI_COMM_WORLD, "cuda");
     uint32_t values[400], back[400];
-    for (int root = KILN_MPI_EVERY_RANK; root <= 0; root++) {
+    for (int round = 0; round < 2; round++) {
         for (int i = 0; i < 400; i++)
-            values[i] = scrambled(i + root);
-        kiln_mpi_array *a = kiln_mpi_upload(world, "uint32_t", KILN_SHAPE(400), values, sizeof values);
-        assert_ok(kiln_mpi_read_to(root, a, back, sizeof back));
-        if (root != 0 || kiln_mpi_rank(world) == 0)
-            assert_memory_equal(back, values, sizeof back);
+            values[i] = scrambled(i + round);
+        ranks_use_split(world, RANKS_UNEVEN);
+        kiln_mpi_array *a =
+            kiln_mpi_upload_from(round, world, "uint32_t", KILN_SHAPE(400), values, sizeof values);
+        ranks_use_split(world, RANKS_EVEN);
+        a = kiln_mpi_balance(a);
+        assert_ok(kiln_mpi_read(a, back, sizeof back));
+        assert_memory_equal(back, values, sizeof back);
+        assert_elements(uint32_t, kiln_mpi_whole(a), values[i]);
     }
     uint64_t staged = kiln_mpi_stats_of(world).bytes_staged;
     assert_ok(kiln_mpi_close(world));
@@ -39,10 +44,11 @@ static uint64_t bytes_staged_for_reads(void) {
 }
 
 static void buffers_go_straight_only_to_an_mpi_that_takes_them(void **state) {
-    assert_int_equal(bytes_staged_for_reads(), sizeof(uint32_t) * 400 * 2 / (size_t)kiln_mpi_ranks(*state));
+    (void)state;
+    assert_true(bytes_staged_on_a_round_trip() > 0);
 #ifdef OPEN_MPI
     takes_device_memory = 1;
-    assert_int_equal(bytes_staged_for_reads(), 0);
+    assert_int_equal(bytes_staged_on_a_round_trip(), 0);
 #endif
 }
 

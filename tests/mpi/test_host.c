@@ -65,9 +65,7 @@ static void a_world_can_be_some_of_the_ranks(void **state) {
 static void a_part_may_pass_two_gigabytes(void **state) {
     kiln_mpi *world = *state;
     const int64_t length = (INT64_C(1) << 28) + 1001;
-    int roomy = kiln_properties_of(kiln_mpi_device(world)).memory_bytes >= UINT64_C(16) << 30;
-    MPI_Allreduce(MPI_IN_PLACE, &roomy, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
-    if (!roomy || !getenv("KILN_TEST_LARGE"))
+    if (!getenv("KILN_TEST_LARGE")) /* it takes 4 GiB and ten seconds */
         skip();
     ranks_use_split(world, RANKS_LAST);
     kiln_mpi_array *x = kiln_mpi_generate(world, KILN_SHAPE(length), "int64_t (int64_t i) { return i; }");

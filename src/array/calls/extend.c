@@ -1,4 +1,4 @@
-/* The calls of kiln/extend.h, but for kiln_open_for. */
+/* The calls of kiln/extend.h, but for kiln_open_for and kiln_unfilled. */
 #include "kiln/extend.h"
 
 #include "array/calls/call.h"

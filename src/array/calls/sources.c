@@ -1,5 +1,6 @@
 /* Arrays that come from nothing but a shape. */
 #include "array/calls/call.h"
+#include "kiln/extend.h"
 
 static const kiln__function uniform = {.label = "uniform values",
                                        .functor = "kiln::uniform_random",
@@ -25,12 +26,23 @@ static bool begin_source(kiln__call *call, const char *name, kiln_device *dev, c
     return false;
 }
 
-static kiln__node *stored_zeros(kiln__call *call, const kiln__form *form) {
+static kiln__node *unfilled(kiln__call *call, const kiln__form *form) {
     kiln__node *node = kiln__make(&call->builder, form, 0, NULL);
+    return node && (node->buffer = kiln__allocate(call->evaluator, kiln__node_bytes(node))) ? node : NULL;
+}
+
+kiln_array *kiln_unfilled(kiln_device *dev, const char *type, const kiln_shape *shape) {
+    kiln__call call;
+    kiln__form form;
+    return begin_source(&call, __func__, dev, type, shape, NULL, &form)
+               ? kiln__call_give(&call, unfilled(&call, &form))
+               : NULL;
+}
+
+static kiln__node *stored_zeros(kiln__call *call, const kiln__form *form) {
+    kiln__node *node = unfilled(call, form);
     size_t bytes = node ? kiln__node_bytes(node) : 0;
-    bool made = node && (node->buffer = kiln__allocate(call->evaluator, bytes)) &&
-                (!bytes || kiln__buffer_zero(call->dev, node->buffer, 0, bytes) == KILN_OK);
-    return made ? node : NULL;
+    return !bytes || kiln__buffer_zero(call->dev, node->buffer, 0, bytes) == KILN_OK ? node : NULL;
 }
 
 static bool is_lazy_zero(const kiln__node *node) {
