@@ -51,7 +51,8 @@ void *kiln__arena_alloc(kiln__arena *arena, size_t count, size_t size) {
             capacity = LARGEST_BLOCK;
         if (capacity < bytes)
             capacity = bytes;
-        block = malloc(sizeof *block + capacity);
+        arena->held += sizeof *block + capacity;
+        block = arena->budget && arena->held > arena->budget ? NULL : malloc(sizeof *block + capacity);
         if (!block)
             return run_out(arena);
         block->next = arena->blocks;
@@ -102,6 +103,7 @@ void kiln__arena_free(kiln__arena *arena) {
         arena->blocks = block->next;
         free(block);
     }
+    arena->held = 0;
 }
 
 char *kiln__arena_take(kiln__arena *arena, kiln__text *text) {

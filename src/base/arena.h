@@ -11,6 +11,7 @@
 typedef struct kiln__arena {
     struct kiln__arena_block *blocks;
     jmp_buf *escape;
+    size_t held, budget; /* in bytes. Memory also runs out when `held` would pass a budget that is not zero */
 } kiln__arena;
 
 /* Zeroed, and aligned for any type. */

@@ -5,6 +5,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+int kiln__descriptor_open(const char *path, int flags, unsigned mode) {
+    int descriptor;
+    do
+        descriptor = open(path, flags | O_CLOEXEC, mode);
+    while (descriptor < 0 && errno == EINTR);
+    return kiln__descriptor_lift(descriptor);
+}
+
 bool kiln__descriptor_write(int descriptor, const void *bytes, size_t count) {
     const char *next = bytes;
     while (count > 0) {
@@ -19,9 +27,14 @@ bool kiln__descriptor_write(int descriptor, const void *bytes, size_t count) {
     return true;
 }
 
-bool kiln__descriptor_read(int descriptor, size_t expected, kiln__text *contents) {
+bool kiln__descriptor_read(int descriptor, size_t expected, size_t most, kiln__text *contents) {
+    size_t start = contents->length;
     /* One spare byte lets the read that finds the end do so without growing the text. */
-    for (size_t room = expected + 1; kiln__text_reserve(contents, room); room = 1) {
+    for (size_t room = expected + 1; expected <= most && contents->length - start <= most; room = 1) {
+        if (!kiln__text_reserve(contents, room)) {
+            errno = ENOMEM;
+            return false;
+        }
         ssize_t got =
             read(descriptor, contents->data + contents->length, contents->capacity - contents->length - 1);
         if (got < 0 && errno == EINTR)
@@ -31,7 +44,7 @@ bool kiln__descriptor_read(int descriptor, size_t expected, kiln__text *contents
         contents->length += (size_t)got;
         contents->data[contents->length] = '\0';
     }
-    errno = ENOMEM;
+    errno = EFBIG;
     return false;
 }
 

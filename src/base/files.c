@@ -32,16 +32,23 @@ bool kiln__environment_switch(const char *name) {
 
 void kiln__environment_set(const char *name, const char *value) { setenv(name, value, 1); }
 
-kiln_status kiln__file_read(const char *path, kiln__text *contents) {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
+kiln_status kiln__file_read_up_to(const char *path, size_t most, kiln__text *contents) {
+    int file = kiln__descriptor_open(path, O_RDONLY, 0);
     if (file < 0)
         return kiln__fail_file("read", path);
     struct stat about;
-    bool done = fstat(file, &about) == 0 &&
-                kiln__descriptor_read(file, S_ISREG(about.st_mode) ? (size_t)about.st_size : 0, contents);
-    kiln_status status = done ? KILN_OK : kiln__fail_file("read", path);
+    kiln_status status = KILN_OK;
+    if (fstat(file, &about) != 0 ||
+        !kiln__descriptor_read(file, S_ISREG(about.st_mode) ? (size_t)about.st_size : 0, most, contents))
+        status = errno == EFBIG
+                     ? kiln__fail(KILN_ERROR_FILE, "%s is larger than the limit of %zu MiB", path, most >> 20)
+                     : kiln__fail_file("read", path);
     close(file);
     return status;
+}
+
+kiln_status kiln__file_read(const char *path, kiln__text *contents) {
+    return kiln__file_read_up_to(path, SIZE_MAX, contents);
 }
 
 static char *unused_name_beside(const char *path) {
@@ -71,8 +78,7 @@ char *kiln__file_stage(const char *path, size_t count, const kiln__span *parts, 
     char *staged = unused_name_beside(path);
     if (!staged)
         return NULL;
-    int file = kiln__descriptor_lift(
-        open(staged, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_to_user ? 0600 : 0666));
+    int file = kiln__descriptor_open(staged, O_WRONLY | O_CREAT | O_EXCL, private_to_user ? 0600 : 0666);
     bool written = file >= 0;
     if (written)
         reserve_blocks(file, path, count, parts);
@@ -107,6 +113,16 @@ kiln_status kiln__file_publish(const char *path, size_t count, const kiln__span 
 bool kiln__file_exists(const char *path) {
     struct stat about;
     return stat(path, &about) == 0 && S_ISREG(about.st_mode);
+}
+
+kiln_status kiln__file_look_for(const char *path, bool *exists) {
+    do {
+        errno = 0;
+        *exists = kiln__file_exists(path);
+    } while (!*exists && errno == EINTR);
+    bool told = *exists || !errno || errno == ENOENT || errno == ENOTDIR || errno == EACCES ||
+                errno == EPERM || errno == ELOOP || errno == ENAMETOOLONG;
+    return told ? KILN_OK : kiln__fail_file("find", path);
 }
 
 bool kiln__file_identity(const char *path, kiln__digest *identity) {

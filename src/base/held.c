@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 bool kiln__file_hold(const char *path, kiln__held_file *file) {
-    int descriptor = kiln__descriptor_lift(open(path, O_RDONLY | O_CLOEXEC));
+    int descriptor = kiln__descriptor_open(path, O_RDONLY, 0);
     if (descriptor < 0)
         return false;
     file->descriptor = descriptor;

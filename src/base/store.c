@@ -63,7 +63,7 @@ bool kiln__store_trusts_file(const char *path) {
 
 /* -1 unless it is a trusted regular file. O_NONBLOCK is for a named pipe in its place. */
 static int open_trusted(const char *path, int flags, struct stat *about) {
-    int file = kiln__descriptor_lift(open(path, flags | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600));
+    int file = kiln__descriptor_open(path, flags | O_NOFOLLOW | O_NONBLOCK, 0600);
     if (file < 0 || (fstat(file, about) == 0 && S_ISREG(about->st_mode) && is_trusted(about)))
         return file;
     close(file);
@@ -83,8 +83,7 @@ bool kiln__store_read(const char *path, uint64_t limit, kiln__text *contents) {
     int file = open_trusted(path, O_RDONLY, &about);
     if (file < 0)
         return false;
-    bool done =
-        (uint64_t)about.st_size <= limit && kiln__descriptor_read(file, (size_t)about.st_size, contents);
+    bool done = kiln__descriptor_read(file, (size_t)about.st_size, limit, contents);
     if (done)
         futimens(file, NULL);
     close(file);

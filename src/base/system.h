@@ -12,6 +12,7 @@ void kiln__environment_set(const char *name, const char *value); /* before any t
 
 /* Appends the whole file. */
 kiln_status kiln__file_read(const char *path, kiln__text *contents);
+kiln_status kiln__file_read_up_to(const char *path, size_t most, kiln__text *contents); /* or fails */
 
 /* Writes the parts beside `path` and renames the result into place, so a reader sees all or nothing. */
 kiln_status kiln__file_publish(const char *path, size_t count, const kiln__span *parts, bool private_to_user);
@@ -23,6 +24,9 @@ char *kiln__file_stage(const char *path, size_t count, const kiln__span *parts, 
 
 /* Whether `path` leads to a regular file. Sets no failure. */
 bool kiln__file_exists(const char *path);
+
+/* The same, but it fails where the system could not tell, as after an I/O error. */
+kiln_status kiln__file_look_for(const char *path, bool *exists);
 
 /* Changes when the file is replaced or edited: from its real path, size and time. False if it is missing. */
 bool kiln__file_identity(const char *path, kiln__digest *identity);

@@ -61,6 +61,10 @@ static void bind(kiln__layer *layer, const kiln__definition *definition, kiln__g
     layer->renames |= renewed;
 }
 
+static kiln__span digest_bytes(const kiln__declaration *d) {
+    return (kiln__span){(const char *)&d->digest, sizeof d->digest};
+}
+
 static kiln__definition *add_definition(kiln__layer *layer, const kiln__declaration *d,
                                         const kiln__names *renewed) {
     kiln__definition *added = KILN__NEW(&layer->arena, kiln__definition, 1);
@@ -68,6 +72,7 @@ static kiln__definition *add_definition(kiln__layer *layer, const kiln__declarat
     *(layer->last ? &layer->last->next : &layer->first) = added;
     layer->last = added;
     layer->opaque |= d->opaque;
+    kiln__names_put(&layer->arena, &layer->digests, digest_bytes(&added->declaration), added);
 
     for (size_t i = 0; i < d->uses.count; i++)
         added->cost = add_cost(added->cost, layer, d->uses.words[i]);
@@ -87,15 +92,13 @@ kiln__definition *kiln__layer_add(kiln__layer *layer, const kiln__declaration *d
 /* Whether the device has this declaration already, with all of its words still meaning the same. */
 static bool is_known(const kiln__layer *top, const kiln__declaration *d, const kiln__names *renewed) {
     for (const kiln__layer *layer = top; layer; layer = layer->below) {
-        for (const kiln__definition *old = layer->first; old; old = old->next) {
-            if (!kiln__digest_equal(old->declaration.digest, d->digest))
-                continue;
-            for (size_t i = 0; i < d->uses.count; i++)
-                if (kiln__names_get(renewed, d->uses.words[i]) ||
-                    generation_of(layer, d->uses.words[i]) != generation_of(top, d->uses.words[i]))
-                    return false;
-            return true;
-        }
+        if (!kiln__names_get(&layer->digests, digest_bytes(d)))
+            continue;
+        for (size_t i = 0; i < d->uses.count; i++)
+            if (kiln__names_get(renewed, d->uses.words[i]) ||
+                generation_of(layer, d->uses.words[i]) != generation_of(top, d->uses.words[i]))
+                return false;
+        return true;
     }
     return false;
 }
@@ -187,8 +190,7 @@ static kiln_status fill_from_source(kiln__arena *arena, void *context) {
     kiln__layer *layer = a->layer;
     text_plan plan = {0};
     const char *text = kiln__inline_headers(arena, "kiln_define", a->text);
-    kiln_status status =
-        text ? kiln__declarations_read(arena, text, &plan.count, &plan.declarations) : kiln__last_status();
+    kiln_status status = kiln__declarations_read(arena, text, &plan.count, &plan.declarations);
     if (status != KILN_OK)
         return status;
     plan.fresh = KILN__NEW(arena, bool, plan.count);

@@ -43,8 +43,9 @@ typedef struct kiln__layer {
     bool renames, opaque;    /* here or below */
     kiln__definition *first, *last;
     kiln__names bindings;
-    kiln__names shapes; /* kiln__given_type, by name */
-    kiln__names types;  /* kiln__defined_type, by name and by alias */
+    kiln__names digests; /* kiln__definition, by its declaration's */
+    kiln__names shapes;  /* kiln__given_type, by name */
+    kiln__names types;   /* kiln__defined_type, by name and by alias */
     const kiln__defined_type *type_list;
 } kiln__layer;
 

@@ -8,6 +8,8 @@
 /* The numbers of one answer, as kernels/kiln/common_layout.cuh gives them. */
 enum { KIND, SIZE, ALIGN, IS_ENUM, KNOWN_INDEX, LENGTH, OFFSET, ANSWER_COUNT };
 
+enum { MAX_SUBJECTS = 4096 };
+
 typedef struct subject {
     kiln__defined_type *defined;
     const kiln__members *members;
@@ -87,6 +89,11 @@ static void add_subject(probe *p, const char *name, const char *meaning, const k
             kiln__arena_printf(p->arena, "__typeof__(((%s *)0)->%s%s)", alias, m->name, element);
         add_subject(p, m->tag ? m->tag : kiln__arena_printf(p->arena, "%s.%s", name, m->name), inner, m->body,
                     true);
+    }
+    if (p->subject_count == MAX_SUBJECTS) {
+        kiln__fail(KILN_ERROR_ARGUMENT,
+                   "kiln_define: the text names more than the limit of %d types: split it", MAX_SUBJECTS);
+        kiln__give_up(p->arena);
     }
     KILN__APPEND(p->arena, p->subjects, p->subject_count, (subject){.defined = defined, .members = members});
 }
@@ -216,7 +223,7 @@ static void read_fields(const probe *p, const subject *s) {
 
 /* Only where the fields are all of one kind and follow each other without a gap or an overlap. */
 static const kiln__type *leaf_of(const kiln__type *type) {
-    if (type->kind != KILN__RECORD)
+    if (type->kind != KILN__RECORD || type->leaf)
         return type->leaf;
     type = type->same;
     const kiln__type *leaf = NULL;

@@ -91,7 +91,7 @@ kiln_program *kiln_load_file(kiln_device *dev, const char *path, const kiln_opti
     if (!program)
         return kiln__device_report_made(dev, NULL);
     kiln__text file = {0};
-    kiln_status status = path ? kiln__file_read(path, &file)
+    kiln_status status = path ? kiln__file_read_up_to(path, KILN__MAX_BINARY_BYTES, &file)
                               : kiln__fail(KILN_ERROR_ARGUMENT, "%s: the path is NULL", __func__);
     if (status == KILN_OK)
         status = open_bundle(program, path, (kiln__span){file.data, file.length}, kiln__options_of(options));

@@ -6,6 +6,7 @@
 #include "base/system.h"
 #include "base/thread.h"
 #include "runtime/device.h"
+#include "source/tokens.h"
 
 #include <string.h>
 
@@ -70,20 +71,24 @@ typedef struct reader {
     const kiln__snapshot *replay;
     kiln__snapshot *record;
     const char **next_flag; /* room for one more */
+    kiln__names headers;    /* the options', once one is asked for */
 } reader;
 
 static const char *find_header(void *context, const char *name) {
-    const reader *r = context;
-    for (const kiln_file *file = r->options.headers; file && file->name; file++)
-        if (strcmp(file->name, name) == 0)
-            return kiln__arena_copy(r->arena, bytes_of(file));
+    reader *r = context;
+    for (const kiln_file *file = r->headers.count ? NULL : r->options.headers; file && file->name; file++)
+        if (!kiln__names_get(&r->headers, kiln__span_of(file->name)))
+            kiln__names_put(r->arena, &r->headers, kiln__span_of(file->name), (void *)file);
+    const kiln_file *found = kiln__names_get(&r->headers, kiln__span_of(name));
+    if (found)
+        return kiln__arena_copy(r->arena, bytes_of(found));
     return r->options.find_header ? r->options.find_header(r->options.user, name) : NULL;
 }
 
 /* `contents` is NUL-terminated. */
-static kiln_status read_file(kiln__arena *arena, const kiln_file *file, kiln__span *contents) {
+static kiln_status read_file(kiln__arena *arena, const kiln_file *file, size_t most, kiln__span *contents) {
     kiln__text text = {0};
-    kiln_status status = file->data ? KILN_OK : kiln__file_read(file->name, &text);
+    kiln_status status = file->data ? KILN_OK : kiln__file_read_up_to(file->name, most, &text);
     *contents = file->data ? bytes_of(file) : (kiln__span){kiln__text_string(&text), text.length};
     if (status == KILN_OK && !(contents->start = kiln__arena_copy(arena, *contents)))
         status = KILN_ERROR_MEMORY;
@@ -93,7 +98,7 @@ static kiln_status read_file(kiln__arena *arena, const kiln_file *file, kiln__sp
 
 static kiln_status read_unit(reader *r, const kiln_file *file, kiln__unit *unit) {
     kiln__span text;
-    if (read_file(r->arena, file, &text))
+    if (read_file(r->arena, file, KILN__MAX_SOURCE_BYTES, &text))
         return kiln__last_status();
     if (strlen(text.start) + 1 < text.length)
         return kiln__fail(KILN_ERROR_FILE,
@@ -190,7 +195,7 @@ static kiln_status read_link(reader *r, const kiln_file *file, kiln__recipe *rec
         return KILN_ERROR_MEMORY;
     recipe->digest = add_string(recipe->digest, file->name);
     if (is_compiled(file->name)) {
-        if (read_file(r->arena, file, &link->bytes))
+        if (read_file(r->arena, file, KILN__MAX_BINARY_BYTES, &link->bytes))
             return kiln__last_status();
         recipe->digest = kiln__digest_add(recipe->digest, link->bytes.start, link->bytes.length);
         return KILN_OK;
@@ -220,18 +225,18 @@ static kiln_status read_links(reader *r, kiln__recipe *recipe) {
     return KILN_OK;
 }
 
-static kiln_status add_kernel(kiln__arena *arena, kiln__order *order, const char *name) {
+static kiln_status add_kernel(kiln__arena *arena, kiln__order *order, kiln__table *listed, const char *name) {
     kiln__text text = {0};
     const char *copy =
         kiln__name_normalize(name, &text) ? NULL : kiln__arena_copy(arena, kiln__span_of(text.data));
     kiln__text_free(&text);
     if (!copy)
         return kiln__last_status();
-    for (size_t i = 0; i < order->kernel_count; i++)
-        if (strcmp(order->names[i], copy) == 0)
-            return KILN_OK;
+    kiln__digest key = kiln__digest_of(copy, strlen(copy));
+    if (kiln__table_get(listed, key))
+        return KILN_OK;
     order->names[order->kernel_count++] = copy;
-    return KILN_OK;
+    return kiln__table_put(listed, key, order);
 }
 
 static kiln_status list_names(kiln__arena *arena, kiln__order *order, size_t guessed,
@@ -241,18 +246,20 @@ static kiln_status list_names(kiln__arena *arena, kiln__order *order, size_t gue
     if (!(order->names =
               KILN__NEW(arena, const char *, guessed + kiln__list_length(wanted) + unit->variable_count + 1)))
         return KILN_ERROR_MEMORY;
-    for (size_t i = 0; i < guessed; i++)
-        if (add_kernel(arena, order,
-                       i < unit->kernel_count ? unit->kernels[i] : unit->templates[i - unit->kernel_count]))
-            return kiln__last_status();
+    kiln__table listed = {0};
+    kiln_status status = KILN_OK;
+    for (size_t i = 0; i < guessed && !status; i++)
+        status =
+            add_kernel(arena, order, &listed,
+                       i < unit->kernel_count ? unit->kernels[i] : unit->templates[i - unit->kernel_count]);
     order->guessed = order->kernel_count;
-    for (; wanted && *wanted; wanted++)
-        if (add_kernel(arena, order, *wanted))
-            return kiln__last_status();
+    for (; wanted && *wanted && !status; wanted++)
+        status = add_kernel(arena, order, &listed, *wanted);
+    kiln__table_free(&listed);
     order->name_count = order->kernel_count;
     for (size_t i = 0; i < unit->variable_count; i++)
         order->names[order->name_count++] = unit->variables[i];
-    return KILN_OK;
+    return status;
 }
 
 kiln_options kiln__options_of(const kiln_options *options) {
@@ -281,20 +288,20 @@ static kiln_status read_order(reader r, const char *source, const char *path, ki
 
 kiln_status kiln__order_read(kiln__arena *arena, const kiln__traits *traits, const char *source,
                              const char *path, const kiln_options *options, kiln__order *order) {
-    return read_order((reader){arena, traits, kiln__options_of(options), NULL, NULL, NULL}, source, path,
+    return read_order((reader){arena, traits, kiln__options_of(options), NULL, NULL, NULL, {0}}, source, path,
                       order);
 }
 
 kiln_status kiln__order_record(kiln__arena *arena, const char *path, const kiln_options *options,
                                kiln__snapshot *snapshot, kiln__order *order) {
     const kiln__traits any_device = {0};
-    return read_order((reader){arena, &any_device, kiln__options_of(options), NULL, snapshot, NULL}, NULL,
-                      path, order);
+    return read_order((reader){arena, &any_device, kiln__options_of(options), NULL, snapshot, NULL, {0}},
+                      NULL, path, order);
 }
 
 kiln_status kiln__order_replay(kiln__arena *arena, const kiln__traits *traits, const kiln__snapshot *snapshot,
                                const kiln_options *options, kiln__order *order) {
-    return read_order((reader){arena, traits, kiln__options_of(options), snapshot, NULL, NULL},
+    return read_order((reader){arena, traits, kiln__options_of(options), snapshot, NULL, NULL, {0}},
                       snapshot->files->text, snapshot->files->name, order);
 }
 

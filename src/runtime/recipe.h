@@ -8,6 +8,9 @@
  * its expressions are inlined and unrolled. */
 #define KILN__UNCONTRACTED "/* --fmad=false */\n"
 
+/* Of a bundle's file, or a compiled file to link with. */
+enum { KILN__MAX_BINARY_BYTES = 1 << 30 };
+
 /* A source with everything that it needs, read once and copied, so that later edits cannot reach it. */
 typedef struct kiln__recipe {
     kiln__unit unit;

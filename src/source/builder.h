@@ -50,11 +50,13 @@ typedef struct kiln__builder {
     kiln__arena *arena;
     const kiln__unit_request *request;
     kiln__unit *unit;
-    kiln_status status; /* of the first header that could not be read */
 
     kiln__file *main, *last;
-    kiln__file *defines; /* the request's, as a header; or NULL */
-    kiln__names files;   /* by identity, and by their names */
+    kiln__file *defines;  /* the request's, as a header; or NULL */
+    kiln__names files;    /* by identity, and by their names */
+    kiln__names replayed; /* the snapshot's includes, by where they stand and their header */
+    size_t source_bytes;
+    int depth; /* of the running stage's recursion */
     kiln__digest toolkit_digest;
     bool toolkit_halves; /* a header of the toolkit may bring in its own 16-bit types */
 
@@ -68,18 +70,24 @@ typedef struct kiln__builder {
     kiln__names closure_macros;    /* whose value comes from a capturing lambda */
     kiln__names temporary_macros;  /* whose value is the address of a compound literal */
     kiln__names designated_macros; /* that are given designators as arguments */
+    kiln__names returning_macros;  /* the word by which each returns, or else its directive */
     int literal_count;
     bool needs_idioms;
+
+    kiln__names twins; /* how many regions have each shown name, and each name and line */
 } kiln__builder;
 
 /* Reads the request's text and runs the first two stages. */
-kiln_status kiln__builder_load(kiln__builder *builder);
+void kiln__builder_load(kiln__builder *builder);
 
 /* ---- includes.c ---- */
 
 kiln__file *kiln__file_add(kiln__builder *builder, kiln__file file);
 void kiln__file_record(kiln__builder *builder, kiln__file *file, const char *text);
 void kiln__includes_follow(kiln__builder *builder, kiln__file *file);
+
+/* Adds one to the depth, which the caller takes back, and gives up past the limit. */
+void kiln__include_enter(kiln__builder *builder, const char *path);
 
 /* `header` has its quotes or angle brackets. NULL for a header of the toolkit, or one that is not there. */
 kiln__file *kiln__include_find(kiln__builder *builder, const kiln__file *from, kiln__span header);

@@ -2,6 +2,8 @@
  * or #undef lines tie its parts together. */
 #include "source/declarations.h"
 
+#include "source/source.h"
+
 typedef struct reader {
     kiln__arena *arena;
     kiln__declaration *out;
@@ -141,13 +143,18 @@ static const kiln__members *members_of(kiln__arena *arena, tagged t) {
 }
 
 static void add_member(kiln__arena *arena, kiln__members *members, kiln__member member) {
-    for (size_t i = 0; i < members->count; i++)
-        if (strcmp(members->items[i].name, member.name) == 0)
-            return; /* from another branch of an #if */
+    if (kiln__names_get(&members->names, kiln__span_of(member.name)))
+        return; /* from another branch of an #if */
+    kiln__names_put(arena, &members->names, kiln__span_of(member.name), members);
     KILN__APPEND(arena, members->items, members->count, member);
 }
 
 static void read_members(kiln__arena *arena, const kiln__token *body, kiln__members *members) {
+    if (body->depth > KILN__MAX_TYPE_DEPTH) {
+        kiln__fail(KILN_ERROR_ARGUMENT, "kiln_define: structs nest deeper than the limit of %d",
+                   KILN__MAX_TYPE_DEPTH);
+        kiln__give_up(arena);
+    }
     for (const kiln__token *t = kiln__next(body); t < body->partner && !kiln__is_limit(t);
          t = kiln__after(t)) {
         if (kiln__is_any(t, "public private protected"))
@@ -157,13 +164,15 @@ static void read_members(kiln__arena *arena, const kiln__token *body, kiln__memb
         tagged inner = read_tagged(t);
         if (inner.body)
             t = kiln__after(inner.body);
-        if (inner.body && !inner.tag && kiln__is(t, ";") && !kiln__is(inner.keyword, "enum"))
+        bool anonymous = inner.body && !inner.tag && kiln__is(t, ";") && !kiln__is(inner.keyword, "enum");
+        if (anonymous)
             read_members(arena, inner.body, members);
+        const kiln__members *own = anonymous ? NULL : members_of(arena, inner);
         for (;; t = kiln__next(t)) {
             declarator d = read_declarator(t);
             if (stored && d.name && !d.parameters)
                 add_member(arena, members,
-                           (kiln__member){text_of(arena, d.name), d.rank, members_of(arena, inner),
+                           (kiln__member){text_of(arena, d.name), d.rank, own,
                                           inner.body ? tag_of(arena, inner) : NULL});
             t = d.end;
             if (!kiln__is(t, ","))

@@ -25,6 +25,7 @@ typedef struct kiln__member {
 typedef struct kiln__members {
     size_t count;
     kiln__member *items;
+    kiln__names names;
 } kiln__members;
 
 typedef struct kiln__given_type {
@@ -56,7 +57,7 @@ typedef struct kiln__declaration {
 } kiln__declaration;
 
 /* `text` with the user's headers written into it, so that later changes to them change nothing. A quoted
- * name is looked for in the working folder. NULL with a failure if one cannot be read. */
+ * name is looked for in the working folder. It gives up if one cannot be read. */
 const char *kiln__inline_headers(kiln__arena *arena, const char *name, const char *text);
 
 /* `text` is from kiln__inline_headers. */

@@ -6,9 +6,14 @@
 
 enum { EXCERPT_BEFORE = 48, EXCERPT_WIDTH = 96 };
 
+/* Finding a message's text takes a walk over its file, so only this many errors, and as many other messages,
+ * get one. */
+enum { MOST_EXCERPTS = 200 };
+
 typedef struct message {
     kiln__span file, severity, words;
     long line, column; /* the column counts bytes from 1, and is 0 where unknown */
+    bool bare;         /* it gets no excerpt */
     bool early;        /* gcc says how it got into a template before it gives the error */
 } message;
 
@@ -225,7 +230,7 @@ static const kiln__token *find_host_name(const kiln__tokens *tokens, kiln__span 
 static const char *write_message(const kiln__unit *unit, const message *m, const char *reported,
                                  kiln__text *out) {
     kiln__span line = {0};
-    const kiln__region *region = find_line(unit, m, &line);
+    const kiln__region *region = m->bare ? NULL : find_line(unit, m, &line);
     const char *at = region && m->column ? trace_column(region->tokens, line, m->column) : NULL;
     const char *refusal =
         region && kiln__span_is(m->severity, "error") ? find_refusal(region->tokens, line, &at) : NULL;
@@ -260,6 +265,7 @@ static void release_notes(kiln__text *held, kiln__text *out) {
 void kiln__diagnostics_format(const kiln__unit *unit, const char *log, kiln__text *out) {
     const char *reported = NULL;
     kiln__text held = {0};
+    size_t errors = 0, others = 0;
     for (const char *p = log; *p;) {
         message m = {0};
         kiln__span line = {p, (size_t)(line_end(p) - p)};
@@ -276,6 +282,7 @@ void kiln__diagnostics_format(const kiln__unit *unit, const char *log, kiln__tex
             m.column = caret_column(next_line(q));
             excerpt = m.column ? q : NULL;
         }
+        m.bare = (kiln__span_is(m.severity, "error") ? errors++ : others++) >= MOST_EXCERPTS;
         /* gcc's advice is about its own headers, which a device does not have. */
         if (!find_in(m.words, "did you forget to"))
             reported = write_message(unit, &m, reported, m.early ? &held : out);

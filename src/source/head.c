@@ -247,7 +247,7 @@ static void read_place(kiln__arena *arena, function *f) {
 
 static kiln_status read_outline(kiln__arena *arena, function *f) {
     read_place(arena, f);
-    f->tokens = kiln__tokenize(arena, f->head->text.start);
+    f->tokens = kiln__admit(arena, "the function", f->head->text.start);
     for (f->first = f->tokens.first; f->first->kind == KILN__TOKEN_DIRECTIVE;)
         f->first = f->first->partner + 1;
 

@@ -10,7 +10,7 @@ static bool holds_statements(const kiln__token *open) {
     return kiln__is_any(first, "if for while do switch") || kiln__is(kiln__seek(first, ";"), ";");
 }
 
-kiln__brace kiln__brace_kind(const kiln__token *open) {
+static kiln__brace find_brace_kind(const kiln__token *open) {
     const kiln__token *t = kiln__previous(open);
     if (t->kind == KILN__TOKEN_STRING)
         return KILN__BRACE_SPACE;
@@ -25,6 +25,13 @@ kiln__brace kiln__brace_kind(const kiln__token *open) {
             return t == kiln__previous(open) || holds_statements(open) ? KILN__BRACE_BLOCK : KILN__BRACE_LIST;
     }
     return holds_statements(open) ? KILN__BRACE_BLOCK : KILN__BRACE_LIST;
+}
+
+/* Each item of a long list may ask, and the answer may take a walk over the list. */
+kiln__brace kiln__brace_kind(const kiln__token *open) {
+    if (!open->brace)
+        ((kiln__token *)open)->brace = 1 + find_brace_kind(open);
+    return (kiln__brace)(open->brace - 1);
 }
 
 bool kiln__in_function(const kiln__token *t) {
@@ -290,7 +297,14 @@ const char *kiln__idioms_translate_text(kiln__builder *builder, const char *text
     while (!kiln__is(first++, "=")) {
     }
     const kiln__token *end = kiln__seek(first, ";");
+    if (builder->depth++ == KILN__MAX_LIST_DEPTH) {
+        kiln__fail(KILN_ERROR_ARGUMENT,
+                   "%s: initialisers with designators or compound literals nest deeper than the limit of %d",
+                   builder->unit->name, KILN__MAX_LIST_DEPTH);
+        kiln__give_up(builder->arena);
+    }
     translate_range(builder, first, end);
+    builder->depth--;
     return kiln__flatten(builder->arena, first, end);
 }
 
@@ -301,14 +315,14 @@ static void find_designated_macros(kiln__builder *builder, const kiln__file *fil
 }
 
 /* Headers go before the files that include them, so that what a macro needs is known where it is used. */
-static void translate_file(kiln__builder *builder, kiln__file *file) {
-    if (file->embedded || file->text)
+static void translate_file(kiln__builder *builder, kiln__file *file, int depth) {
+    if (file->embedded || file->text || depth > KILN__MAX_INCLUDE_DEPTH)
         return;
     file->text = "";
     for (kiln__token *t = file->tokens.first; t < file->tokens.end; t++) {
         kiln__file *included = kiln__include_target(builder, t);
         if (included)
-            translate_file(builder, included);
+            translate_file(builder, included, depth + 1);
     }
     translate_range(builder, file->tokens.first, file->tokens.end);
 }
@@ -317,5 +331,5 @@ void kiln__idioms_translate(kiln__builder *builder) {
     for (const kiln__file *file = builder->main; file; file = file->next)
         find_designated_macros(builder, file);
     for (kiln__file *file = builder->main; file; file = file->next)
-        translate_file(builder, file);
+        translate_file(builder, file, 0);
 }

@@ -137,9 +137,32 @@ void kiln__file_record(kiln__builder *builder, kiln__file *file, const char *tex
     file->place = record->file_count;
 }
 
+void kiln__include_enter(kiln__builder *builder, const char *path) {
+    if (builder->depth++ < KILN__MAX_INCLUDE_DEPTH)
+        return;
+    kiln__fail(KILN_ERROR_ARGUMENT, "%s: includes nest deeper than the limit of %d, at %s",
+               builder->unit->name, KILN__MAX_INCLUDE_DEPTH, path);
+    kiln__give_up(builder->arena);
+}
+
+static void check_limits(kiln__builder *builder, const char *path, const char *text) {
+    const char *name = builder->unit->name;
+    builder->source_bytes += strlen(text);
+    if (builder->unit->header_count >= KILN__MAX_HEADERS)
+        kiln__fail(KILN_ERROR_ARGUMENT, "%s includes more than the limit of %d headers", name,
+                   KILN__MAX_HEADERS);
+    else if (builder->source_bytes > KILN__MAX_SOURCE_BYTES)
+        kiln__fail(KILN_ERROR_ARGUMENT, "%s with its headers is larger than the limit of %d MiB, at %s", name,
+                   KILN__MAX_SOURCE_BYTES >> 20, path);
+    else
+        return;
+    kiln__give_up(builder->arena);
+}
+
 static kiln__file *add_user_file(kiln__builder *builder, const char *identity, const char *path,
                                  const char *text, size_t place) {
     kiln__arena *arena = builder->arena;
+    check_limits(builder, path, text);
     kiln__file file = {
         .name = kiln__arena_printf(arena, "%zu-%.64s", builder->unit->header_count,
                                    flat_name(arena, base_name(path))),
@@ -147,12 +170,14 @@ static kiln__file *add_user_file(kiln__builder *builder, const char *identity, c
         .folder = folder_of(arena, path),
         .from_memory = *identity != '/',
         .place = place,
-        .tokens = kiln__tokenize(arena, text),
+        .tokens = kiln__admit(arena, path, text),
     };
     kiln__file *added = kiln__file_add(builder, file);
     kiln__names_put(arena, &builder->files, kiln__span_of(identity), added);
     kiln__file_record(builder, added, text);
+    kiln__include_enter(builder, path);
     kiln__includes_follow(builder, added);
+    builder->depth--;
     return added;
 }
 
@@ -164,33 +189,44 @@ static const char *adopt(kiln__arena *arena, char *string) {
     arena->escape = escape;
     free(string);
     if (!copy)
-        longjmp(*escape, 1);
+        kiln__give_up(arena);
     return copy;
+}
+
+/* To pass over a file that the system failed to look at would pick another header of its name. */
+static bool is_present(kiln__arena *arena, const char *path) {
+    bool present;
+    if (kiln__file_look_for(path, &present))
+        kiln__give_up(arena);
+    return present;
 }
 
 static const char *real_path(kiln__arena *arena, const char *path) {
     char *real = kiln__path_real(path);
-    return real ? adopt(arena, real) : NULL;
+    if (!real) {
+        kiln__fail_file("find", path);
+        kiln__give_up(arena);
+    }
+    return adopt(arena, real);
 }
 
 static const char *read_header(kiln__builder *builder, const char *path) {
     kiln__text contents = {0};
-    kiln_status status = kiln__file_read(path, &contents);
+    kiln_status status = kiln__file_read_up_to(path, KILN__MAX_SOURCE_BYTES, &contents);
     if (status == KILN_OK && strlen(kiln__text_string(&contents)) != contents.length)
         status = kiln__fail(KILN_ERROR_FILE, "%s holds zero bytes: save it as UTF-8, not UTF-16", path);
-    if (status != KILN_OK || !contents.data) {
-        builder->status = status;
+    if (status != KILN_OK) {
         kiln__text_free(&contents);
-        return "";
+        kiln__give_up(builder->arena);
     }
     return kiln__normalize(builder->arena, kiln__span_of(adopt(builder->arena, contents.data)));
 }
 
 static kiln__file *find_on_disk(kiln__builder *builder, const char *folder, const char *name) {
     const char *path = join(builder->arena, folder, name);
-    const char *real = kiln__file_exists(path) ? real_path(builder->arena, path) : NULL;
-    if (!real || builder->status != KILN_OK)
+    if (!is_present(builder->arena, path))
         return NULL;
+    const char *real = real_path(builder->arena, path);
     kiln__file *file = kiln__names_get(&builder->files, kiln__span_of(real));
     return file ? file : add_user_file(builder, real, path, read_header(builder, path), 0);
 }
@@ -211,18 +247,28 @@ static kiln__file *find_in_memory(kiln__builder *builder, const char *folder, co
     return add_user_file(builder, identity, path, kiln__normalize(builder->arena, kiln__span_of(text)), 0);
 }
 
+static kiln__span include_key(kiln__arena *arena, size_t place, kiln__span header) {
+    return kiln__span_of(kiln__arena_printf(arena, "%zu%.*s", place, KILN__SPAN(header)));
+}
+
 static kiln__file *find_in_snapshot(kiln__builder *builder, const kiln__file *from, kiln__span header) {
+    kiln__arena *arena = builder->arena;
     const kiln__snapshot *replay = builder->request->replay;
-    for (size_t i = 0; replay && i < replay->include_count; i++) {
-        const kiln__snapshot_include *include = &replay->includes[i];
-        if (include->from + 1 != from->place || !kiln__span_is(header, include->header))
-            continue;
-        const char *identity = kiln__arena_printf(builder->arena, "snapshot:%zu", include->to);
-        const kiln__source_file *kept = &replay->files[include->to];
-        kiln__file *file = kiln__names_get(&builder->files, kiln__span_of(identity));
-        return file ? file : add_user_file(builder, identity, kept->name, kept->text, include->to + 1);
+    if (!replay)
+        return NULL;
+    for (size_t i = builder->replayed.count ? 0 : replay->include_count; i--;) {
+        kiln__snapshot_include *include = &replay->includes[i];
+        kiln__names_put(arena, &builder->replayed,
+                        include_key(arena, include->from + 1, kiln__span_of(include->header)), include);
     }
-    return NULL;
+    const kiln__snapshot_include *include =
+        kiln__names_get(&builder->replayed, include_key(arena, from->place, header));
+    if (!include)
+        return NULL;
+    const char *identity = kiln__arena_printf(arena, "snapshot:%zu", include->to);
+    const kiln__source_file *kept = &replay->files[include->to];
+    kiln__file *file = kiln__names_get(&builder->files, kiln__span_of(identity));
+    return file ? file : add_user_file(builder, identity, kept->name, kept->text, include->to + 1);
 }
 
 /* ---- The search ---- */
@@ -270,7 +316,8 @@ static kiln__file *find_users(kiln__builder *builder, const kiln__file *from, co
     if (!file)
         file = find_in_memory(builder, "", name);
     for (const char *const *dir = builder->request->include_dirs; dir && *dir && !file; dir++)
-        if (kiln__file_exists(join(builder->arena, *dir, name)) && !is_toolkit_folder(builder->arena, *dir))
+        if (is_present(builder->arena, join(builder->arena, *dir, name)) &&
+            !is_toolkit_folder(builder->arena, *dir))
             file = find_on_disk(builder, *dir, name);
     return file;
 }

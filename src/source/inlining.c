@@ -28,10 +28,7 @@ static const kiln__token *guard_end(const kiln__tokens *tokens) {
     return NULL;
 }
 
-static void write_mark(inliner *in, const kiln__file *file, const char *at) {
-    long line = 1;
-    for (const char *p = file->tokens.text.start; p < at; p++)
-        line += *p == '\n';
+static void write_mark(inliner *in, const kiln__file *file, long line) {
     kiln__write(&in->out, "\n");
     kiln__write(&in->out, kiln__block_mark(in->out.arena, kiln__span_of(file->path), line));
 }
@@ -40,7 +37,8 @@ static void write_header(inliner *in, kiln__file *file, bool conditional);
 
 static void write_file(inliner *in, const kiln__file *file, const kiln__token *guard, bool conditional) {
     const char *done = file->tokens.text.start;
-    write_mark(in, file, done);
+    long line = 1;
+    write_mark(in, file, line);
     int depth = 0;
     for (const kiln__token *t = file->tokens.first; t < file->tokens.end; t++) {
         if (t->kind != KILN__TOKEN_DIRECTIVE)
@@ -55,8 +53,9 @@ static void write_file(inliner *in, const kiln__file *file, const kiln__token *g
         kiln__write_span(&in->out, done, t->start);
         if (header)
             write_header(in, header, conditional || depth > 0);
+        line += kiln__count_lines(done, t->partner->start);
         done = t->partner->start;
-        write_mark(in, file, done);
+        write_mark(in, file, line);
     }
     kiln__write_span(&in->out, done, file->tokens.end->start);
 }
@@ -79,7 +78,9 @@ static void write_header(inliner *in, kiln__file *file, bool conditional) {
     if (needs_guard)
         kiln__write(&in->out, kiln__arena_printf(arena, "\n#ifndef KILN__%llx\n#define KILN__%llx", id, id));
     kiln__names_put(arena, &in->open, name, file);
+    kiln__include_enter(&in->builder, file->path);
     write_file(in, file, guard, conditional || needs_guard);
+    in->builder.depth--;
     kiln__names_put(arena, &in->open, name, NULL);
     if (needs_guard)
         kiln__write(&in->out, "\n#endif");
@@ -89,8 +90,7 @@ const char *kiln__inline_headers(kiln__arena *arena, const char *name, const cha
     kiln__unit unit = {0};
     kiln__unit_request request = {.name = name, .text = text, .folder = ""};
     inliner in = {.builder = {.arena = arena, .request = &request, .unit = &unit}, .out = {.arena = arena}};
-    if (kiln__builder_load(&in.builder) != KILN_OK)
-        return NULL;
+    kiln__builder_load(&in.builder);
     write_file(&in, in.builder.main, NULL, false);
     return in.out.data;
 }

@@ -138,13 +138,22 @@ void kiln__literal_translate(kiln__builder *builder, kiln__token *open_brace) {
 
 /* ---- Statement expressions ---- */
 
-static bool leaves_function(const kiln__builder *builder, const kiln__token *t, int depth) {
+static bool leaves_function(kiln__builder *builder, const kiln__token *t, int depth) {
+    enum { DEEPEST_MACRO = 64 };
     const kiln__macro *macro = kiln__names_get(&builder->macros, kiln__token_span(t));
-    if (macro && macro->directive && depth < 4)
-        for (const kiln__token *inner = macro->directive + 3; inner < macro->directive->partner; inner++)
-            if (kiln__is_word(inner) && leaves_function(builder, inner, depth + 1))
-                return true;
-    return kiln__is(t, "return");
+    if (!macro || !macro->directive || depth == DEEPEST_MACRO || kiln__is(t, "return"))
+        return kiln__is(t, "return");
+    const kiln__token *exit = kiln__names_get(&builder->returning_macros, kiln__token_span(t));
+    if (exit)
+        return exit != macro->directive;
+    kiln__names_put(builder->arena, &builder->returning_macros, kiln__token_span(t), macro->directive);
+    for (kiln__token *inner = macro->directive + 3; inner < macro->directive->partner; inner++) {
+        if (kiln__is_word(inner) && leaves_function(builder, inner, depth + 1)) {
+            kiln__names_put(builder->arena, &builder->returning_macros, kiln__token_span(t), inner);
+            return true;
+        }
+    }
+    return false;
 }
 
 void kiln__statement_expression_translate(kiln__builder *builder, kiln__token *open_brace) {

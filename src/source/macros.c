@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_DEPTH = 64, MAX_EXPANSION = 1 << 14 };
+enum { MAX_DEPTH = 64, MAX_EXPANSION = 1 << 14, MAX_BYTES = 1 << 18 };
 
 kiln__truth kiln__is_defined(const kiln__builder *builder, const kiln__token *name) {
     const kiln__macro *macro = kiln__names_get(&builder->macros, kiln__token_span(name));
@@ -23,8 +23,8 @@ kiln__truth kiln__is_defined(const kiln__builder *builder, const kiln__token *na
 typedef struct expansion {
     const kiln__builder *builder;
     const kiln__token *active[MAX_DEPTH]; /* the macros being expanded, which do not expand again */
-    int depth;
-    size_t work;
+    int depth, arguments;                 /* how many of each are being expanded */
+    size_t work, bytes;
     bool failed;
 } expansion;
 
@@ -56,11 +56,19 @@ static const kiln__token *argument_for(const kiln__token *directive, const kiln_
     return NULL;
 }
 
+static void expand_argument(expansion *e, const kiln__token *first, const kiln__token *end,
+                            kiln__writer *out) {
+    e->failed |= ++e->arguments > MAX_DEPTH;
+    expand(e, first, end, out);
+    e->arguments--;
+}
+
 static const char *substitute(expansion *e, const kiln__token *directive, const kiln__token *call) {
     kiln__arena *arena = e->builder->arena;
     kiln__writer out = {.arena = arena};
     const kiln__token *body = kiln__macro_body(directive);
-    for (const kiln__token *t = body; t < directive->partner; t++) {
+    for (const kiln__token *t = body; t < directive->partner && !e->failed; t++) {
+        size_t before = out.length;
         if (kiln__is(t, "##"))
             continue;
         if (t > body && !kiln__is(t - 1, "##") && t->start > t[-1].start + t[-1].length)
@@ -75,7 +83,9 @@ static const char *substitute(expansion *e, const kiln__token *directive, const 
         else if (kiln__is(t - 1, "##") || kiln__is(t + 1, "##"))
             kiln__write(&out, kiln__flatten(arena, argument, end));
         else
-            expand(e, argument, end, &out);
+            expand_argument(e, argument, end, &out);
+        e->bytes += out.length - before;
+        e->failed |= e->bytes > MAX_BYTES;
     }
     return kiln__written(&out);
 }

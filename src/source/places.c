@@ -2,6 +2,8 @@
  * compilers, assert and debuggers all name the user's own place. */
 #include "source/builder.h"
 
+#include "base/integers.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -27,11 +29,16 @@ const char *kiln__block_mark(kiln__arena *arena, kiln__span name, long line) {
     return kiln__arena_printf(arena, KILN__MARK_BLOCK "%s:%ld*/", safe, line);
 }
 
+/* C allows no larger number, and counting on from one must not overflow. */
+static long read_line_number(const char *digits) {
+    return kiln__clamp(strtol(digits, NULL, 10), 0, INT32_MAX);
+}
+
 long kiln__mark_read(kiln__span mark, kiln__span *name) {
     *name = (kiln__span){mark.start + KILN__MARK_LENGTH, mark.length - KILN__MARK_LENGTH - 2};
     while (name->length && name->start[name->length] != ':')
         name->length--;
-    long line = strtol(name->start + name->length + 1, NULL, 10);
+    long line = read_line_number(name->start + name->length + 1);
     return line > 0 ? line : 1;
 }
 
@@ -56,9 +63,17 @@ static void copy_to(copier *c, const char *end) {
     c->done = end;
 }
 
+/* How many regions so far are shown under this name; with a `line`, only those that begin on it. */
+static int *twins_of(kiln__builder *builder, const char *shown, long line) {
+    kiln__span key = kiln__span_of(kiln__arena_printf(builder->arena, "%ld:%s", line, shown));
+    int *count = kiln__names_get(&builder->twins, key);
+    if (!count)
+        kiln__names_put(builder->arena, &builder->twins, key, count = KILN__NEW(builder->arena, int, 1));
+    return count;
+}
+
 static void begin_region(copier *c, origin *from, bool announce) {
-    for (const char *p = from->at; (p = memchr(p, '\n', (size_t)(c->done - p))) != NULL; p++)
-        from->line++;
+    from->line += kiln__count_lines(from->at, c->done);
     from->at = c->done;
     if (c->region)
         c->region->end = c->done;
@@ -68,6 +83,8 @@ static void begin_region(copier *c, origin *from, bool announce) {
     c->region = KILN__NEW(c->builder->arena, kiln__region, 1);
     *c->region = (kiln__region){from->name, from->shown, from->line, c->done, end, c->tokens, unit->regions};
     unit->regions = c->region;
+    ++*twins_of(c->builder, from->shown, 0);
+    ++*twins_of(c->builder, from->shown, from->line);
     c->place_ends = NULL;
     if (!announce)
         return;
@@ -82,9 +99,7 @@ static origin *current_origin(copier *c) { return c->block.name ? &c->block : &c
  * Each later one takes a longer path to the same file, which a profiler or a debugger can still open. */
 static origin new_origin(const copier *c, kiln__span name, long line, bool many_lines) {
     origin made = {.shown = kiln__arena_copy(c->builder->arena, name), .at = c->done, .line = line};
-    int twins = 0;
-    for (const kiln__region *r = c->builder->unit->regions; r; r = r->next)
-        twins += (many_lines || r->line == line) && strcmp(r->shown, made.shown) == 0;
+    int twins = *twins_of(c->builder, made.shown, many_lines ? 0 : line);
     kiln__writer path = {.arena = c->builder->arena};
     for (; twins; twins /= 2)
         kiln__write(&path, *made.shown == '/' ? twins % 2 ? "/." : "//." : twins % 2 ? "./" : ".//");
@@ -118,7 +133,7 @@ static void pass_directive(copier *c, const kiln__token *end) {
     copy_to(c, end->start + 1);
     origin *from = current_origin(c);
     if (renumbers) {
-        from->line = strtol(word[1].start, NULL, 10);
+        from->line = read_line_number(word[1].start);
         from->at = c->done;
         if (word[2].kind == KILN__TOKEN_STRING && word[2].length >= 2)
             from->name = from->shown =

@@ -6,6 +6,16 @@
 #include "base/arena.h"
 #include "base/table.h"
 
+/* As in docs/limits.md. A source's bytes include those of its headers. */
+enum {
+    KILN__MAX_SOURCE_BYTES = 64 << 20,
+    KILN__MAX_HEADERS = 16384,
+    KILN__MAX_INCLUDE_DEPTH = 200,
+    KILN__MAX_BRACKET_DEPTH = 1024,
+    KILN__MAX_TYPE_DEPTH = 64, /* of structs written inside structs */
+    KILN__MAX_LIST_DEPTH = 64  /* of lists that are translated afresh */
+};
+
 /* ---- Function heads ---- */
 
 typedef enum kiln__passing {

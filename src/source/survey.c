@@ -18,6 +18,7 @@ typedef struct survey {
     kiln__builder *builder;
     kiln__truth active;
     conditional *conditional;
+    int depth;
     bool hidden_scopes; /* a macro or an including file may have opened a namespace */
     kernel *kernels, **last_kernel;
 } survey;
@@ -340,7 +341,13 @@ static void survey_word(survey *s, kiln__token *t) {
 static void survey_file(survey *s, kiln__file *file) {
     if (file->embedded || file->surveys >= KILN__MAX_SURVEYS)
         return;
+    /* Headers that include each other under unknown conditions go deeper here than in the compiler. */
+    if (s->depth > KILN__MAX_INCLUDE_DEPTH) {
+        s->builder->unread_macros = true;
+        return;
+    }
     file->surveys++;
+    s->depth++;
     for (kiln__token *t = file->tokens.first; t < file->tokens.end; t++) {
         if (t->kind == KILN__TOKEN_DIRECTIVE) {
             survey_directive(s, file, t);
@@ -351,6 +358,7 @@ static void survey_file(survey *s, kiln__file *file) {
             survey_body(s, t);
         }
     }
+    s->depth--;
 }
 
 /* The later stages do not follow the text's order, so they may trust only a macro that has one definition. */

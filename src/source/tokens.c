@@ -2,6 +2,9 @@
  * as under `#if 0`, becomes tokens all the same, and the compiler has the last word. */
 #include "source/tokens.h"
 
+#include "base/integers.h"
+#include "source/source.h"
+
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool kiln__is_word_byte(char c) {
@@ -162,7 +165,7 @@ static bool is_closer(const kiln__token *t) {
 }
 
 /* Each branch of a conditional starts with the brackets that were open at its #if. */
-static void pair_brackets(kiln__arena *arena, const kiln__tokens *tokens) {
+static void pair_brackets(kiln__arena *arena, kiln__tokens *tokens) {
     struct branch {
         kiln__token *open;
         struct branch *outer;
@@ -186,6 +189,9 @@ static void pair_brackets(kiln__arena *arena, const kiln__tokens *tokens) {
                 branch = branch->outer;
             }
         } else if (closer_of(t)) {
+            t->depth = open ? open->depth + 1 : 1;
+            if (t->depth > KILN__MAX_BRACKET_DEPTH && !tokens->too_deep)
+                tokens->too_deep = t;
             open = t;
         } else if (open && is_closer(t) && closer_of(open) == *t->start) {
             t->partner = open;
@@ -195,9 +201,17 @@ static void pair_brackets(kiln__arena *arena, const kiln__tokens *tokens) {
     }
 }
 
+enum { FIRST_TOKENS = 1 << 14 };
+
+/* Expects the rest of the text to be a little denser than the bytes that are `done`. */
+static size_t next_capacity(size_t count, size_t done, size_t length) {
+    size_t expected = count * length / done;
+    return (size_t)kiln__most((int64_t)(expected + expected / 8), (int64_t)(count + count / 2));
+}
+
 kiln__tokens kiln__tokenize(kiln__arena *arena, const char *text) {
     kiln__tokens tokens = {.text = kiln__span_of(text)};
-    size_t count = 1, capacity = tokens.text.length / 3 + 16;
+    size_t count = 1, capacity = (size_t)kiln__least((int64_t)tokens.text.length / 3 + 16, FIRST_TOKENS);
     kiln__token *all = KILN__NEW(arena, kiln__token, capacity);
     all[0].start = text;
 
@@ -205,7 +219,7 @@ kiln__tokens kiln__tokenize(kiln__arena *arena, const char *text) {
     for (const char *p = text;;) {
         p = skip_space(arena, &tokens, p, in_directive);
         if (count + 3 > capacity) {
-            capacity *= 2;
+            capacity = next_capacity(count, (size_t)(p - text), tokens.text.length);
             all = memcpy(KILN__NEW(arena, kiln__token, capacity), all, count * sizeof *all);
         }
         if (*p == '\n' || !*p) {
@@ -235,6 +249,13 @@ kiln__tokens kiln__tokenize(kiln__arena *arena, const char *text) {
 }
 
 /* ---- Reading ---- */
+
+long kiln__count_lines(const char *start, const char *end) {
+    long count = 0;
+    for (const char *p = start; (p = memchr(p, '\n', (size_t)(end - p))) != NULL; p++)
+        count++;
+    return count;
+}
 
 bool kiln__is_any(const kiln__token *t, const char *choices) {
     if (!t->length)

@@ -32,6 +32,8 @@ typedef struct kiln__token {
     uint32_t length;
     uint8_t kind;
     bool in_directive;
+    uint16_t depth : 13;         /* of an open bracket, counted from 1 */
+    uint16_t brace : 3;          /* idioms.c's memory of what a brace opens, or 0 */
     struct kiln__token *partner; /* the other bracket, or NULL where there is none */
     struct kiln__token *parent;  /* the enclosing open bracket or directive */
     kiln__edit *edit;
@@ -39,7 +41,8 @@ typedef struct kiln__token {
 
 typedef struct kiln__tokens {
     kiln__span text;
-    kiln__token *first, *end; /* first[-1] and *end are edges */
+    kiln__token *first, *end;    /* first[-1] and *end are edges */
+    const kiln__token *too_deep; /* the first bracket past the limit, or NULL */
     size_t mark_count;
     kiln__span *marks; /* the comments that say where the text after them came from */
 } kiln__tokens;
@@ -56,13 +59,22 @@ long kiln__mark_read(kiln__span mark, kiln__span *name); /* gives the line */
 /* Runs `work` with an escape on the arena, so that running out of memory comes back as its failure. */
 kiln_status kiln__guarded(kiln__arena *arena, kiln_status (*work)(kiln__arena *, void *), void *context);
 
+/* Ends that work with the thread's last failure. */
+_Noreturn void kiln__give_up(kiln__arena *arena);
+
 /* The tokens point into `text`, which ends with a NUL. */
 kiln__tokens kiln__tokenize(kiln__arena *arena, const char *text);
+
+/* The same for a user's text, which messages call `name`. It gives up on one that is too long or too deep,
+ * and gives the rest of the guarded work a budget of memory in step with the text. */
+kiln__tokens kiln__admit(kiln__arena *arena, const char *name, const char *text);
 
 /* A copy without a byte-order mark, whose lines all end in "\n". */
 const char *kiln__normalize(kiln__arena *arena, kiln__span text);
 
 /* ---- Reading ---- */
+
+long kiln__count_lines(const char *start, const char *end); /* the newlines between them */
 
 static inline kiln__span kiln__token_span(const kiln__token *t) { return (kiln__span){t->start, t->length}; }
 

@@ -41,13 +41,13 @@ static void add_defines(kiln__builder *builder) {
         kiln__write(&text, "\n\n"); /* a last backslash must not join two of them */
     }
     if (text.data)
-        builder->defines =
-            kiln__file_add(builder, (kiln__file){.name = "kiln-defines",
-                                                 .path = "defines",
-                                                 .tokens = kiln__tokenize(builder->arena, text.data)});
+        builder->defines = kiln__file_add(
+            builder, (kiln__file){.name = "kiln-defines",
+                                  .path = "defines",
+                                  .tokens = kiln__admit(builder->arena, "defines", text.data)});
 }
 
-kiln_status kiln__builder_load(kiln__builder *builder) {
+void kiln__builder_load(kiln__builder *builder) {
     kiln__arena *arena = builder->arena;
     const kiln__unit_request *request = builder->request;
     kiln__unit *unit = builder->unit;
@@ -56,19 +56,18 @@ kiln_status kiln__builder_load(kiln__builder *builder) {
     builder->main = kiln__file_add(builder, (kiln__file){.path = unit->name,
                                                          .folder = request->folder,
                                                          .place = 1,
-                                                         .tokens = kiln__tokenize(arena, text)});
+                                                         .tokens = kiln__admit(arena, unit->name, text)});
+    builder->source_bytes = builder->main->tokens.text.length;
     kiln__file_record(builder, builder->main, text);
 
     add_defines(builder);
     kiln__includes_follow(builder, builder->main);
     kiln__survey(builder);
-    return builder->status;
 }
 
 static kiln_status build(kiln__arena *arena, void *context) {
     kiln__builder *builder = context;
-    if (kiln__builder_load(builder) != KILN_OK)
-        return builder->status;
+    kiln__builder_load(builder);
     kiln__host_code_remove(builder);
     kiln__idioms_translate(builder);
 

@@ -1,19 +1,6 @@
 /* The arena-backed pieces that the tokenizer's users build with: strings, edits and maps of names. */
 #include "source/tokens.h"
 
-kiln_status kiln__guarded(kiln__arena *arena, kiln_status (*work)(kiln__arena *, void *), void *context) {
-    jmp_buf escape;
-    jmp_buf *outer = arena->escape;
-    if (setjmp(escape)) {
-        arena->escape = outer;
-        return KILN_ERROR_MEMORY;
-    }
-    arena->escape = &escape;
-    kiln_status status = work(arena, context);
-    arena->escape = outer;
-    return status;
-}
-
 /* ---- Strings ---- */
 
 void kiln__write_span(kiln__writer *writer, const char *start, const char *end) {

@@ -16,9 +16,9 @@ typedef struct input {
 } input;
 
 /* The linker sends kiln's searches here, so that no input reaches a file outside the target's folder. */
-bool __real_kiln__file_exists(const char *path);
-bool __wrap_kiln__file_exists(const char *path) {
-    return *path != '/' && !strstr(path, "..") && __real_kiln__file_exists(path);
+kiln_status __real_kiln__file_look_for(const char *path, bool *exists);
+kiln_status __wrap_kiln__file_look_for(const char *path, bool *exists) {
+    return __real_kiln__file_look_for(*path == '/' || strstr(path, "..") ? "" : path, exists);
 }
 
 static void run_on_parts(kiln__span bytes, kiln_status (*work)(kiln__arena *, void *)) {
@@ -118,7 +118,7 @@ static kiln_status read_includes(kiln__arena *arena, void *context) {
     size_t count = 0;
     kiln__declaration *declarations = NULL;
     const char *text = kiln__inline_headers(arena, "d", in->parts[SOURCE]);
-    return text ? kiln__declarations_read(arena, text, &count, &declarations) : kiln__last_status();
+    return kiln__declarations_read(arena, text, &count, &declarations);
 }
 
 static void start_includes(fuzz_sink *sow) {

@@ -152,8 +152,9 @@ kiln_array *kiln_replicate(kiln_array *a, int axis, int64_t count) {
     if (!node)
         return NULL;
     if (count < 0 || node->form.rank == KILN_MAX_RANK)
-        return kiln__call_give(&call, kiln__reject("%s cannot take one more axis, of extent %" PRId64,
-                                                   kiln__form_label(&node->form).text, count));
+        return kiln__call_give(&call, kiln__reject("%s cannot take one more axis, of extent %" PRId64 "%s",
+                                                   kiln__form_label(&node->form).text, count,
+                                                   count < 0 ? "" : ": the most is 8"));
     kiln__form once = kiln__shape_with(&node->form, axis, 1),
                many = kiln__shape_with(&node->form, axis, count);
     return kiln__call_give_view(
