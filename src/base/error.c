@@ -68,7 +68,10 @@ kiln_status kiln__fail(kiln_status status, const char *format, ...) {
     return status;
 }
 
-kiln_status kiln__fail_memory(void) { return set_last(&no_memory); }
+kiln_status kiln__fail_memory(void) {
+    kiln__mishap_note(ENOMEM);
+    return set_last(&no_memory);
+}
 
 kiln_status kiln__fail_file(const char *action, const char *path) {
     int number = errno;
@@ -81,6 +84,24 @@ kiln_status kiln__fail_null(const char *call) {
     if (last->status != KILN_OK)
         return last->status;
     return kiln__fail(KILN_ERROR_ARGUMENT, "%s was given a NULL handle", call);
+}
+
+static _Thread_local kiln__mishaps mishaps;
+static _Thread_local int last_mishap;
+
+kiln__mishaps kiln__mishaps_so_far(void) { return mishaps; }
+
+void kiln__mishap_note(int error) {
+    mishaps.all++;
+    mishaps.shortages += error == ENOMEM || error == EMFILE || error == ENFILE;
+    last_mishap = error;
+}
+
+kiln_status kiln__search_status(kiln__mishaps before, const char *sought, bool settled) {
+    if (settled ? mishaps.shortages == before.shortages : mishaps.all == before.all)
+        return KILN_OK;
+    errno = last_mishap;
+    return kiln__fail_file("look for", sought);
 }
 
 kiln__failure *kiln__failure_save(void) { return kiln__failure_retain(last); }

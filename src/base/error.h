@@ -17,6 +17,19 @@ kiln_status kiln__fail_file(const char *action, const char *path);
 kiln_status kiln__fail_null(const char *call);
 kiln_status kiln__last_status(void);
 
+/* A search takes what it cannot look at for absent, and goes on. But if memory ran out or the system failed,
+ * its result may be the wrong file. So such mishaps are counted for each thread, and a search fails at its
+ * end if the count has changed. */
+typedef struct kiln__mishaps {
+    unsigned all, shortages; /* the latter are of memory or descriptors */
+} kiln__mishaps;
+kiln__mishaps kiln__mishaps_so_far(void);
+void kiln__mishap_note(int error);
+
+/* A search that has `settled` on something fails only for a shortage, so that a dead mount on a path stops
+ * nothing. */
+kiln_status kiln__search_status(kiln__mishaps before, const char *sought, bool settled);
+
 typedef struct kiln__failure kiln__failure;
 
 /* A counted copy of the thread's last failure. Never NULL: without memory it is a static one that says so. */

@@ -110,25 +110,34 @@ kiln_status kiln__file_publish(const char *path, size_t count, const kiln__span 
     return status;
 }
 
-bool kiln__file_exists(const char *path) {
-    struct stat about;
-    return stat(path, &about) == 0 && S_ISREG(about.st_mode);
+static bool means_absent(int error) {
+    return error == ENOENT || error == ENOTDIR || error == EACCES || error == EPERM || error == ELOOP ||
+           error == ENAMETOOLONG;
 }
 
-kiln_status kiln__file_look_for(const char *path, bool *exists) {
-    do {
-        errno = 0;
-        *exists = kiln__file_exists(path);
-    } while (!*exists && errno == EINTR);
-    bool told = *exists || !errno || errno == ENOENT || errno == ENOTDIR || errno == EACCES ||
-                errno == EPERM || errno == ELOOP || errno == ENAMETOOLONG;
-    return told ? KILN_OK : kiln__fail_file("find", path);
+/* After a look that failed: whether to look again. */
+static bool was_interrupted(void) {
+    if (errno != EINTR && !means_absent(errno))
+        kiln__mishap_note(errno);
+    return errno == EINTR;
+}
+
+static bool look_at(const char *path, struct stat *about) {
+    while (stat(path, about) != 0)
+        if (!was_interrupted())
+            return false;
+    return true;
+}
+
+bool kiln__file_exists(const char *path) {
+    struct stat about;
+    return look_at(path, &about) && S_ISREG(about.st_mode);
 }
 
 bool kiln__file_identity(const char *path, kiln__digest *identity) {
     char *real = kiln__path_real(path);
     struct stat about;
-    bool found = real && stat(real, &about) == 0;
+    bool found = real && look_at(real, &about);
     if (found) {
         int64_t facts[] = {about.st_size, about.st_mtim.tv_sec, about.st_mtim.tv_nsec};
         *identity = kiln__digest_add(kiln__digest_of(real, strlen(real)), facts, sizeof facts);
@@ -137,17 +146,33 @@ bool kiln__file_identity(const char *path, kiln__digest *identity) {
     return found;
 }
 
-char *kiln__path_real(const char *path) { return realpath(path, NULL); }
+char *kiln__path_real(const char *path) {
+    char *real;
+    while (!(real = realpath(path, NULL)) && was_interrupted()) {
+    }
+    return real;
+}
 
-static bool is_program(const char *path) { return kiln__file_exists(path) && access(path, X_OK) == 0; }
+static bool is_program(const char *path) {
+    if (!kiln__file_exists(path))
+        return false;
+    while (access(path, X_OK) != 0)
+        if (!was_interrupted())
+            return false;
+    return true;
+}
 
 char *kiln__path_of_program(const char *name) {
-    if (strchr(name, '/'))
-        return is_program(name) ? strdup(name) : NULL;
+    kiln__text path = {0};
+    if (strchr(name, '/')) {
+        if (!is_program(name))
+            return NULL;
+        kiln__text_add(&path, name);
+        return kiln__text_take(&path);
+    }
     const char *next = kiln__environment("PATH");
     if (!next)
         next = "/usr/local/bin:/usr/bin:/bin";
-    kiln__text path = {0};
     while (*next) {
         kiln__span folder = {next, strcspn(next, ":")};
         path.length = 0;
@@ -164,9 +189,19 @@ static int compare_bytes(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+static int note_unread_folder(const char *path, int error) {
+    (void)path;
+    if (!means_absent(error))
+        kiln__mishap_note(error);
+    return 0;
+}
+
 void kiln__path_glob(const char *pattern, bool (*visit)(void *context, const char *path), void *context) {
     glob_t found = {0};
-    if (glob(pattern, GLOB_NOSORT, NULL, &found) == 0) {
+    int result = glob(pattern, GLOB_NOSORT, note_unread_folder, &found);
+    if (result == GLOB_NOSPACE)
+        kiln__mishap_note(ENOMEM);
+    if (result == 0) {
         /* glob's own order follows the locale. */
         qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, compare_bytes);
         for (size_t i = 0; i < found.gl_pathc; i++)

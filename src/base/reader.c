@@ -21,7 +21,7 @@ kiln_status kiln__reader_open(kiln__reader *reader, const char *path) {
     reader->size = (size_t)about.st_size;
     if (S_ISREG(about.st_mode))
         return KILN_OK;
-    if (!kiln__descriptor_read(reader->descriptor, 0, &reader->contents))
+    if (!kiln__descriptor_read(reader->descriptor, 0, SIZE_MAX, &reader->contents))
         return kiln__fail_file("read", path);
     close(reader->descriptor);
     reader->descriptor = -1;

@@ -22,11 +22,9 @@ kiln_status kiln__file_publish(const char *path, size_t count, const kiln__span 
 #define KILN__STAGED_PREFIX ".kiln-staged-"
 char *kiln__file_stage(const char *path, size_t count, const kiln__span *parts, bool private_to_user);
 
-/* Whether `path` leads to a regular file. Sets no failure. */
+/* Whether `path` leads to a regular file. This call and the next four set no failure; they note a mishap
+ * where the system could not tell. */
 bool kiln__file_exists(const char *path);
-
-/* The same, but it fails where the system could not tell, as after an I/O error. */
-kiln_status kiln__file_look_for(const char *path, bool *exists);
 
 /* Changes when the file is replaced or edited: from its real path, size and time. False if it is missing. */
 bool kiln__file_identity(const char *path, kiln__digest *identity);

@@ -1,6 +1,7 @@
 /* Growing strings. The capacity counts the NUL, and doubles. */
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +27,7 @@ bool kiln__text_reserve(kiln__text *text, size_t count) {
         data = realloc(text->data, capacity);
     }
     if (!data) {
+        kiln__mishap_note(ENOMEM);
         text->failed = true;
         return false;
     }

@@ -193,21 +193,9 @@ static const char *adopt(kiln__arena *arena, char *string) {
     return copy;
 }
 
-/* To pass over a file that the system failed to look at would pick another header of its name. */
-static bool is_present(kiln__arena *arena, const char *path) {
-    bool present;
-    if (kiln__file_look_for(path, &present))
-        kiln__give_up(arena);
-    return present;
-}
-
 static const char *real_path(kiln__arena *arena, const char *path) {
     char *real = kiln__path_real(path);
-    if (!real) {
-        kiln__fail_file("find", path);
-        kiln__give_up(arena);
-    }
-    return adopt(arena, real);
+    return real ? adopt(arena, real) : NULL;
 }
 
 static const char *read_header(kiln__builder *builder, const char *path) {
@@ -224,9 +212,9 @@ static const char *read_header(kiln__builder *builder, const char *path) {
 
 static kiln__file *find_on_disk(kiln__builder *builder, const char *folder, const char *name) {
     const char *path = join(builder->arena, folder, name);
-    if (!is_present(builder->arena, path))
+    const char *real = kiln__file_exists(path) ? real_path(builder->arena, path) : NULL;
+    if (!real)
         return NULL;
-    const char *real = real_path(builder->arena, path);
     kiln__file *file = kiln__names_get(&builder->files, kiln__span_of(real));
     return file ? file : add_user_file(builder, real, path, read_header(builder, path), 0);
 }
@@ -316,8 +304,7 @@ static kiln__file *find_users(kiln__builder *builder, const kiln__file *from, co
     if (!file)
         file = find_in_memory(builder, "", name);
     for (const char *const *dir = builder->request->include_dirs; dir && *dir && !file; dir++)
-        if (is_present(builder->arena, join(builder->arena, *dir, name)) &&
-            !is_toolkit_folder(builder->arena, *dir))
+        if (kiln__file_exists(join(builder->arena, *dir, name)) && !is_toolkit_folder(builder->arena, *dir))
             file = find_on_disk(builder, *dir, name);
     return file;
 }
@@ -345,7 +332,10 @@ static kiln__file *find(kiln__builder *builder, const kiln__file *from, kiln__sp
 }
 
 kiln__file *kiln__include_find(kiln__builder *builder, const kiln__file *from, kiln__span header) {
+    kiln__mishaps before = kiln__mishaps_so_far();
     kiln__file *file = find(builder, from, header);
+    if (kiln__search_status(before, kiln__arena_copy(builder->arena, header), false))
+        kiln__give_up(builder->arena);
     kiln__snapshot *record = builder->request->record;
     if (!record || !from || !from->place || (file ? file->embedded : *header.start != '"'))
         return file;

@@ -205,7 +205,7 @@ enum { FIRST_TOKENS = 1 << 14 };
 
 /* Expects the rest of the text to be a little denser than the bytes that are `done`. */
 static size_t next_capacity(size_t count, size_t done, size_t length) {
-    size_t expected = count * length / done;
+    size_t expected = count * length / (done + 1);
     return (size_t)kiln__most((int64_t)(expected + expected / 8), (int64_t)(count + count / 2));
 }
 

@@ -50,7 +50,7 @@ static kiln_status read_source(kiln__arena *arena, void *context) {
         return kiln__last_status();
     kiln__build build = {
         .unit = &order.recipe->unit, .kernel_count = order.kernel_count, .kernels = order.names};
-    if (kiln__cpu_translate(arena, &build, false, &(kiln__cpu_source){0}))
+    if (kiln__cpu_translate(arena, &build, false, false, &(kiln__cpu_source){0}))
         return kiln__last_status();
     kiln__text log = {0}, messages = {0};
     repeat(&log, "source.cu:@:1: warning: w\n",
@@ -67,6 +67,9 @@ static bool measuring;
 static bool grows_in_step(void *context) {
     const struct kind *kind = context;
     int large = kind->most ? kind->most : 40000;
+#ifdef __SANITIZE_ADDRESS__
+    large /= 10;
+#endif
     double seconds[2], bytes[2];
     for (int i = 0; i < 2; i++) {
         kiln__text text = text_of_shape(kind->shape, i ? large : large / 10);

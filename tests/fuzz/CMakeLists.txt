@@ -1,7 +1,7 @@
 # Each target gets a short seeded run. run.sh makes the long ones, with libFuzzer.
 add_library(fuzz_targets OBJECT targets.c texts.c files.c)
 target_link_libraries(fuzz_targets PUBLIC kiln_test_support)
-target_link_options(fuzz_targets INTERFACE LINKER:--wrap=kiln__file_look_for)
+target_link_options(fuzz_targets INTERFACE LINKER:--wrap=kiln__file_exists)
 
 add_executable(fuzz_seeded seeded.c)
 add_executable(fuzz_guided EXCLUDE_FROM_ALL guided.c)

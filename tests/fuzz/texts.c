@@ -16,9 +16,9 @@ typedef struct input {
 } input;
 
 /* The linker sends kiln's searches here, so that no input reaches a file outside the target's folder. */
-kiln_status __real_kiln__file_look_for(const char *path, bool *exists);
-kiln_status __wrap_kiln__file_look_for(const char *path, bool *exists) {
-    return __real_kiln__file_look_for(*path == '/' || strstr(path, "..") ? "" : path, exists);
+bool __real_kiln__file_exists(const char *path);
+bool __wrap_kiln__file_exists(const char *path) {
+    return *path != '/' && !strstr(path, "..") && __real_kiln__file_exists(path);
 }
 
 static void run_on_parts(kiln__span bytes, kiln_status (*work)(kiln__arena *, void *)) {

@@ -36,13 +36,15 @@ kiln_status kiln__cpu_compiler_find(kiln__cpu_compiler *compiler, kiln__digest *
     *compiler = (kiln__cpu_compiler){.checks = kiln__checking_asked() == KILN__ALL_CHECKS};
     if (asked && !(compiler->asked = strdup(asked)))
         return kiln__fail_memory();
+    kiln__mishaps before = kiln__mishaps_so_far();
     for (size_t i = 0; i < (asked ? 1 : LENGTH(usual)) && !compiler->path; i++)
         compiler->path = kiln__path_of_program(asked ? asked : usual[i]);
 
     const kiln__host *host = kiln__host_get();
-    if (compiler->path)
-        kiln__file_identity(compiler->path, &compiler->identity);
-    else
+    bool found = compiler->path && kiln__file_identity(compiler->path, &compiler->identity);
+    if (kiln__search_status(before, "a C++ compiler", found))
+        return kiln__last_status();
+    if (!compiler->path)
         consult_cache(compiler, &compiler->identity);
     *digest = kiln__digest_add(host->features, &host->glibc_minor, sizeof host->glibc_minor);
     *digest = kiln__digest_add(*digest, &compiler->identity, sizeof compiler->identity);
