@@ -111,7 +111,7 @@ static void write_array(shipment *s) {
                       "/* Written by `kiln embed`, for kiln_load(dev, %s, sizeof %s, NULL). */\n"
                       "static const unsigned char %s[] = {",
                       s->name, s->name, s->name);
-    char numbers[256][8];
+    char numbers[256][16];
     for (int value = 0; value < 256; value++)
         snprintf(numbers[value], sizeof *numbers, "\n%d,", value);
     for (size_t i = 0; i < s->bytes.length; i++)

@@ -69,6 +69,7 @@ static void constants_bounds_and_spills_are_reported(void **state) {
 static void each_of_many_kernels_has_its_own_parameters(void **state) {
     (void)state;
     enum { COUNT = 70 };
+    kiln_binary_free(compile("sm_90", "", NULL));
     kiln__text source = {0};
     for (int i = 1; i <= COUNT; i++)
         kiln__text_printf(&source, "struct s%d { char c[%d]; };\n__global__ void k%d(s%d a%s) {}\n", i, i, i,
@@ -85,6 +86,7 @@ static void each_of_many_kernels_has_its_own_parameters(void **state) {
 static void ptx_links_with_a_program_of_the_same_signature(void **state) {
     (void)state;
     const char *source = "__global__ void k(int *out) { *out = 1; }";
+    kiln_binary_free(compile("sm_90", source, &(kiln_options){.link = (kiln_file[]){{"e.cu", "", 0}, {0}}}));
     kiln_binary *other = compile("sm_90", source, &(kiln_options){.defines = LIST("k=other")});
     kiln_binary *both =
         compile("sm_90", source, &(kiln_options){.link = (kiln_file[]){{"other.ptx", other->ptx, 0}, {0}}});

@@ -56,7 +56,7 @@ int kiln__cuda_largest_block(int arch, int64_t registers) {
 
 static int blocks_by_registers(const architecture *a, int64_t registers, int warps) {
     int partitions = a->arch == 60 ? 2 : PARTITIONS;
-    if (warps * WARP > kiln__cuda_largest_block(a->arch, registers))
+    if (warps > kiln__cuda_largest_block(a->arch, registers) / WARP)
         return 0;
     return REGISTERS / partitions / warp_registers(registers) * partitions / warps;
 }
