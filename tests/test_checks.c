@@ -82,7 +82,7 @@ static int run_file(kiln_device *dev, const char *path) {
 }
 
 static void planted_bugs_are_found_at_their_lines(void **state) {
-    assert_int_equal(run_file(*state, "tests/bugs/planted.cu"), 36);
+    assert_int_equal(run_file(*state, "tests/bugs/planted.cu"), 37);
 }
 
 static void sound_kernels_raise_no_report(void **state) {

@@ -79,7 +79,7 @@ static void each_launch_of_a_plan_or_a_replay_is_checked(void **state) {
     kiln_program_release(generated);
 }
 
-/* The fake runs no code, so this does what kiln/report.cuh would. */
+/* The fake runs no code, so this does what kiln/origin.cuh would. */
 static void fail_assert_in(const char *function) {
     kiln_loose_fault *record = fake->loose_record;
     assert_non_null(record);

@@ -4,7 +4,7 @@
 #ifdef __KILN_CPU__
 #define KILN__FAIL(text) kiln__stop("assertion `" text "` failed", {__FILE__, __LINE__})
 #else
-#include <kiln/report.cuh>
+#include <kiln/origin.cuh>
 
 #define KILN__FAIL(text)                                                                                     \
     (kiln::report_loose(KILN_FAULT_ASSERTION, 0, 0, 0, {__FILE__, __LINE__}, __func__, text), kiln::give_up())

@@ -1,7 +1,7 @@
 // kiln_view: a whole array with its shape, and checked indices. The host fills in the same layout.
 // Kernels in users' bundles were compiled for this layout, and for the start of kiln_fault's.
 #pragma once
-#include <kiln/report.cuh>
+#include <kiln/origin.cuh>
 #ifdef __KILN_CPU__
 #include <kiln/cpu/interior.cuh>
 #endif

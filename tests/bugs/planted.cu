@@ -2,6 +2,8 @@
 // must have. A race or a barrier has a second place, marked "AND". A helper stands before its kernel.
 #include "common.cuh"
 
+#include <array>
+
 // ---- Global memory ----
 
 __global__ void write_past_the_end(ARGUMENTS) {
@@ -125,6 +127,11 @@ __global__ void local_through_a_pointer(ARGUMENTS) {
     int few[] = {1, 2, 3}, more[8] = {0};
     __syncthreads();
     out[INDEX] = sum_of(more, 8) + sum_of(few, ME == 40 ? 4 : 3);
+}
+
+__global__ void standard_array(ARGUMENTS) {
+    std::array<int, 4> few{};
+    out[INDEX] = few[in[INDEX]]; // BUG: at byte 16 of `few` in local memory
 }
 
 __global__ void local_in_a_struct(ARGUMENTS) {

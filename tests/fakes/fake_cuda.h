@@ -32,7 +32,7 @@ typedef struct fake_controls {
     int launches, dependent_launches, graph_launches, early_edges, node_updates;
     int direct_peer_copies, staged_peer_copies;
     char *gl_memory;    /* of the one registered OpenGL buffer, which has FAKE_GL_BYTES */
-    void *loose_record; /* the one variable that a module has, of kiln/report.cuh */
+    void *loose_record; /* the one variable that a module has, of kiln/origin.cuh */
     int loaded_ptx;
     int thread_streams; /* threads that have used the handle of their own stream */
     unsigned last_block[3];

@@ -20,7 +20,7 @@
 // its columns from the end and swaps its operands itself, so skeletons only ever run forward.
 #pragma once
 #include <kiln/array/operators.cuh>
-#include <kiln/view.cuh>
+#include <kiln/report.cuh>
 
 namespace kiln {
 

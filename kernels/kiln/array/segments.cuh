@@ -1,7 +1,7 @@
 // A segmented scan is a plain scan of elements that are flagged where a segment starts.
 #pragma once
 #include <kiln/array/operators.cuh>
-#include <kiln/view.cuh>
+#include <kiln/report.cuh>
 
 namespace kiln {
 

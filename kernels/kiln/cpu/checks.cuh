@@ -16,7 +16,12 @@
 #define KILN__TELL(call, ...)                                                                                \
     if (const kiln__cpu_checks *checks = KILN__CHECKS)                                                       \
     checks->call(__VA_ARGS__)
-#define KILN__TELL_ACCESS(at, bytes, how) KILN__TELL(access, __builtin_frame_address(0), at, bytes, how)
+
+// Most accesses are to threadIdx and its kin, or to the worker.
+#define KILN__IS_IN(at, start, bytes) (size_t(at) - size_t(start) < (bytes))
+#define KILN__TELL_ACCESS(at, bytes, how)                                                                    \
+    if (!KILN__IS_IN(at, &kiln__shared_end, 256) && !KILN__IS_IN(at, kiln__worker, sizeof *kiln__worker))    \
+    KILN__TELL(access, __builtin_frame_address(0), at, bytes, how)
 
 // gcc misses the structs that a call takes and returns, so as few calls as possible are left.
 #undef __noinline__

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* kiln::loose_record<0>, of kiln/report.cuh. */
+/* kiln::loose_record<0>, of kiln/origin.cuh. */
 static const char symbol[] = "_ZN4kiln12loose_recordILi0EEE";
 
 static kiln__cu_result make_record(kiln__context *context) {

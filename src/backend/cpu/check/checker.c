@@ -9,7 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define LOCAL_ZONE ((size_t)4 << 20) /* for each thread */
+#define LOCAL_ZONE ((size_t)4 << 20)     /* for each thread */
+#define NEAR_A_BLOCK ((size_t)256 << 20) /* further out in its margin, the pointer may be a neighbour's */
 enum { LOCAL_GAP = 64 << 10, MOST_LOCALS = 32, RECENT = 16, NEAR = 32 << 10, PAGE = 4096 };
 
 typedef struct thread {
@@ -89,7 +90,8 @@ static bool find_nearest(const kiln__checker *c, uintptr_t address, kiln__object
         prefer_nearer(&t->locals[i].object, address, &nearest);
     for (size_t i = 0; i < COUNT(c->objects); i++)
         prefer_nearer(&OBJECTS(c->objects)[i], address, &nearest);
-    if ((!nearest || distance(nearest, address)) && kiln__checked_find(address, found))
+    if ((!nearest || distance(nearest, address)) && kiln__checked_find(address, found) &&
+        distance(found, address) < NEAR_A_BLOCK)
         return true;
     if (nearest)
         *found = *nearest;
@@ -390,7 +392,6 @@ static void list_objects(kiln__checker *c) {
     for (const unsigned *size = c->worker.job->entry->code->argument_sizes; *size; size++)
         allow(c, view->args[count++], *size);
     allow(c, (const void *)view->args, count * sizeof *view->args);
-    allow(c, view, sizeof *view);
     allow(c, view->warps, KILN__CPU_MAX_BLOCK / 32 * sizeof *view->warps);
     allow(c, view->grid_arrivals, sizeof *view->grid_arrivals);
     allow(c, c->worker.fibers, c->thread_count * sizeof *c->worker.fibers);

@@ -27,7 +27,7 @@ static kiln__token *first_declarator(kiln__token *first) {
         else if (depth <= 0 && !kiln__is_word(t) && (t == first || !kiln__is_any(t, ":: * > >>")))
             break;
     }
-    return t - first >= 2 && kiln__is_word(t - 1) && !kiln__is(t - 2, "::") && kiln__is_any(t, "[ , =")
+    return t - first >= 2 && kiln__is_word(t - 1) && !kiln__is(t - 2, "::") && kiln__is_any(t, "[ , = { ;")
                ? t - 1
                : NULL;
 }
@@ -45,10 +45,13 @@ static void move_local_arrays(kiln__arena *arena, kiln__token *first) {
     if (!end || !kiln__is(end, ";") || kiln__brace_kind(first->parent) != KILN__BRACE_BLOCK ||
         is_in_constexpr(first))
         return;
+    bool is_std_array = false;
+    for (const kiln__token *t = first; t < name; t++)
+        is_std_array |= kiln__is(t, "array") && kiln__is(t + 1, "<");
     for (; name < end; name = kiln__seek(name, ", ;") + 1) {
         while (kiln__is(name, "*"))
             name++;
-        if (!kiln__is_word(name) || !kiln__is(name + 1, "[") || is_used_in(name, end))
+        if (!kiln__is_word(name) || !(kiln__is(name + 1, "[") || is_std_array) || is_used_in(name, end))
             continue;
         const char *text = kiln__arena_copy(arena, kiln__token_span(name));
         kiln__insert_before(arena, name, "kiln__was_");
