@@ -54,6 +54,10 @@ typedef struct kiln_passing {
 /* How a function for arrays takes a parameter, counted from 0. */
 KILN_API kiln_status kiln_passing_of(kiln_device *dev, const char *fn, size_t index, kiln_passing *parameter);
 
+/* A name that stands for `fn` with the present definitions, whatever is defined later. It lasts until
+ * kiln_close. */
+KILN_API const char *kiln_fixed(kiln_device *dev, const char *fn);
+
 /* For a function that is to run beyond the elements that matter, where its inputs hold anything. One that
  * only does arithmetic comes back as the same pointer. For one that could loop, print or stray, the result
  * takes two int32_t first, and does nothing where the first is the greater. It lasts until kiln_close. */

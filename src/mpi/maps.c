@@ -11,7 +11,7 @@ static void note_boundary(kiln_mpi *world, const kiln_boundary *boundary) {
 
 /* Finds how the step takes each input along axis 0. */
 static bool study(kiln_mpi *world, kiln__mpi_step *step, kiln_shape shape) {
-    bool applies = step->kind == KILN__MAP_STEP || step->kind == KILN__STENCIL_STEP;
+    bool applies = kiln__step_applies(step);
     for (size_t i = 0; i < step->count; i++) {
         kiln__input *input = &step->inputs[i];
         kiln_passing parameter = {.size = sizeof parameter};

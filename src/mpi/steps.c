@@ -29,8 +29,15 @@ static void *copy_bytes(kiln__mpi_step *step, const void *bytes, size_t count) {
     return memcpy(copy->bytes, bytes, count);
 }
 
-static bool copy_text(kiln__mpi_step *step, const char **text) {
-    return (*text = copy_bytes(step, *text, strlen(*text) + 1));
+/* A later kiln_define must not change what it means. */
+static bool fix_function(const kiln__mpi_step *step, const char **fn) {
+    return !*fn || (*fn = kiln_fixed(step->result->world->dev, *fn));
+}
+
+static bool copy_text(kiln__mpi_step *step) {
+    if (kiln__step_applies(step))
+        return fix_function(step, &step->text) && fix_function(step, &step->guarded);
+    return (step->text = copy_bytes(step, step->text, strlen(step->text) + 1));
 }
 
 static bool copy_value(kiln__mpi_step *step, kiln_arg *arg) {
@@ -39,8 +46,8 @@ static bool copy_value(kiln__mpi_step *step, kiln_arg *arg) {
 }
 
 static bool copy_boundary(kiln__mpi_step *step, kiln_boundary *boundary) {
-    if (boundary->kind == KILN_BOUNDARY_FUNCTION && boundary->fn)
-        return copy_text(step, &boundary->fn);
+    if (boundary->kind == KILN_BOUNDARY_FUNCTION)
+        return fix_function(step, &boundary->fn);
     return boundary->kind != KILN_BOUNDARY_FILL || copy_value(step, &boundary->fill);
 }
 
@@ -77,7 +84,7 @@ static kiln__mpi_step *step_copy(const kiln__mpi_step *given) {
     step->result->references++;
     step->count = 0;
     bool copied = (step->inputs = copy_bytes(step, given->inputs, given->count * sizeof *given->inputs)) &&
-                  copy_text(step, &step->text) && copy_boundary(step, &step->boundary);
+                  copy_text(step) && copy_boundary(step, &step->boundary);
     while (copied && step->count < given->count)
         step->count += copied = copy_input(step, &step->inputs[step->count]);
     if (copied)

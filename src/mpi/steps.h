@@ -28,6 +28,10 @@ typedef struct kiln__mpi_step {
     struct kiln__copy *copies;
 } kiln__mpi_step;
 
+static inline bool kiln__step_applies(const kiln__mpi_step *step) {
+    return step->kind == KILN__MAP_STEP || step->kind == KILN__STENCIL_STEP;
+}
+
 static inline const kiln_boundary *kiln__boundary_of(const kiln__mpi_step *step, const kiln__input *input) {
     return input->bounded ? &input->boundary : &step->boundary;
 }

@@ -162,6 +162,21 @@ static void no_function_sees_a_spoiled_halo(void **state) {
     assert_int_equal(exchanges(world), kiln_mpi_ranks(world) > 1);
 }
 
+static void a_waiting_step_keeps_what_it_was_given(void **state) {
+    kiln_mpi *world = *state;
+    kiln_device *dev = kiln_mpi_device(world);
+    const char *step = "uint32_t (uint32_t a, const uint32_t w[3]) { return GAIN * a + w[0] + 3 * w[2]; }";
+    field u = field_new(world, KILN_SHAPE(12));
+    kiln_array *side = scrambled_array(dev, KILN_SHAPE(12));
+    for (uint32_t t = 0; t < 2; t++) {
+        assert_ok(kiln_define(dev, t ? "#undef GAIN\n#define GAIN 7" : "#define GAIN 5"));
+        kiln_set(&u.plain, kiln_stencil(step, KILN_WRAP, u.plain, side));
+        kiln_mpi_set(&u.split, kiln_mpi_stencil(step, KILN_WRAP, u.split, side));
+        assert_ok(kiln_write(side, ((uint32_t[12]){t, 9}), 12 * sizeof t));
+    }
+    assert_same(u.split, u.plain);
+}
+
 static void a_long_loop_of_floats_runs_in_flat_memory(void **state) {
     kiln_mpi *world = *state;
     kiln_device *dev = kiln_mpi_device(world);
@@ -190,6 +205,7 @@ int main(void) {
                                        cmocka_unit_test(coupled_fields_and_maps_share_an_exchange),
                                        cmocka_unit_test(solids_take_struct_fills),
                                        cmocka_unit_test(no_function_sees_a_spoiled_halo),
+                                       cmocka_unit_test(a_waiting_step_keeps_what_it_was_given),
                                        cmocka_unit_test(a_long_loop_of_floats_runs_in_flat_memory)};
     return RUN_ON_RANKS(tests);
 }

@@ -81,6 +81,28 @@ kiln_status kiln_passing_of(kiln_device *dev, const char *fn, size_t index, kiln
     return kiln__call_end(&call, found ? describe(found, index, parameter) : kiln__last_status());
 }
 
+/* The table leads from the function to its name, and back. */
+static const char *name_of(kiln__functions *functions, const kiln__function *fn) {
+    kiln__digest key = kiln__digest_add(kiln__digest_of(&fn, sizeof fn), "name", 4);
+    char *name = kiln__table_get(&functions->known, key);
+    if (name || !(name = kiln__arena_printf(&functions->arena, "function %zu", functions->known.count)))
+        return name;
+    bool known =
+        kiln__table_put(&functions->known, kiln__digest_of(name, strlen(name)), (void *)fn) == KILN_OK &&
+        kiln__table_put(&functions->known, key, name) == KILN_OK;
+    return known ? name : NULL;
+}
+
+const char *kiln_fixed(kiln_device *dev, const char *fn) {
+    kiln__call call;
+    if (!kiln__call_on_device(&call, __func__, dev, 0, NULL))
+        return NULL;
+    const kiln__function *found = kiln__call_function(&call, fn);
+    const char *name = found ? name_of(&call.evaluator->graph.functions, found) : NULL;
+    kiln__call_end(&call, name ? KILN_OK : kiln__last_status());
+    return name;
+}
+
 typedef struct guarding {
     kiln__graph *graph;
     const kiln__function *fn;

@@ -128,6 +128,8 @@ const kiln__function *kiln__function_find(kiln_device *dev, kiln__functions *fun
     if (found)
         return found;
     if (!strchr(text, '(')) {
+        if ((found = kiln__table_get(&functions->known, kiln__digest_of(text, strlen(text)))))
+            return found; /* a name from kiln_fixed */
         kiln__fail(KILN_ERROR_ARGUMENT,
                    "\"%.80s\" is neither a C function definition nor a built-in "
                    "(+ - * / min max && || & | ^ replace)",
