@@ -69,7 +69,7 @@ kiln_status kiln__fail_with_fault(const kiln_fault *fault, const char *assertion
 
 kiln__checking kiln__checking_asked(void) {
     const char *value = kiln__environment("KILN_CHECK");
-    if (!value || strcmp(value, "0") == 0)
+    if (!value || !kiln__environment_switch("KILN_CHECK"))
         return KILN__NO_CHECKS;
     return strcmp(value, "guards") == 0 ? KILN__GUARD_ZONES : KILN__ALL_CHECKS;
 }
