@@ -183,13 +183,21 @@ typedef struct addition {
     kiln_device *dev;
     kiln__layer *layer;
     const char *text;
+    kiln_status (*fill)(kiln__arena *arena, struct addition *a);
 } addition;
 
-static kiln_status fill_from_source(kiln__arena *arena, void *context) {
+/* One escape serves both of the layer's arenas. */
+static kiln_status fill_layer(kiln__arena *scratch, void *context) {
     addition *a = context;
+    a->layer->arena.escape = scratch->escape;
+    return a->fill(&a->layer->arena, a);
+}
+
+static kiln_status fill_from_source(kiln__arena *arena, addition *a) {
     kiln__layer *layer = a->layer;
     text_plan plan = {0};
-    const char *text = kiln__inline_headers(arena, "kiln_define", a->text);
+    const char *text =
+        kiln__arena_copy(arena, kiln__span_of(kiln__inline_headers(&layer->scratch, "kiln_define", a->text)));
     kiln_status status = kiln__declarations_read(arena, text, &plan.count, &plan.declarations);
     if (status != KILN_OK)
         return status;
@@ -213,7 +221,8 @@ static kiln_status fill_from_source(kiln__arena *arena, void *context) {
 }
 
 /* No lock is held while the compiler runs, so the work starts again if another thread got in first. */
-static kiln_status add_layer(kiln_device *dev, kiln_status (*fill)(kiln__arena *, void *), const char *text) {
+static kiln_status add_layer(kiln_device *dev, kiln_status (*fill)(kiln__arena *, addition *),
+                             const char *text) {
     for (;;) {
         kiln__layer *below = kiln__top_layer(dev), *layer = calloc(1, sizeof *layer);
         if (!layer)
@@ -224,7 +233,8 @@ static kiln_status add_layer(kiln_device *dev, kiln_status (*fill)(kiln__arena *
                                    .definition_count = below->definition_count,
                                    .renames = below->renames,
                                    .opaque = below->opaque};
-        kiln_status status = kiln__guarded(&layer->arena, fill, &(addition){dev, layer, text});
+        kiln_status status = kiln__guarded(&layer->scratch, fill_layer, &(addition){dev, layer, text, fill});
+        kiln__arena_free(&layer->scratch);
         bool adds = status == KILN_OK && layer->first;
         if (adds && atomic_compare_exchange_strong(&dev->definitions->top, &below, layer))
             return KILN_OK;
@@ -280,8 +290,7 @@ const kiln__type *kiln__definitions_find(kiln_device *dev, const char *name) {
     return found ? &found->type : NULL;
 }
 
-static kiln_status fill_from_name(kiln__arena *arena, void *context) {
-    addition *a = context;
+static kiln_status fill_from_name(kiln__arena *arena, addition *a) {
     const kiln__layer *below = a->layer->below;
     kiln__given_type type = {.name = kiln__arena_copy(arena, kiln__span_of(a->text))};
     kiln__tokens tokens = kiln__tokenize(arena, type.name);

@@ -37,6 +37,7 @@ typedef struct kiln__defined_type {
 
 typedef struct kiln__layer {
     kiln__arena arena;
+    kiln__arena scratch; /* for what is not needed once the layer is made */
     struct kiln__layer *below;
     int epoch;               /* a layer that only adds a type keeps the epoch of the one below */
     size_t definition_count; /* with those below */

@@ -19,7 +19,7 @@ typedef struct subject {
 
 typedef struct probe {
     kiln__layer *layer;
-    kiln__arena *arena;
+    kiln__arena *arena, *kept; /* the layer's scratch, and its own */
     size_t subject_count, known_count, question_count;
     subject *subjects;
     const kiln__type **known; /* the subjects come last, in their order */
@@ -56,11 +56,11 @@ static const kiln__members *find_members(const kiln__layer *top, const kiln__giv
 }
 
 static void add_alias(probe *p, const char *alias, const char *meaning) {
-    kiln__declaration d = {.text = kiln__arena_printf(p->arena, "typedef %s %s;\n", meaning, alias),
+    kiln__declaration d = {.text = kiln__arena_printf(p->kept, "typedef %s %s;\n", meaning, alias),
                            .name_count = 1};
-    kiln__tokens tokens = kiln__tokenize(p->arena, meaning);
-    d.uses = kiln__uses_of(p->arena, tokens.first, tokens.end);
-    d.names = KILN__NEW(p->arena, kiln__given_name, 1);
+    kiln__tokens tokens = kiln__tokenize(p->arena, kiln__arena_copy(p->kept, kiln__span_of(meaning)));
+    d.uses = kiln__uses_of(p->kept, tokens.first, tokens.end);
+    d.names = KILN__NEW(p->kept, kiln__given_name, 1);
     *d.names = (kiln__given_name){.name = kiln__span_of(alias), .kind = KILN__NAME_OTHER};
     kiln__layer_add(p->layer, &d);
 }
@@ -68,10 +68,10 @@ static void add_alias(probe *p, const char *alias, const char *meaning) {
 /* A struct written inside another comes first, so that its layout is known by the time the outer needs it. */
 static void add_subject(probe *p, const char *name, const char *meaning, const kiln__members *members,
                         bool has_origin) {
-    const char *alias = kiln__type_alias(p->arena, p->layer, name);
+    const char *alias = kiln__arena_copy(p->kept, kiln__span_of(kiln__type_alias(p->arena, p->layer, name)));
     if (kiln__names_get(&p->listed, kiln__span_of(alias)))
         return;
-    kiln__defined_type *defined = KILN__NEW(p->arena, kiln__defined_type, 1);
+    kiln__defined_type *defined = KILN__NEW(p->kept, kiln__defined_type, 1);
     *defined = (kiln__defined_type){
         .type = {.name = name, .spelling = alias}, .alias = alias, .has_no_origin = !has_origin};
     kiln__names_put(p->arena, &p->listed, kiln__span_of(alias), defined);
@@ -87,7 +87,7 @@ static void add_subject(probe *p, const char *name, const char *meaning, const k
             element = kiln__arena_printf(p->arena, "%s[0]", element);
         const char *inner =
             kiln__arena_printf(p->arena, "__typeof__(((%s *)0)->%s%s)", alias, m->name, element);
-        add_subject(p, m->tag ? m->tag : kiln__arena_printf(p->arena, "%s.%s", name, m->name), inner, m->body,
+        add_subject(p, m->tag ? m->tag : kiln__arena_printf(p->kept, "%s.%s", name, m->name), inner, m->body,
                     true);
     }
     if (p->subject_count == MAX_SUBJECTS) {
@@ -207,7 +207,7 @@ static void read_type(const probe *p, subject *s) {
 
 static void read_fields(const probe *p, const subject *s) {
     kiln__type *type = &s->defined->type;
-    kiln__field *fields = KILN__NEW(p->arena, kiln__field, s->members->count);
+    kiln__field *fields = KILN__NEW(p->kept, kiln__field, s->members->count);
     type->fields = fields;
     for (size_t i = 0; i < s->members->count; i++) {
         const kiln__answer *answer = &p->answers[s->question + 1 + i];
@@ -249,8 +249,8 @@ static kiln_status publish(const probe *p, kiln__defined_type *defined) {
         type->fields = type->same->fields;
         type->leaf = leaf_of(type);
     }
-    kiln__names_put(p->arena, &p->layer->types, kiln__span_of(type->name), defined);
-    kiln__names_put(p->arena, &p->layer->types, kiln__span_of(defined->alias), defined);
+    kiln__names_put(p->kept, &p->layer->types, kiln__span_of(type->name), defined);
+    kiln__names_put(p->kept, &p->layer->types, kiln__span_of(defined->alias), defined);
     defined->next = p->layer->type_list;
     p->layer->type_list = defined;
     return KILN_OK;
@@ -258,7 +258,7 @@ static kiln_status publish(const probe *p, kiln__defined_type *defined) {
 
 kiln_status kiln__layer_probe(kiln_device *dev, kiln__layer *layer, size_t count,
                               const kiln__given_type *types) {
-    probe p = {.layer = layer, .arena = &layer->arena};
+    probe p = {.layer = layer, .arena = &layer->scratch, .kept = &layer->arena};
     for (const kiln__given_type *t = types; t && t < types + count; t++)
         add_subject(&p, t->name, t->name, find_members(layer, t), t->body != NULL);
     list_known(&p);

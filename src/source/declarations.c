@@ -359,7 +359,7 @@ static kiln_status check_ending(locator *l) {
 
 kiln_status kiln__declarations_read(kiln__arena *arena, const char *text, size_t *count,
                                     kiln__declaration **declarations) {
-    kiln__tokens tokens = kiln__tokenize(arena, text);
+    kiln__tokens tokens = kiln__admit(arena, "kiln_define", text);
     locator l = {.tokens = &tokens, .at = text, .name = {"", 0}, .place = {"", 0}};
     kiln_status status = check_ending(&l);
     bool whole = false;

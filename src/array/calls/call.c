@@ -16,12 +16,14 @@ static bool begin(kiln__call *call, const char *name, kiln_device *dev) {
     call->evaluator = &dev->arrays->evaluator;
     kiln__builder_begin(&call->builder, &call->evaluator->graph);
     kiln__lock(&call->evaluator->graph.lock);
+    call->era = kiln__functions_enter(&call->evaluator->graph.functions);
     kiln__handles_collect(dev->arrays);
     return true;
 }
 
 kiln_status kiln__call_end(kiln__call *call, kiln_status status) {
     kiln__builder_end(&call->builder);
+    kiln__functions_leave(&call->evaluator->graph.functions, call->era);
     kiln__unlock(&call->evaluator->graph.lock);
     kiln__foreign_collect(call->dev);
     if (status == KILN_OK)

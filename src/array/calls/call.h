@@ -11,6 +11,7 @@ typedef struct kiln__call {
     const char *name;
     kiln_device *dev;
     kiln__evaluator *evaluator;
+    unsigned era;
 } kiln__call;
 
 /* Where these return false the call is over: there is a failure, and nothing to end. The device is given, or

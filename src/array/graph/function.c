@@ -3,6 +3,7 @@
 #include "runtime/definitions.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define BUILTIN(name, functor_name, ...)                                                                     \
@@ -35,10 +36,80 @@ const kiln__function *kiln__builtin(const char *name) {
     return NULL;
 }
 
+/* ---- Lifetimes ---- */
+
+enum { FUNCTIONS_IN_AN_ERA = 256 };
+
+typedef struct kiln__owned_function {
+    kiln__function function;
+    kiln__arena arena;
+    kiln__digest keys[2];
+    int key_count, uses;
+    unsigned era;                      /* in which it was last asked for */
+    struct kiln__owned_function *next; /* an older one */
+} owned_function;
+
+static void free_owned(kiln__functions *functions, owned_function *owned) {
+    for (int i = 0; i < owned->key_count; i++)
+        if (kiln__table_get(&functions->known, owned->keys[i]) == owned)
+            kiln__table_remove(&functions->known, owned->keys[i]);
+    kiln__function_use(owned->function.inner, -1);
+    kiln__function_use(owned->function.code == &owned->function ? NULL : owned->function.code, -1);
+    kiln__arena_free(&owned->arena);
+    free(owned);
+}
+
+static void end_era(kiln__functions *functions) {
+    for (owned_function **at = &functions->owned, *owned; (owned = *at);) {
+        if (owned->uses || owned->era == functions->era) {
+            at = &owned->next;
+            continue;
+        }
+        *at = owned->next;
+        free_owned(functions, owned);
+    }
+    functions->era++;
+    functions->made_before_era = functions->made;
+}
+
+static owned_function *new_owned(kiln__functions *functions) {
+    if (functions->made - functions->made_before_era >= FUNCTIONS_IN_AN_ERA &&
+        !functions->calls[(functions->era + 1) % 2])
+        end_era(functions);
+    owned_function *owned = calloc(1, sizeof *owned);
+    if (!owned) {
+        kiln__fail_memory();
+        return NULL;
+    }
+    *owned = (owned_function){.era = functions->era, .next = functions->owned};
+    owned->function = (kiln__function){.serial = 2 * functions->made++ + 1, .uses = &owned->uses};
+    return functions->owned = owned;
+}
+
+static const kiln__function *recall(kiln__functions *functions, kiln__digest key) {
+    owned_function *owned = kiln__table_get(&functions->known, key);
+    if (!owned)
+        return NULL;
+    owned->era = functions->era;
+    return &owned->function;
+}
+
+static const kiln__function *remember(kiln__functions *functions, kiln__digest key, owned_function *owned) {
+    owned->keys[owned->key_count++] = key;
+    return kiln__table_put(&functions->known, key, owned) == KILN_OK ? &owned->function : NULL;
+}
+
 void kiln__functions_free(kiln__functions *functions) {
+    for (owned_function *owned = functions->owned, *next; owned; owned = next) {
+        next = owned->next;
+        kiln__arena_free(&owned->arena);
+        free(owned);
+    }
     kiln__table_free(&functions->known);
     kiln__arena_free(&functions->arena);
 }
+
+/* ---- Reading ---- */
 
 static const char *label_of(kiln__arena *arena, const kiln__head *head) {
     if (head->place)
@@ -78,12 +149,13 @@ static kiln__digest dated_key(kiln__span text, int epoch, uint64_t purpose) {
     return key;
 }
 
-static kiln__function *read_function(kiln_device *dev, kiln__functions *functions, kiln__mutex *lock,
+static owned_function *read_function(kiln_device *dev, kiln__functions *functions, kiln__mutex *lock,
                                      const char *text, int epoch) {
-    kiln__arena *arena = &functions->arena;
-    kiln__function *function = KILN__NEW(arena, kiln__function, 1);
-    if (!function)
+    owned_function *owned = new_owned(functions);
+    if (!owned)
         return NULL;
+    kiln__arena *arena = &owned->arena;
+    kiln__function *function = &owned->function;
     function->text = kiln__arena_copy(arena, kiln__span_of(text));
     if (!function->text || kiln__head_read(arena, function->text, &function->head) != KILN_OK)
         return NULL;
@@ -106,11 +178,11 @@ static kiln__function *read_function(kiln_device *dev, kiln__functions *function
     function->commutative = function->head.commutative && kiln__type_is_arithmetic(function->result);
 
     kiln__digest definition = dated_key(function->head.text, epoch, 1);
-    function->code = kiln__table_get(&functions->known, definition);
-    if (function->code)
-        return function;
-    function->code = function;
-    return kiln__table_put(&functions->known, definition, function) == KILN_OK ? function : NULL;
+    function->code = recall(functions, definition);
+    kiln__function_use(function->code, 1);
+    if (!function->code)
+        function->code = remember(functions, definition, owned);
+    return function->code ? owned : NULL;
 }
 
 const kiln__function *kiln__function_find(kiln_device *dev, kiln__functions *functions, kiln__mutex *lock,
@@ -124,7 +196,7 @@ const kiln__function *kiln__function_find(kiln_device *dev, kiln__functions *fun
         return found;
     int epoch = kiln__definitions_epoch(dev);
     kiln__digest key = dated_key(kiln__span_of(text), epoch, 0);
-    found = kiln__table_get(&functions->known, key);
+    found = recall(functions, key);
     if (found)
         return found;
     if (!strchr(text, '(')) {
@@ -136,25 +208,27 @@ const kiln__function *kiln__function_find(kiln_device *dev, kiln__functions *fun
                    text);
         return NULL;
     }
-    kiln__function *function = read_function(dev, functions, lock, text, epoch);
-    return function && kiln__table_put(&functions->known, key, function) == KILN_OK ? function : NULL;
+    owned_function *owned = read_function(dev, functions, lock, text, epoch);
+    return owned ? remember(functions, key, owned) : NULL;
 }
 
 const kiln__function *kiln__function_wrap(kiln__functions *functions, const kiln__function *wrapper,
                                           const kiln__function *inner) {
     const void *pair[] = {wrapper, inner};
     kiln__digest key = kiln__digest_of(pair, sizeof pair);
-    kiln__function *wrapped = kiln__table_get(&functions->known, key);
-    if (wrapped)
-        return wrapped;
-    wrapped = KILN__NEW(&functions->arena, kiln__function, 1);
-    if (!wrapped)
-        return NULL;
-    *wrapped = *wrapper;
-    wrapped->inner = inner;
-    wrapped->label = inner->label;
-    wrapped->cost += inner->cost;
-    return kiln__table_put(&functions->known, key, wrapped) == KILN_OK ? wrapped : NULL;
+    const kiln__function *found = recall(functions, key);
+    owned_function *owned = found ? NULL : new_owned(functions);
+    if (!owned)
+        return found;
+    kiln__function wrapped = *wrapper;
+    wrapped.inner = inner;
+    wrapped.label = inner->label;
+    wrapped.cost += inner->cost;
+    wrapped.serial = owned->function.serial;
+    wrapped.uses = owned->function.uses;
+    owned->function = wrapped;
+    kiln__function_use(inner, 1);
+    return remember(functions, key, owned);
 }
 
 const kiln__type *kiln__record_type(kiln__functions *functions, const char *template_name, const char *header,

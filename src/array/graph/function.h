@@ -16,7 +16,7 @@ typedef enum kiln__operands {
     KILN__INTEGER_OPERANDS
 } kiln__operands;
 
-/* It lasts until its device closes. */
+/* It lasts while a node has it, and until the end of the call that found it. */
 typedef struct kiln__function {
     const char *label; /* for messages and plans */
     int cost;          /* a rough count of instructions */
@@ -40,12 +40,42 @@ typedef struct kiln__function {
     const struct kiln__function *code; /* the first with the same definition, wherever it stood */
     const kiln__type *result;
     kiln__parameter *params;
+
+    /* Of those that are not static. */
+    uint64_t serial; /* odd, and never given twice, as an address may be */
+    int *uses;       /* by nodes and by other functions */
 } kiln__function;
 
+/* Those that nothing has used or asked for during a whole era are freed, so that a job whose text keeps
+ * changing does not grow. An era ends after some number of new functions, once the calls of the era before
+ * are over. */
 typedef struct kiln__functions {
-    kiln__arena arena;
+    kiln__arena arena; /* of the record types */
     kiln__table known;
+    struct kiln__owned_function *owned;
+    uint64_t made, made_before_era;
+    unsigned era;
+    int calls[2]; /* in progress, by the parity of the era in which they began */
 } kiln__functions;
+
+/* Bracket each call that may find a function. The first gives what the second takes. */
+static inline unsigned kiln__functions_enter(kiln__functions *functions) {
+    functions->calls[functions->era % 2]++;
+    return functions->era;
+}
+static inline void kiln__functions_leave(kiln__functions *functions, unsigned era) {
+    functions->calls[era % 2]--;
+}
+
+/* `change` is 1 or -1. NULL is ignored. */
+static inline void kiln__function_use(const kiln__function *function, int change) {
+    if (function && function->uses)
+        *function->uses += change;
+}
+
+static inline uint64_t kiln__function_identity(const kiln__function *function) {
+    return function->serial ? function->serial : (uintptr_t)function;
+}
 
 void kiln__functions_free(kiln__functions *functions);
 

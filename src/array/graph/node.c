@@ -139,6 +139,7 @@ kiln__node *kiln__node_new(kiln__graph *graph, const kiln__form *form, int count
         free(node);
         return NULL;
     }
+    kiln__function_use(form->fn, 1);
     node->identity = identity;
     node->shareable = !twin;
     node->input_count = count;
@@ -210,6 +211,7 @@ void kiln__node_release(kiln__graph *graph, kiln__node *node) {
             kiln__buffer_release(graph->dev, node->length);
         graph->orphans -= node->orphan;
         kiln__verdict_release(node->verdict);
+        kiln__function_use(node->form.fn, -1);
         deallocate(graph, node);
     }
 }
@@ -219,6 +221,7 @@ void kiln__node_commit(kiln__graph *graph, kiln__node *node) {
         return;
     unlist_spare(node);
     kiln__node_unshare(graph, node);
+    kiln__function_use(node->form.fn, -1);
     node->form = kiln__form_like(&node->form, KILN__STORED);
     for (int i = 0; i < node->input_count; i++)
         kiln__node_release(graph, node->inputs[i]);

@@ -200,7 +200,7 @@ static void add_word(kiln__walk *walk, uint64_t word) {
 static void add_operation(kiln__walk *walk, const kiln__node *node) {
     const kiln__form *form = &node->form;
     add_word(walk, (uint64_t)form->op << 32 | (uint64_t)form->axis << 16 | (uint64_t)form->mode);
-    add_word(walk, form->fn      ? (uintptr_t)form->fn
+    add_word(walk, form->fn      ? kiln__function_identity(form->fn)
                    : form->field ? (uintptr_t)form->field
                                  : (uint64_t)form->start);
     if (form->op == KILN__SLICE)
