@@ -36,7 +36,7 @@ static void fail_load(const char *reason) {
         kiln__fail(KILN_ERROR_COMPILE, "the source uses %s, which is declared but not defined",
                    symbol + strlen(undefined));
     else
-        kiln__fail(KILN_ERROR_COMPILE, "cannot load the compiled code: %s", reason);
+        kiln__fail(KILN_ERROR_UNAVAILABLE, "cannot load the compiled code: %s", reason);
 }
 
 void kiln__library_drop_file(int file) {

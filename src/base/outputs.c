@@ -98,7 +98,7 @@ static kiln_status stage(const kiln__output *output, change *step) {
 }
 
 static kiln_status write_in_place(const kiln__output *output) {
-    int file = open(output->path, O_WRONLY | O_CLOEXEC);
+    int file = kiln__descriptor_open(output->path, O_WRONLY, 0);
     bool written = file >= 0 && kiln__descriptor_write(file, output->header.start, output->header.length) &&
                    kiln__descriptor_write(file, output->body.start, output->body.length);
     kiln_status status = written ? KILN_OK : kiln__fail_file("write", output->path);

@@ -14,7 +14,7 @@
 enum { MOST_THREADS = 8, ENDED_EARLY = -1 };
 
 kiln_status kiln__reader_open(kiln__reader *reader, const char *path) {
-    *reader = (kiln__reader){.path = path, .descriptor = open(path, O_RDONLY | O_CLOEXEC)};
+    *reader = (kiln__reader){.path = path, .descriptor = kiln__descriptor_open(path, O_RDONLY, 0)};
     struct stat about;
     if (reader->descriptor < 0 || fstat(reader->descriptor, &about) != 0)
         return kiln__fail_file("read", path);

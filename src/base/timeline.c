@@ -26,7 +26,7 @@ struct kiln__timeline {
 
 /* Only a file that nobody else is writing is emptied. One on a system without locks counts as free. */
 static bool claim(kiln__timeline *t) {
-    t->file = kiln__descriptor_lift(open(t->path.data, O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666));
+    t->file = kiln__descriptor_open(t->path.data, O_WRONLY | O_CREAT | O_NONBLOCK, 0666);
     if (t->file < 0)
         return false;
     bool busy = flock(t->file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;

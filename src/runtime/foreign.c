@@ -92,7 +92,8 @@ kiln_status kiln__buffer_copy_across(kiln_device *to_dev, kiln__buffer *to, kiln
         return kiln__buffer_read(from_dev, from, from_offset, to->address, to->bytes);
     if (from_dev->traits.host_memory)
         return kiln__buffer_write(to_dev, to, 0, from->address + from_offset, to->bytes);
-    /* The source follows the copy in turn, so that its memory is not written or reused too soon. */
+    /* The source follows the copy in turn, so that its memory is not written or reused too soon. If it
+     * cannot, the host waits. */
     if (kiln__buffer_use(from_dev, from, NULL, false) || follow_device(to_dev, from_dev))
         return kiln__last_status();
     kiln__work work = {.activity = KILN_COPY, .stream = to_dev->stream, .bytes = to->bytes};
@@ -100,5 +101,7 @@ kiln_status kiln__buffer_copy_across(kiln_device *to_dev, kiln__buffer *to, kiln
     kiln_status status =
         to_dev->backend->copy_from_peer(to_dev->context, to_dev->stream->queue, to->address,
                                         from_dev->context, from->address + from_offset, to->bytes);
-    return kiln__work_end(to_dev, &work, status) ? status : follow_device(from_dev, to_dev);
+    if (kiln__work_end(to_dev, &work, status) || !follow_device(from_dev, to_dev))
+        return status;
+    return to_dev->backend->queue_wait(to_dev->context, to_dev->stream->queue);
 }

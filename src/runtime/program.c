@@ -67,8 +67,12 @@ void kiln__programs_close(kiln_device *dev) {
     free(programs);
 }
 
-/* Needs the lock, and returns whether the caller is to free the program. A failure that is not the source's
- * own fault may pass, so it is not kept. */
+/* A failure that is not the source's own fault may pass, so it is not kept. */
+static bool deserves_another_try(const kiln__program_part *part) {
+    return part->ready && part->failure && kiln__failure_status(part->failure) != KILN_ERROR_COMPILE;
+}
+
+/* Needs the lock, and returns whether the caller is to free the program. */
 static bool drop_reference(kiln_program *program) {
     kiln__programs *programs = program->dev->programs;
     if (--program->references)
@@ -76,8 +80,7 @@ static bool drop_reference(kiln_program *program) {
     kiln__chain_remove(&programs->in_use, &program->link);
     if (!program->generated)
         return true;
-    const kiln__failure *failure = program->first.failure;
-    if (failure && kiln__failure_status(failure) != KILN_ERROR_COMPILE) {
+    if (deserves_another_try(&program->first)) {
         kiln__table_remove(&programs->generated, program->source);
         return true;
     }
@@ -185,7 +188,7 @@ kiln__program_part *kiln__part_for(kiln_program *program, const char *kernel) {
     kiln__programs *programs = program->dev->programs;
     kiln__lock(&programs->lock);
     kiln__program_part *part = program->first.next;
-    while (part && strcmp(part->order.names[0], kernel) != 0)
+    while (part && (strcmp(part->order.names[0], kernel) != 0 || deserves_another_try(part)))
         part = part->next;
     bool made = !part && (part = new_part(program, kernel));
     if (made) {

@@ -33,7 +33,9 @@ typedef struct work {
 static struct CUstream_st {
     work *first, *last;
     long queued, done;
-} streams[MOST]; /* never reused, since events may outlast them; the first is the default stream */
+    bool destroyed;
+} streams[MOST]; /* their counts go on when they are reused, since events may outlast them; the first is the
+                    default stream */
 static struct block {
     char *start;
     size_t bytes;
@@ -43,6 +45,7 @@ static struct block {
 } blocks[MOST];
 struct CUfunc_st {
     int shared_limit;
+    bool idles;
     bool steers; /* it is the one kernel that does what its source says */
 };
 struct CUmod_st {
@@ -91,6 +94,12 @@ static result end(result code) {
     pthread_mutex_unlock(&lock);
     return code;
 }
+
+/* Starts a call that needs no context. */
+#define MAY_REFUSE                                                                                           \
+    result refusal = refused(__func__);                                                                      \
+    if (refusal)                                                                                             \
+    return refusal
 
 /* The body of a call that needs a working context. */
 #define CALL(...)                                                                                            \
@@ -176,23 +185,46 @@ static result destroy(void *object) { return fake_cuda.objects--, free(object), 
 
 /* ---- Devices ---- */
 
-static result cuInit(unsigned flags) { return fake_cuda.start_result; }
+static result cuInit(unsigned flags) {
+    MAY_REFUSE;
+    return fake_cuda.start_result;
+}
 static result cuGetErrorName(result code, const char **name) { return *name = "FAKE_ERROR", 0; }
 static result cuGetErrorString(result code, const char **words) {
     return *words = code == ILLEGAL_ADDRESS ? "an illegal memory access" : "refused", 0;
 }
-static result cuDeviceGetCount(int *count) { return *count = fake_cuda.devices, 0; }
-static result cuDeviceGet(int *device, int ordinal) { return *device = ordinal, 0; }
-static result cuDeviceGetName(char *name, int room, int device) { return strncpy(name, "Fake GPU", room), 0; }
-static result cuDeviceTotalMem(size_t *bytes, int device) { return *bytes = fake_cuda.memory_bytes, 0; }
+static result cuDeviceGetCount(int *count) {
+    MAY_REFUSE;
+    return *count = fake_cuda.devices, 0;
+}
+static result cuDeviceGet(int *device, int ordinal) {
+    MAY_REFUSE;
+    return *device = ordinal, 0;
+}
+static result cuDeviceGetName(char *name, int room, int device) {
+    MAY_REFUSE;
+    return strncpy(name, "Fake GPU", room), 0;
+}
+static result cuDeviceTotalMem(size_t *bytes, int device) {
+    MAY_REFUSE;
+    return *bytes = fake_cuda.memory_bytes, 0;
+}
 static result cuDevicePrimaryCtxRetain(kiln__cu_context *context, int device) {
+    MAY_REFUSE;
     return fake_cuda.context_result ? fake_cuda.context_result : (*context = &primaries[device], 0);
 }
-static result cuCtxGetCurrent(kiln__cu_context *context) { return *context = current, 0; }
-static result cuCtxSetCurrent(kiln__cu_context context) { return current = context, 0; }
+static result cuCtxGetCurrent(kiln__cu_context *context) {
+    MAY_REFUSE;
+    return *context = current, 0;
+}
+static result cuCtxSetCurrent(kiln__cu_context context) {
+    MAY_REFUSE;
+    return current = context, 0;
+}
 static result cuCtxSynchronize(void) { CALL(drain_all()); }
 
 static result cuDeviceGetAttribute(int *value, unsigned which, int device) {
+    MAY_REFUSE;
     switch (which) {
     case KILN__CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return *value = fake_cuda.arch / 10, 0;
     case KILN__CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return *value = fake_cuda.arch % 10, 0;
@@ -222,19 +254,25 @@ static result load(kiln__cu_module *module, const char *image) {
     return fake_cuda.modules++, 0;
 }
 
+static fake_args arguments_for(kiln__cu_function function, void **args) {
+    static uint32_t unread;
+    return function->idles ? (fake_args){&unread, 0} : *(fake_args *)args[0];
+}
+
 static result launch(kiln__cu_function function, const unsigned *block, unsigned shared,
                      kiln__cu_stream stream, void **args) {
     if ((int)shared > function->shared_limit)
         return misuse(INVALID);
     fake_cuda.launches++;
     memcpy(fake_cuda.last_block, block, sizeof fake_cuda.last_block);
-    return enqueue(stream, (work){.kind = KERNEL, .args = *(fake_args *)args[0]});
+    return enqueue(stream, (work){.kind = KERNEL, .args = arguments_for(function, args)});
 }
 
 static result cuModuleLoadData(kiln__cu_module *module, const void *image) { CALL(load(module, image)); }
 static result cuModuleUnload(kiln__cu_module module) { CALL(fake_cuda.modules--, destroy(module)); }
 static result cuModuleGetFunction(kiln__cu_function *function, kiln__cu_module module, const char *name) {
-    CALL(*function = &module->function, 0);
+    CALL(module->function.idles = fake_cuda.only_kernel && !strstr(name, fake_cuda.only_kernel),
+         *function = &module->function, 0);
 }
 static result cuModuleGetGlobal(kiln__cu_address *address, size_t *bytes, kiln__cu_module module,
                                 const char *name) {
@@ -372,7 +410,10 @@ static result copy_from_peer(void *to, kiln__cu_context to_context, const void *
     return copy(to, from, bytes, stream);
 }
 
-static result cuDeviceCanAccessPeer(int *can, int device, int peer) { return *can = fake_cuda.has_peers, 0; }
+static result cuDeviceCanAccessPeer(int *can, int device, int peer) {
+    MAY_REFUSE;
+    return *can = fake_cuda.has_peers, 0;
+}
 static result cuCtxEnablePeerAccess(kiln__cu_context peer, unsigned flags) {
     CALL(fake_cuda.has_peers && peer != current ? (peer->peers |= 1U << (current - primaries), 0)
                                                 : misuse(INVALID));
@@ -415,10 +456,19 @@ static result cuGraphicsResourceGetMappedPointer(kiln__cu_address *address, size
 
 /* ---- Streams and events ---- */
 
-static result cuStreamCreate(kiln__cu_stream *stream, unsigned flags) {
-    CALL(fake_cuda.objects++, *stream = &streams[stream_count++], 0);
+static kiln__cu_stream new_stream(void) {
+    kiln__cu_stream stream = streams + 1;
+    while (stream < streams + stream_count && (!stream->destroyed || stream->first))
+        stream++;
+    stream_count += stream == streams + stream_count;
+    stream->destroyed = false;
+    return stream;
 }
-static result cuStreamDestroy(kiln__cu_stream stream) { CALL(destroy(NULL)); }
+
+static result cuStreamCreate(kiln__cu_stream *stream, unsigned flags) {
+    CALL(fake_cuda.objects++, *stream = new_stream(), 0);
+}
+static result cuStreamDestroy(kiln__cu_stream stream) { CALL(stream->destroyed = true, destroy(NULL)); }
 static result cuStreamGetCtx(kiln__cu_stream stream, kiln__cu_context *context) {
     CALL(*context = current, 0);
 }
@@ -443,7 +493,10 @@ static result cuEventElapsedTime(float *ms, kiln__cu_event from, kiln__cu_event 
 
 static void set_arguments(kiln__cu_node node, const kiln__cu_node_params *params) {
     node->kind = params->function->steers ? DECISION : PLAIN;
-    memcpy(&node->args, params->args[0], node->kind == PLAIN ? sizeof node->args : sizeof node->steering);
+    if (node->kind == PLAIN)
+        node->args = arguments_for(params->function, params->args);
+    else
+        memcpy(&node->steering, params->args[0], sizeof node->steering);
 }
 
 static result add_node(kiln__cu_node *node, kiln__cu_graph graph, size_t inputs,

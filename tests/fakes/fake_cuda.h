@@ -22,6 +22,7 @@ typedef struct fake_controls {
     const char *missing_function;
     size_t memory_bytes;
     int takes_any_image;
+    const char *only_kernel;               /* NULL, or part of a symbol: all other kernels do nothing */
     unsigned (*refusal)(const char *call); /* NULL, or asked before each call: 0 lets it run */
 
     /* Kept by the fake. */

@@ -326,6 +326,23 @@ static kiln_status prepare(kiln__arena *arena, void *context) {
     return status;
 }
 
+/* A fault of the source is remembered, but trouble of the compiler's own may pass. */
+static kiln_status fail_for_exit(const char *path, int exit_code, const char *words) {
+    static const char *const troubles[] = {
+        "internal compiler error", "signal terminated program", "command failed due to signal",
+        "cannot execute",          "unable to execute",         "out of memory allocating",
+        "memory exhausted",        "Cannot allocate memory",    "No space left on device",
+        "Disk quota exceeded",     "Too many open files",       "Input/output error"};
+    bool troubled = exit_code != 1 || !*words;
+    for (size_t i = 0; i < LENGTH(troubles); i++)
+        troubled |= strstr(words, troubles[i]) != NULL;
+    if (troubled)
+        return kiln__fail(KILN_ERROR_UNAVAILABLE,
+                          "%s could not do its work, and gave exit status %d%s%.2000s", path, exit_code,
+                          *words ? ":\n" : "", words);
+    return kiln__fail(KILN_ERROR_COMPILE, "%s failed with exit status %d", path, exit_code);
+}
+
 static kiln_status try_compile(attempt *a, kiln__text *image, kiln__text *log) {
     kiln__arena arena = {0};
     int exit_code = 0;
@@ -339,8 +356,7 @@ static kiln_status try_compile(attempt *a, kiln__text *image, kiln__text *log) {
     if (status == KILN_OK)
         status = kiln__process_run(a->argv, LIMIT_SECONDS, log, &exit_code);
     if (status == KILN_OK && exit_code != 0)
-        status =
-            kiln__fail(KILN_ERROR_COMPILE, "%s failed with exit status %d", a->compiler->path, exit_code);
+        status = fail_for_exit(a->compiler->path, exit_code, kiln__text_string(log));
     if (status == KILN_OK)
         status = kiln__file_read(a->output, image);
     kiln__arena_free(&arena);

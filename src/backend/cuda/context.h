@@ -26,8 +26,9 @@ struct kiln__context {
     kiln__cu_driver cu;
     kiln__cu_context primary;
     int ordinal, arch;
-    kiln__cu_pool pool;    /* NULL where the device has none */
-    kiln__cu_address slab; /* see memory.c */
+    kiln__cu_result unanswered; /* why a question about the device failed */
+    kiln__cu_pool pool;         /* NULL where the device has none */
+    kiln__cu_address slab;      /* see memory.c */
     atomic_size_t slab_used;
     bool dependent_launch, reaches_pageable, shares_page_tables;
     kiln__cuda_compiler compiler;

@@ -50,12 +50,16 @@ static void close_context(kiln__context *context) {
     free(context);
 }
 
-static int attribute(const kiln__context *context, int device, unsigned which) {
+/* Zero for one that the driver does not know. */
+static int attribute(kiln__context *context, int device, unsigned which) {
     int value = 0;
-    return context->cu.cuDeviceGetAttribute(&value, which, device) ? 0 : value;
+    kiln__cu_result result = context->cu.cuDeviceGetAttribute(&value, which, device);
+    if (result && result != KILN__CUDA_ERROR_INVALID_VALUE)
+        context->unanswered = result;
+    return result ? 0 : value;
 }
 
-static void read_limits(const kiln__context *context, int device, kiln__traits *traits) {
+static void read_limits(kiln__context *context, int device, kiln__traits *traits) {
 #define ATTRIBUTE(name) attribute(context, device, KILN__CU_DEVICE_ATTRIBUTE_##name)
     traits->processors = ATTRIBUTE(MULTIPROCESSOR_COUNT);
     traits->threads_per_processor = ATTRIBUTE(MAX_THREADS_PER_MULTIPROCESSOR);
@@ -69,7 +73,7 @@ static void read_limits(const kiln__context *context, int device, kiln__traits *
     traits->clusters = ATTRIBUTE(CLUSTER_LAUNCH);
 }
 
-static int arch_of(const kiln__context *context, int device) {
+static int arch_of(kiln__context *context, int device) {
     return 10 * ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR) + ATTRIBUTE(COMPUTE_CAPABILITY_MINOR);
 }
 
@@ -98,6 +102,8 @@ static kiln_status examine(kiln__context *context, int ordinal, int *device, kil
         return kiln__cu_fail(cu, KILN_ERROR_UNAVAILABLE, "asking about the GPU", result);
     read_limits(context, *device, traits);
     int arch = arch_of(context, *device);
+    if (context->unanswered)
+        return kiln__cu_fail(cu, KILN_ERROR_UNAVAILABLE, "asking about the GPU", context->unanswered);
     if (arch < OLDEST_ARCH)
         return kiln__fail(KILN_ERROR_UNAVAILABLE, "%s is sm_%d, and kiln needs sm_%d or later", traits->model,
                           arch, OLDEST_ARCH);
@@ -105,10 +111,12 @@ static kiln_status examine(kiln__context *context, int ordinal, int *device, kil
     context->ordinal = ordinal;
     context->arch = arch;
     context->dependent_launch = arch >= FIRST_WITH_DEPENDENT_LAUNCH;
-    if (kiln__cuda_compiler_open(&context->compiler, arch, newest_toolkit(arch, cu->version / 1000),
-                                 traits) &&
-        !(traits->no_compiler = kiln__arena_printf(&context->compiler.toolkit.arena, "found %s, but %s",
-                                                   traits->model, kiln_error())))
+    kiln_status status =
+        kiln__cuda_compiler_open(&context->compiler, arch, newest_toolkit(arch, cu->version / 1000), traits);
+    if (status && status != KILN_ERROR_UNAVAILABLE)
+        return status;
+    if (status && !(traits->no_compiler = kiln__arena_printf(
+                        &context->compiler.toolkit.arena, "found %s, but %s", traits->model, kiln_error())))
         return KILN_ERROR_MEMORY;
     traits->steering = has_conditions(context) ? kiln__cuda_steering : NULL;
     return KILN_OK;

@@ -21,6 +21,7 @@ typedef uint64_t kiln__cu_condition;
 
 /* Each is cuda.h's name, which kiln spells with KILN__ in front. */
 #define KILN__CU_CONSTANTS(X)                                                                                \
+    X(CUDA_ERROR_INVALID_VALUE, 1)                                                                           \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                                                                           \
     X(CUDA_ERROR_STUB_LIBRARY, 34)                                                                           \
     X(CUDA_ERROR_NO_DEVICE, 100)                                                                             \

@@ -7,11 +7,13 @@ kiln_status kiln__cuda_check_memory(kiln__context *context, const void *address,
         return kiln__last_status();
     unsigned which[] = {KILN__CU_POINTER_ATTRIBUTE_MEMORY_TYPE, KILN__CU_POINTER_ATTRIBUTE_IS_MANAGED,
                         KILN__CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-    unsigned type = 0, managed = 0;
+    unsigned type = 0, managed = 0, has_end = 0;
     int ordinal = 0;
     kiln__cu_result result = context->cu.cuPointerGetAttributes(
         3, which, (void *[]){&type, &managed, &ordinal}, kiln__cuda_address(address));
-    bool has_end = kiln__cuda_memory_type(context, (const char *)address + bytes - 1);
+    if (!result)
+        result = context->cu.cuPointerGetAttributes(1, which, (void *[]){&has_end},
+                                                    kiln__cuda_address(address) + bytes - 1);
     if (kiln__cuda_leave(&visit, result, "asking about an address"))
         return kiln__last_status();
     if (!type && !context->reaches_pageable)
