@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 static const char GOOD[] = "#include \"h.h\"\n__global__ void k(int *p) { int unused; *p = H; }\n";
 static kiln__cuda_compiler compiler;
@@ -51,9 +52,13 @@ static bool same_in_a_crowd(void) { return same_behind(KILN__CUDA_CROWD, GOOD, K
 static int idle_servers(void) {
     int count = 0;
     for (int i = 0; i < KILN__MOST_SERVERS; i++)
-        count += compiler.servers.idle[i] != 0;
+        count += compiler.servers.idle[i] != NULL;
     return count;
 }
+
+static int first_socket(void) { return atomic_load(&compiler.servers.idle[0])->socket; }
+
+static bool has_no_child(int options) { return waitpid(-1, NULL, WNOHANG | options) == -1; }
 
 static bool hangs_up(int file, int seconds) {
     struct pollfd watched = {file, POLLIN, 0};
@@ -86,7 +91,7 @@ static void a_server_starts_only_in_a_crowd_and_gives_the_same(void **state) {
 static void an_idle_server_ends_and_is_replaced(void **state) {
     (void)state;
     assert_true(same_in_a_crowd());
-    assert_true(hangs_up(compiler.servers.idle[0], 20 * KILN__SERVER_IDLE_SECONDS));
+    assert_true(hangs_up(first_socket(), 20 * KILN__SERVER_IDLE_SECONDS));
     assert_true(same_behind(1, GOOD, KILN_OK));
     assert_int_equal(idle_servers(), 0);
     assert_true(same_in_a_crowd());
@@ -119,23 +124,26 @@ static void the_host_sees_no_child_signal_or_held_file(void **state) {
         close(ends[1]);
         assert_true(hangs_up(ends[0], 0));
         close(ends[0]);
-        assert_int_equal(waitpid(-1, NULL, WNOHANG | __WALL), -1);
+        assert_true(has_no_child(0));
 
-        int socket = compiler.servers.idle[0];
+        int socket = first_socket();
         assert_int_equal(fcntl(socket, F_GETFD), FD_CLOEXEC);
         kiln__servers_close(&compiler.servers);
         assert_int_equal(fcntl(socket, F_GETFD), -1);
+        assert_true(has_no_child(__WALL));
     }
     assert_int_equal(signals, 0);
 }
 
-static void a_host_that_adopts_orphans_compiles_alone(void **state) {
-    (void)state;
+/* The host stands for a first process that reaps nothing, since any orphan would come to it. */
+static void no_zombie_is_left_where_nothing_reaps(void **state) {
     assert_int_equal(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
-    bool same = same_in_a_crowd();
+    if (syscall(SYS_close_range, ~0U, ~0U, 0) == 0)
+        the_host_sees_no_child_signal_or_held_file(state);
+    assert_true(same_in_a_crowd());
+    kiln__servers_close(&compiler.servers);
+    assert_true(has_no_child(__WALL));
     prctl(PR_SET_CHILD_SUBREAPER, 0);
-    assert_true(same);
-    assert_int_equal(idle_servers(), 0);
 }
 
 static void *compile_good(void *result) {
@@ -173,7 +181,7 @@ int main(void) {
         WITH_COMPILER(an_idle_server_ends_and_is_replaced),
         WITH_COMPILER(a_server_that_cannot_work_is_not_tried_again),
         WITH_COMPILER(the_host_sees_no_child_signal_or_held_file),
-        WITH_COMPILER(a_host_that_adopts_orphans_compiles_alone),
+        WITH_COMPILER(no_zombie_is_left_where_nothing_reaps),
         WITH_COMPILER(many_threads_share_the_servers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

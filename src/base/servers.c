@@ -12,11 +12,13 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static bool transfer(int socket, void *bytes, size_t count, bool sending) {
@@ -46,17 +48,25 @@ static bool receive_message(int socket, kiln__text *message) {
 
 /* ---- Starting one ---- */
 
-/* Two short-lived processes share the host's memory, as in posix_spawn, so they make only bare system calls.
- * The first ends without a signal and leaves the second, which becomes the server, to the system to reap. */
+/* Two processes share the host's memory, as in posix_spawn, so they make only bare system calls. The second
+ * becomes the server. The first, its keeper, ends without a signal, and so is hidden from the host's wait().
+ * Where the system reaps orphans, the keeper leaves at once. Elsewhere it stays to reap the server, and is
+ * reaped when that is dismissed. */
 typedef struct birth {
     int executable, socket;
     const char *const *argv;
+    bool stays;
+    atomic_bool settled; /* a keeper that stays holds none of the host's files any more */
     _Alignas(16) char stacks[2][32 << 10];
 } birth;
 
 /* The same as clone, which ThreadSanitizer would take for a fork. */
 extern int __clone(int (*run)(void *), void *stack, int flags, void *argument, ...);
 #define BARE __attribute__((no_sanitize("address", "thread", "undefined")))
+
+#ifndef SYS_close_range
+#define SYS_close_range 436 /* since Linux 5.9 */
+#endif
 
 static BARE int become_server(void *argument) {
     const birth *b = argument;
@@ -66,10 +76,20 @@ static BARE int become_server(void *argument) {
     return 1;
 }
 
-static BARE int leave_orphan(void *argument) {
+/* Once it has settled, the thread whose errno it shares may be gone. So no later call can fail, and it does
+ * not return through a stack guard. */
+static BARE int keep_server(void *argument) {
+    static const uint64_t default_action[4];
     birth *b = argument;
-    return __clone(become_server, b->stacks[1] + sizeof b->stacks[1], CLONE_VM | CLONE_VFORK | SIGCHLD, b) <
-           0;
+    syscall(SYS_rt_sigaction, SIGCHLD, default_action, NULL, sizeof(uint64_t));
+    int server =
+        __clone(become_server, b->stacks[1] + sizeof b->stacks[1], CLONE_VM | CLONE_VFORK | SIGCHLD, b);
+    if (server > 0 && b->stays) {
+        syscall(SYS_close_range, 0, ~0U, 0);
+        b->settled = true;
+        syscall(SYS_wait4, server, NULL, 0, NULL);
+    }
+    return (int)syscall(SYS_exit, 0);
 }
 
 static bool host_adopts_orphans(void) {
@@ -77,27 +97,63 @@ static bool host_adopts_orphans(void) {
     return getpid() == 1 || (prctl(PR_GET_CHILD_SUBREAPER, &adopts) == 0 && adopts);
 }
 
-static void spawn(int executable, int socket, const char *const *argv) {
-    birth *b = malloc(sizeof *b);
+/* A container's first process may be any program, such as sleep. */
+static bool first_process_reaps(void) {
+    char name[32] = "";
+    int file = kiln__descriptor_open("/proc/1/comm", O_RDONLY, 0);
+    if (file < 0)
+        return false;
+    bool named = read(file, name, sizeof name - 1) > 0;
+    close(file);
+    return named && (strstr(name, "systemd") || strstr(name, "init") || strstr(name, "tini"));
+}
+
+/* Valgrind ends a program that tries. */
+static bool keepers_can_stay(void) {
+    const char *preloaded = getenv("LD_PRELOAD");
+    return syscall(SYS_close_range, ~0U, ~0U, 0) == 0 && !(preloaded && strstr(preloaded, "vgpreload"));
+}
+
+/* Whether the keeper is gone. */
+static bool reap(pid_t keeper, int options) {
+    pid_t reaped;
+    do
+        reaped = waitpid(keeper, NULL, __WCLONE | options);
+    while (reaped < 0 && errno == EINTR);
+    return reaped != 0;
+}
+
+static void spawn(kiln__server *server, int executable, int socket, const char *const *argv) {
+    bool adopts = host_adopts_orphans(), stays = (adopts || !first_process_reaps()) && keepers_can_stay();
+    birth *b = server->birth = adopts && !stays ? NULL : malloc(sizeof *b);
     if (!b)
         return;
     b->executable = executable;
     b->socket = socket;
     b->argv = argv;
+    b->stays = stays;
+    atomic_init(&b->settled, false);
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t parent = __clone(leave_orphan, b->stacks[0] + sizeof b->stacks[0], CLONE_VM | CLONE_VFORK, b);
-    if (parent > 0)
-        waitpid(parent, NULL, __WCLONE);
+    pid_t keeper =
+        __clone(keep_server, b->stacks[0] + sizeof b->stacks[0], CLONE_VM | (stays ? 0 : CLONE_VFORK), b);
+    while (keeper > 0 && !b->settled && !reap(keeper, stays ? WNOHANG : 0))
+        nanosleep(&(struct timespec){0, 50000}, NULL);
+    server->keeper = b->settled ? keeper : 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    free(b);
 }
 
 /* A fork of the host may hold the socket too, so closing it is not enough. */
-static void dismiss(int socket) {
-    shutdown(socket, SHUT_RDWR);
-    close(socket);
+static void dismiss(kiln__server *server) {
+    if (server->socket >= 0) {
+        shutdown(server->socket, SHUT_RDWR);
+        close(server->socket);
+    }
+    if (server->keeper)
+        reap(server->keeper, 0);
+    free(server->birth);
+    free(server);
 }
 
 /* A fork that copied the server's end of a socket would hide the server's death. */
@@ -106,36 +162,40 @@ static void begin_fork(void) { forks_begun++; }
 static void end_fork(void) { forks_ended++; }
 __attribute__((constructor)) static void count_forks(void) { pthread_atfork(begin_fork, end_fork, end_fork); }
 
-/* Returns a socket, or -1. A server that could not start shows as one that has closed its end. */
-static int start(const kiln__server_program *program) {
+/* A server that could not start shows as one that has closed its end, or as NULL. */
+static kiln__server *start(const kiln__server_program *program) {
     unsigned forks = forks_ended;
     int ends[2];
-    if (host_adopts_orphans() || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return -1;
-    int ours = kiln__descriptor_lift(ends[0]), theirs = kiln__descriptor_lift(ends[1]);
+    kiln__server *server = calloc(1, sizeof *server);
+    if (!server || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        free(server);
+        return NULL;
+    }
+    server->socket = kiln__descriptor_lift(ends[0]);
+    int theirs = kiln__descriptor_lift(ends[1]);
     int file = kiln__descriptor_lift(memfd_create(program->argv[0], MFD_CLOEXEC));
-    if (file >= 0 && theirs >= 0 &&
+    if (file >= 0 && theirs >= 0 && server->socket >= 0 &&
         kiln__descriptor_write(file, program->executable.start, program->executable.length))
-        spawn(file, theirs, program->argv);
+        spawn(server, file, theirs, program->argv);
     if (file >= 0)
         close(file);
     if (theirs >= 0)
         close(theirs);
-    if (ours < 0 || forks_begun == forks)
-        return ours;
-    dismiss(ours);
-    return -1;
+    if (server->socket >= 0 && forks_begun == forks)
+        return server;
+    dismiss(server);
+    return NULL;
 }
 
 /* ---- The host's end ---- */
 
-/* It takes the socket over. */
-static bool ask(kiln__servers *servers, int socket, const kiln__text *request, kiln__text *reply) {
-    bool answered = send_message(socket, request) && receive_message(socket, reply);
+/* It takes the server over. */
+static bool ask(kiln__servers *servers, kiln__server *server, const kiln__text *request, kiln__text *reply) {
+    bool answered = send_message(server->socket, request) && receive_message(server->socket, reply);
     for (int i = 0; answered && i < KILN__MOST_SERVERS; i++)
-        if (atomic_compare_exchange_strong(&servers->idle[i], &(int){0}, socket))
+        if (atomic_compare_exchange_strong(&servers->idle[i], &(kiln__server *){NULL}, server))
             return true;
-    dismiss(socket);
+    dismiss(server);
     if (!answered)
         kiln__text_free(reply);
     return answered;
@@ -144,24 +204,30 @@ static bool ask(kiln__servers *servers, int socket, const kiln__text *request, k
 bool kiln__servers_ask(kiln__servers *servers, const kiln__server_program *program, const kiln__text *request,
                        kiln__text *reply) {
     for (int i = 0; i < KILN__MOST_SERVERS; i++) {
-        int socket = atomic_exchange(&servers->idle[i], 0);
-        if (socket && ask(servers, socket, request, reply))
+        kiln__server *server = atomic_exchange(&servers->idle[i], NULL);
+        if (server && ask(servers, server, request, reply))
             return true;
     }
     if (!program || servers->refused)
         return false;
-    int socket = start(program);
-    if (socket >= 0 && ask(servers, socket, request, reply))
+    kiln__server *server = start(program);
+    if (server && ask(servers, server, request, reply))
         return true;
     servers->refused = true;
     return false;
 }
 
+/* All are told first, so that they end side by side. */
 void kiln__servers_close(kiln__servers *servers) {
     for (int i = 0; i < KILN__MOST_SERVERS; i++) {
-        int socket = atomic_exchange(&servers->idle[i], 0);
-        if (socket)
-            dismiss(socket);
+        const kiln__server *server = servers->idle[i];
+        if (server)
+            shutdown(server->socket, SHUT_RDWR);
+    }
+    for (int i = 0; i < KILN__MOST_SERVERS; i++) {
+        kiln__server *server = atomic_exchange(&servers->idle[i], NULL);
+        if (server)
+            dismiss(server);
     }
 }
 

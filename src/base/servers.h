@@ -1,5 +1,5 @@
 /* Helper processes that answer requests, run from an executable in memory. Each has one socket, and ends when
- * that closes or after a few idle seconds. None is the host's child, so the host gets no signal from them and
+ * that closes or after a few idle seconds. The host gets no signal from them, and
  * its wait() never sees them. */
 #ifndef KILN_BASE_SERVERS_H
 #define KILN_BASE_SERVERS_H
@@ -10,10 +10,16 @@
 
 enum { KILN__MOST_SERVERS = 64, KILN__SERVER_IDLE_SECONDS = 3 };
 
+typedef struct kiln__server {
+    int socket;
+    int keeper;  /* the process that is still to be reaped, or 0 */
+    void *birth; /* the keeper's memory */
+} kiln__server;
+
 /* Zero is empty. */
 typedef struct kiln__servers {
-    atomic_int idle[KILN__MOST_SERVERS]; /* sockets, and zeros */
-    atomic_bool refused;                 /* a new one gave no answer, so no more are started */
+    _Atomic(kiln__server *) idle[KILN__MOST_SERVERS];
+    atomic_bool refused; /* a new one gave no answer, so no more are started */
 } kiln__servers;
 
 typedef struct kiln__server_program {
