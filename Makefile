@@ -17,7 +17,7 @@ COMPARE ?=
 JOBS ?= $(shell nproc)
 
 CORE_PACKAGES = g++ cmake ninja-build pkg-config libxxhash-dev libcmocka-dev
-PACKAGES = $(CORE_PACKAGES) gdb libpng-dev
+PACKAGES = $(CORE_PACKAGES) locales gdb libpng-dev
 PACKAGES += libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri libdlpack-dev python3-numpy
 PACKAGES += clang git dpkg-dev file
 PACKAGES += libopenmpi-dev openmpi-bin

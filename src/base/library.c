@@ -4,6 +4,7 @@
 #include "base/descriptor.h"
 
 #include <dlfcn.h>
+#include <elf.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -37,6 +38,16 @@ static void fail_load(const char *reason) {
                    symbol + strlen(undefined));
     else
         kiln__fail(KILN_ERROR_UNAVAILABLE, "cannot load the compiled code: %s", reason);
+}
+
+/* A linker writes the table of sections last. */
+bool kiln__library_is_whole(const void *image, size_t size) {
+    Elf64_Ehdr header;
+    if (size < sizeof header)
+        return false;
+    memcpy(&header, image, sizeof header);
+    return memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_shoff <= size &&
+           (size_t)header.e_shnum * header.e_shentsize <= size - header.e_shoff;
 }
 
 void kiln__library_drop_file(int file) {

@@ -5,6 +5,7 @@
 
 #include "base/descriptor.h"
 #include "base/thread.h"
+#include "base/workers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -114,7 +115,7 @@ static bool collect(pid_t child, int input, double seconds, kiln__text *output, 
     enum { CHECK_MILLISECONDS = 50 };
     double deadline = kiln__now() + seconds;
     bool gone = false;
-    while (gone || kiln__now() < deadline) {
+    while (gone || (kiln__now() < deadline && !kiln__exit_is_overdue())) {
         if (poll(&(struct pollfd){input, POLLIN, 0}, 1, gone ? 0 : CHECK_MILLISECONDS) > 0) {
             char bytes[4096];
             ssize_t got = read(input, bytes, sizeof bytes);

@@ -48,6 +48,9 @@ typedef struct kiln__library kiln__library;
 
 kiln__library *kiln__library_open(const char *path);
 
+/* Whether the bytes are a shared object that has not been cut short. Loading one that has would crash. */
+bool kiln__library_is_whole(const void *image, size_t size);
+
 /* Loads a shared object from memory, so that no folder needs to allow execution. A debugger can go on reading
  * it only while its file is open: unless it is NULL, `kept` gets that file, for kiln__library_drop_file. */
 kiln__library *kiln__library_load(const void *image, size_t size, int *kept);

@@ -35,17 +35,21 @@ struct kiln__workers {
 /* ---- Exit ---- */
 
 static atomic_int unfinished_jobs; /* in all of this process's pools */
-static atomic_bool awaiting_jobs;
+static atomic_bool awaiting_jobs, out_of_patience;
 static _Thread_local bool is_worker;
 
 static void forget_jobs(void) { atomic_store(&unfinished_jobs, 0); }
 
 static void await_jobs(void) {
+    enum { PATIENCE_SECONDS = 3 };
     atomic_store(&awaiting_jobs, true);
-    while (atomic_load(&unfinished_jobs) > 0)
-        kiln__sleep(1e-3);
+    for (double start = kiln__now(); atomic_load(&unfinished_jobs) > 0; kiln__sleep(1e-3))
+        atomic_store(&out_of_patience, kiln__now() - start > PATIENCE_SECONDS);
+    atomic_store(&out_of_patience, false);
     atomic_store(&awaiting_jobs, false);
 }
+
+bool kiln__exit_is_overdue(void) { return atomic_load(&out_of_patience); }
 
 static void await_jobs_as_destructor(void *unused) {
     (void)unused;
@@ -67,6 +71,13 @@ __attribute__((constructor)) static void watch_main_thread(void) {
     if (!seen && gettid() == getpid())
         __cxa_thread_atexit_impl(await_jobs_as_destructor, NULL, &__dso_handle);
     seen = true;
+}
+
+void kiln__exit_wait_first(void) {
+    enum { MOST_HANDLERS = 64 };
+    static atomic_int handlers;
+    if (atomic_load(&handlers) < MOST_HANDLERS && atomic_fetch_add(&handlers, 1) < MOST_HANDLERS)
+        atexit(await_jobs);
 }
 
 static void watch_exit(void) {

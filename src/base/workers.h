@@ -13,6 +13,13 @@ typedef struct kiln__workers kiln__workers;
 kiln__workers *kiln__workers_new(void);
 kiln_status kiln__workers_submit(kiln__workers *workers, void (*run)(void *), void *context);
 
+/* For after a library may have added exit handlers that jobs must not outlive. An exit from any thread then
+ * waits for the jobs before those run. */
+void kiln__exit_wait_first(void);
+
+/* Whether an exit has waited some seconds for jobs. One that can stop early should. */
+bool kiln__exit_is_overdue(void);
+
 /* Finishes every job and ends the threads. */
 void kiln__workers_free(kiln__workers *workers);
 

@@ -10,6 +10,7 @@ typedef enum call_kind {
     NO_CALLS,
     MEMORY_CALLS,       /* allocations, mappings and threads */
     FILE_CALLS,         /* files, folders, pipes and processes */
+    CACHE_CALLS,        /* those of them that name a path in the disk cache */
     DRIVER_CALLS,       /* the fake's, whose `refusal` must be calls_refuse_driver */
     INTERRUPTIBLE_CALLS /* every other one fails with EINTR */
 } call_kind;

@@ -22,12 +22,14 @@ static const struct fault {
     call_kind kind;
     int error;
     bool lasts;
-    const char *cause; /* in the message */
+    const char *cause; /* in the message; NULL where the run must succeed */
 } faults[] = {
     {"memory", MEMORY_CALLS, ENOMEM, false, "memory"},
     {"no_more_memory", MEMORY_CALLS, ENOMEM, true, "memory"},
     {"file", FILE_CALLS, EIO, false, "Input/output error"},
     {"no_more_files", FILE_CALLS, ENOSPC, true, "No space left"},
+    {"cache", CACHE_CALLS, ESTALE, false, NULL},
+    {"no_more_cache", CACHE_CALLS, ESTALE, true, NULL},
     {"driver", DRIVER_CALLS, 999, false, "FAKE_ERROR"},
     {"driver_memory", DRIVER_CALLS, 2, true, "memory"},
     {"interrupt", INTERRUPTIBLE_CALLS, EINTR, true, NULL},
@@ -140,7 +142,7 @@ static void sweep(trial *t) {
         (long)(kiln__digest_add(kiln__digest_of(name, strlen(name)), t->fault->name, strlen(t->fault->name))
                    .low %
                (uint64_t)stride);
-    for (long call = first; t->fault->cause && call < t->usual.calls; call += stride)
+    for (long call = first; t->fault->kind != INTERRUPTIBLE_CALLS && call < t->usual.calls; call += stride)
         if (only_call < 0 || call == only_call)
             passes(t, call);
 }
@@ -148,11 +150,11 @@ static void sweep(trial *t) {
 static bool do_all(void *run) { return alarm(600), typical_do_all(run); }
 
 /* Loading NVRTC here spares each trial the time. */
-static bool load_nvrtc(void) {
+static void load_nvrtc(void) {
     kiln__toolkit toolkit = {0};
-    bool loaded = !kiln__toolkit_find(&toolkit, 13) && !kiln__nvrtc_load(&toolkit, &(kiln__nvrtc){0});
+    if (kiln__toolkit_find(&toolkit, 13) == KILN_OK)
+        kiln__nvrtc_load(&toolkit, &(kiln__nvrtc){0});
     kiln__arena_free(&toolkit.arena);
-    return loaded;
 }
 
 int main(int argc, char **argv) {
@@ -162,10 +164,10 @@ int main(int argc, char **argv) {
     only_fault = argc > 4 ? argv[4] : NULL;
     only_call = argc > 5 ? strtol(argv[5], NULL, 10) : -1;
     trial t = {.run = typical_prepare(device)};
-    if (t.run.fake && !load_nvrtc())
-        return printf("skipped: %s\n", kiln_error()), 77;
-    if (t.run.fake)
+    if (t.run.fake) {
+        load_nvrtc();
         t.run.fake->refusal = calls_refuse_driver;
+    }
     t.left = mmap(NULL, sizeof *t.left, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert_in_child(do_all, &t.run); /* fills the cache */
 

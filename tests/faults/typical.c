@@ -1,6 +1,8 @@
 #include "typical.h"
 
 #include "base/system.h"
+#include "runtime/device.h"
+#include "support/children.h"
 #include "support/fake.h"
 #include "support/kernels.h"
 
@@ -198,7 +200,24 @@ const typical_piece typical_pieces[] = {
     {NULL, NULL, false},
 };
 
+const typical_piece *typical_piece_named(const char *name) {
+    const typical_piece *piece = typical_pieces;
+    while (strcmp(piece->name, name) != 0)
+        piece++;
+    return piece;
+}
+
 /* ---- Runs ---- */
+
+/* In a child, since a process that has started CUDA cannot fork. */
+static bool can_compile(void *run) {
+    alarm(600);
+    kiln_device *dev = kiln_open(((typical_run *)run)->device);
+    const char *problem = dev ? dev->traits.no_compiler : kiln_error();
+    if (problem)
+        fprintf(stderr, "skipped: %s\n", problem);
+    return !problem;
+}
 
 typical_run typical_prepare(const char *device) {
     typical_run run = {.device = device, .folder = support_temp_dir()};
@@ -219,6 +238,8 @@ typical_run typical_prepare(const char *device) {
                                     .only_kernel = "step"};
         run.device = "cuda";
     }
+    if (strcmp(device, "cpu") != 0 && !support_child_passed(support_start_child(can_compile, &run)))
+        exit(77);
     return run;
 }
 

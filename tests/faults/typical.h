@@ -23,9 +23,10 @@ typedef struct typical_piece {
 } typical_piece;
 
 extern const typical_piece typical_pieces[]; /* ends with one that has no name */
+const typical_piece *typical_piece_named(const char *name);
 
 /* `device` is "cpu", "cuda", or "fake" for the fake driver. It sets an empty cache and temporary folder, and
- * opens nothing. */
+ * opens nothing. Where the device cannot be had, it ends the program as skipped. */
 typical_run typical_prepare(const char *device);
 
 /* Runs a piece in a scope of its own, and waits. */

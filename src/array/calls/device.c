@@ -27,6 +27,7 @@ kiln_device *kiln_open_for(const char *name, int process) {
 void kiln_close(kiln_device *dev) {
     if (!dev || kiln__device_inherited(dev))
         return;
+    kiln__failure *callers = kiln__failure_save(); /* a program often closes before it reports */
     kiln__arrays *arrays = dev->arrays;
     kiln__recordings_close(arrays);
     kiln__gl_buffers_close(arrays);
@@ -38,6 +39,8 @@ void kiln_close(kiln_device *dev) {
     kiln__table_free(&arrays->explanations);
     free(arrays);
     kiln__device_close(dev);
+    kiln__failure_raise(callers);
+    kiln__failure_release(callers);
 }
 
 kiln_status kiln_wait(kiln_device *dev) {

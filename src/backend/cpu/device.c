@@ -79,7 +79,11 @@ static kiln__context *open_device(int ordinal, kiln__traits *traits) {
 
 static kiln_status compile(kiln__context *context, const kiln__build *build, kiln__text *image,
                            kiln__text *log) {
-    return kiln__cpu_compile(&((device *)context)->compiler, build, image, log);
+    const kiln__cpu_compiler *compiler = &((device *)context)->compiler;
+    kiln_status status = kiln__cpu_compile(compiler, build, image, log);
+    if (status == KILN_OK && !kiln__library_is_whole(image->data, image->length))
+        return kiln__fail(KILN_ERROR_UNAVAILABLE, "%s gave no library that can be loaded", compiler->path);
+    return status;
 }
 
 static void unload(kiln__context *context, kiln__module *loaded);

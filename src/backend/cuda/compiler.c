@@ -3,6 +3,8 @@
 #include "backend/cuda/compiler.h"
 
 #include "backend/cuda/exchange.h"
+#include "base/store.h"
+#include "base/workers.h"
 #include "source/tokens.h"
 
 #include <stdio.h>
@@ -94,6 +96,24 @@ static bool may_have_structs(const kiln__unit *unit) {
     return may;
 }
 
+static bool has_quote_in_a_line_directive(const char *text) {
+    for (const char *at = text; (at = strstr(at, "#line ")); at++)
+        if (memmem(at, strcspn(at, "\n"), "\\\"", 2))
+            return true;
+    return false;
+}
+
+/* NVRTC writes whole paths into its line information, where a quote would end the string and the compile. */
+static bool has_quote_in_a_path(const kiln__unit *unit) {
+    kiln__text folder = {0};
+    kiln__store_working_folder(&folder);
+    bool has = strchr(kiln__text_string(&folder), '"') || has_quote_in_a_line_directive(unit->text);
+    kiln__text_free(&folder);
+    for (size_t i = 0; i < unit->header_count && !has; i++)
+        has = has_quote_in_a_line_directive(unit->headers[i].text);
+    return has;
+}
+
 typedef struct list {
     const char **items;
     size_t count;
@@ -112,7 +132,8 @@ static list choose_options(kiln__arena *arena, const kiln__cuda_job *job, const 
         add(arena, &options, job->arch_option);
     if (!has_flag(build, "-std", "--std"))
         add(arena, &options, "-std=c++17");
-    if (!has_flag(build, "-G", "--device-debug") && !has_flag(build, "-lineinfo", "--generate-line-info"))
+    if (!has_flag(build, "-G", "--device-debug") && !has_flag(build, "-lineinfo", "--generate-line-info") &&
+        !has_quote_in_a_path(unit))
         add(arena, &options, "-lineinfo");
     if (!has_flag(build, "-default-device", "--device-as-default"))
         add(arena, &options, "-default-device");
@@ -311,6 +332,7 @@ kiln_status kiln__cuda_job_run(kiln__cuda_job *job) {
     const kiln__build *build = job->build;
     if (kiln__nvrtc_load(&job->compiler->toolkit, &job->nvrtc) || choose_arch(job))
         return KILN_ERROR_UNAVAILABLE;
+    kiln__exit_wait_first();
     if (build->link_count)
         return kiln__cuda_link(job);
     if (!build->unit->uses_toolkit || !build->unit->cacheable || job->nvrtc.version < 1208)
@@ -331,6 +353,7 @@ kiln_status kiln__cuda_compile(kiln__cuda_compiler *compiler, const kiln__build 
                                kiln__text *log) {
     kiln__cuda_job job = {.compiler = compiler, .build = build, .log = log};
     kiln_status status = kiln__cuda_job_run(&job);
+    kiln__exit_wait_first();
     if (status == KILN_OK) {
         kiln__cuda_image header = {job.code.length, build->kernel_count, build->variable_count,
                                    build->question_count};
