@@ -192,7 +192,7 @@ static kiln_status fail_to_find(const search *s, const char *chosen) {
         "conda install cuda-nvrtc, or pip install nvidia-cuda-nvrtc-cu12), or set $KILN_NVRTC to its file");
 }
 
-kiln_status kiln__toolkit_find(kiln__toolkit *toolkit, int newest) {
+static kiln_status find(kiln__toolkit *toolkit, int newest) {
     search s = {toolkit, newest < KILN__NEWEST_TOOLKIT ? newest : KILN__NEWEST_TOOLKIT, NULL};
     const char *chosen = kiln__environment("KILN_NVRTC");
     if (!(chosen ? take_link(&s, chosen) : look_everywhere(&s)) ||
@@ -206,6 +206,12 @@ kiln_status kiln__toolkit_find(kiln__toolkit *toolkit, int newest) {
     find_linker(toolkit);
     find_minor(toolkit);
     return KILN_OK;
+}
+
+kiln_status kiln__toolkit_find(kiln__toolkit *toolkit, int newest) {
+    kiln__mishaps before = kiln__mishaps_so_far();
+    kiln_status status = find(toolkit, newest);
+    return kiln__search_status(before, "NVRTC", status == KILN_OK) ? kiln__last_status() : status;
 }
 
 /* ---- Loading ---- */
