@@ -5,10 +5,19 @@
 
 #include <dlfcn.h>
 #include <elf.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* The loader cannot be used in the child of a fork that caught it at work, so a fork waits for it. */
+static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
+static void begin_loading(void) { pthread_mutex_lock(&loading); }
+static void end_loading(void) { pthread_mutex_unlock(&loading); }
+__attribute__((constructor)) static void hold_up_forks(void) {
+    pthread_atfork(begin_loading, end_loading, end_loading);
+}
 
 kiln__library *kiln__library_open(const char *path) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
@@ -62,8 +71,10 @@ kiln__library *kiln__library_load(const void *image, size_t size, int *kept) {
     int file = kiln__descriptor_lift(memfd_create("kiln", MFD_CLOEXEC));
     if (file >= 0 && kiln__descriptor_write(file, image, size) && fstat(file, &about) == 0) {
         name_descriptor(&name, file, about.st_ino);
+        begin_loading();
         if (kiln__text_status(&name) == KILN_OK && !(library = dlopen(name.data, RTLD_NOW | RTLD_LOCAL)))
             fail_load(dlerror());
+        end_loading();
     } else {
         kiln__fail_file("write", "the compiled code to a memory file");
     }
@@ -78,6 +89,9 @@ kiln__library *kiln__library_load(const void *image, size_t size, int *kept) {
 void *kiln__library_symbol(kiln__library *library, const char *name) { return dlsym(library, name); }
 
 void kiln__library_close(kiln__library *library) {
-    if (library)
-        dlclose(library);
+    if (!library)
+        return;
+    begin_loading();
+    dlclose(library);
+    end_loading();
 }

@@ -77,8 +77,10 @@ kiln__timeline *kiln__timeline_open(const char *path, bool step_aside) {
 void kiln__timeline_close(kiln__timeline *t) {
     if (!t)
         return;
-    if (t->file >= 0)
+    if (t->file >= 0) {
+        flock(t->file, LOCK_UN); /* closing is not enough while a forked child has the descriptor too */
         close(t->file);
+    }
     kiln__text_free(&t->path);
     kiln__text_free(&t->waiting);
     kiln__table_free(&t->named);

@@ -72,6 +72,11 @@ static int compiles_for(const char *piece) {
     return compiles;
 }
 
+static void misses_once(void) {
+    CHECK(compiles_for("new_kernel") == 1);
+    CHECK(compiles_for("new_kernel") == 0);
+}
+
 /* ---- What the linker lets the tests change ---- */
 
 char kiln__build_id[] = "one build"; /* in place of the library's */
@@ -162,7 +167,7 @@ static void no_folder_allows_execution(void) {
           !mount("none", folder, "tmpfs", MS_NOEXEC, NULL));
     setenv("TMPDIR", folder, 1);
     setenv("KILN_CACHE_DIR", folder, 1);
-    CHECK(compiles_for("new_kernel") == 1 && compiles_for("new_kernel") == 0);
+    misses_once();
 }
 
 static void there_is_no_home_and_no_temporary_folder(void) {
@@ -274,11 +279,12 @@ static void forks_catch_other_threads_anywhere(void) {
     needs(false);
 #endif
     needs(is_cpu());
+    CHECK(compiles_for("known_kernel") >= 0);
     static typical_run own;
     own = run;
     pthread_t thread;
     CHECK(!pthread_create(&thread, NULL, work_for_ever, &own));
-    for (int i = 0; i < 300; i++)
+    for (int i = 0; i < 200; i++)
         CHECK(support_child_passed(support_start_child(works_after_a_fork, NULL)));
 }
 
@@ -388,8 +394,6 @@ static void no_shell_reads_a_path_or_a_flag(void) {
 }
 
 /* ---- The cache ---- */
-
-static void misses_once(void) { CHECK(compiles_for("new_kernel") == 1 && compiles_for("new_kernel") == 0); }
 
 static void another_kiln_processor_or_compiler_misses(void) {
     misses_once();

@@ -52,14 +52,15 @@ static kiln_status compile_once(kiln__context *context, const kiln__build *build
         key = kiln__digest_add(key, build->kernels[i], strlen(build->kernels[i]));
     kiln__lock(&lock);
     kiln__text *answer = kiln__table_get(&answers, key);
-    kiln_status status = KILN_OK;
-    if (!answer && (answer = calloc(1, sizeof *answer)) &&
-        !(status = real->compile(context, build, answer, log)))
-        kiln__table_put(&answers, key, answer);
+    if (!answer) {
+        assert_made(answer = calloc(1, sizeof *answer));
+        assert_ok(real->compile(context, build, answer, log));
+        assert_ok(kiln__table_put(&answers, key, answer));
+    }
     kiln__unlock(&lock);
     kiln__text_append(image, answer->data, answer->length);
     kiln__text_printf(log, "%24000s\n", "padding");
-    return status;
+    return KILN_OK;
 }
 
 /* ---- What is held ---- */
