@@ -2,13 +2,22 @@
 #pragma once
 #include <kiln/questions.cuh>
 
+// Each pair of types is compared, and the compiler's own test needs no instance for each.
+#ifdef __has_builtin
+#if __has_builtin(__is_same)
+#define KILN__IS_SAME(a, b) __is_same(a, b)
+#endif
+#endif
+#ifndef KILN__IS_SAME
 template <class, class> constexpr bool kiln__is_same = false;
 template <class kiln__T> constexpr bool kiln__is_same<kiln__T, kiln__T> = true;
+#define KILN__IS_SAME(a, b) kiln__is_same<a, b>
+#endif
 
 // Counts from 1 through the types that the host knows; 0 is none of them.
 template <class... kiln__Known> struct kiln__known_types {
     template <class kiln__T> static constexpr long long kiln__index() {
-        constexpr bool same[] = {kiln__is_same<kiln__T, kiln__Known>...};
+        constexpr bool same[] = {KILN__IS_SAME(kiln__T, kiln__Known)...};
         for (unsigned i = 0; i < sizeof...(kiln__Known); i++)
             if (same[i])
                 return i + 1;
