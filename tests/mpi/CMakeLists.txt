@@ -39,7 +39,7 @@ foreach(subject arrays stencils)
 endforeach()
 
 # The GPU's skeletons are slow to compile for the CPU, so this takes a few tests of each kind.
-foreach(run stencils:one_exchange* stencils:no_function* arrays:folds_and_scans_go* arrays:scatters*)
+foreach(run stencils:one_exchange* stencils:no_function* stencils:a_long_loop* arrays:folds_and_scans_go* arrays:scatters*)
   string(REGEX MATCH "(.*):(.*)[*]" _ ${run})
   kiln_add_mpi_test(mpi_${CMAKE_MATCH_2}_gpu_skeletons 3 $<TARGET_FILE:mpi_test_${CMAKE_MATCH_1}>)
   set_tests_properties(mpi_${CMAKE_MATCH_2}_gpu_skeletons PROPERTIES

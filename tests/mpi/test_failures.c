@@ -116,12 +116,13 @@ static void a_bad_index_reaches_all(void **state) {
 static void running_out_of_memory_reaches_all(void **state) {
     kiln_mpi *world = *state;
     kiln_mpi_array *x = counting(world, 20);
-    kiln_array *part =
-        kiln_iota(kiln_mpi_device(world), "int", KILN_SHAPE(is_last(world) ? INT64_C(1) << 48 : 5));
+    kiln_device *dev = kiln_mpi_device(world);
+    assert_ok(kiln_define(dev, "typedef struct { char bytes[1024]; } page;"));
+    kiln_array *part = kiln_zeros(dev, "page", KILN_SHAPE(is_last(world) ? INT64_C(1) << 37 : 5));
     kiln_mpi_array *huge = kiln_mpi_join(world, part);
     assert_last_failed(world, kiln_mpi_eval(huge), KILN_ERROR_MEMORY, "memory");
-    assert_last_failed(world, kiln_mpi_eval(kiln_mpi_stencil(smooth, KILN_CLAMP, huge)), KILN_ERROR_MEMORY,
-                       "memory");
+    huge = kiln_mpi_stencil("char (const page w[3]) { return w[0].bytes[0]; }", KILN_CLAMP, huge);
+    assert_last_failed(world, kiln_mpi_eval(huge), KILN_ERROR_MEMORY, "memory");
     assert_works(x);
 }
 

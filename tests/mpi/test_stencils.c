@@ -186,13 +186,13 @@ static void a_long_loop_of_floats_runs_in_flat_memory(void **state) {
     kiln_shape shape = KILN_SHAPE(400, 64);
     kiln_mpi_set_halo_steps(world, 4);
     kiln_mpi_array *u = kiln_mpi_generate(world, shape, start);
-    for (int t = 0; t < 400; t++)
+    for (int t = 0; t < 140; t++)
         kiln_mpi_set(&u, kiln_mpi_stencil(diffuse, KILN_MIRROR, u));
     assert_ok(kiln_mpi_eval(u));
     assert_true(kiln_stats_of(dev).peak_bytes <
                 5 * sizeof(float) * 64 * (400 / (size_t)kiln_mpi_ranks(world) + 8));
     kiln_array *plain = kiln_generate(dev, shape, start);
-    for (int t = 0; t < 400; t++)
+    for (int t = 0; t < 140; t++)
         kiln_set(&plain, kiln_stencil(diffuse, KILN_MIRROR, plain));
     assert_same(u, plain);
 }

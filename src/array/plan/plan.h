@@ -88,6 +88,7 @@ typedef struct kiln__stage {
 
     bool shares_launch; /* with its neighbours of the same index: a block takes its rows through them all */
     const struct kiln__pass *pass; /* of stencil steps */
+    bool repeats;                  /* it computes a member again for each neighbour, which must not nest */
 } kiln__stage;
 
 typedef struct kiln__slot {

@@ -101,7 +101,7 @@ static bool can_supply(const kiln__stage *stage, const needs *wanted, bool after
 static bool can_repeat(const kiln__planner *planner, const kiln__stage *stage, const needs *wanted) {
     bool light = planner->dev->traits.skeletons == KILN__GPU_SKELETONS && stage->kind == KILN__APPLY &&
                  stage->size <= KILN__SMALL_STAGE / 2 && stage->weight <= LIGHT && wanted->weight <= LIGHT &&
-                 wanted->window <= SMALL_WINDOW;
+                 wanted->window <= SMALL_WINDOW && !stage->repeats;
     for (int i = 0; i < stage->read_count; i++)
         light &= stage->reads[i].in_step || stage->reads[i].term->size == 1;
     for (int i = 0; i < stage->member_count; i++)
@@ -185,6 +185,7 @@ static void place(kiln__planner *planner, kiln__term *term) {
     stage->loops |= term->loops;
     term->light = wanted.cost <= LIGHT;
     bool repeats = !term->after && !can_supply(stage, &wanted, false);
+    stage->repeats |= repeats;
     for (int i = 0; i < stage->read_count && repeats; i++)
         stage->reads[i].in_step = stage->reads[i].in_order = false;
     for (int i = 0; i < wanted.count; i++) {
