@@ -16,4 +16,10 @@ static inline int64_t kiln__clamp(int64_t a, int64_t low, int64_t high) {
     return kiln__most(low, kiln__least(a, high));
 }
 
+/* Powers of two, and at least 1. */
+static inline int64_t kiln__power_below(int64_t a) {
+    return a < 1 ? 1 : INT64_C(1) << (63 - __builtin_clzll((uint64_t)a));
+}
+static inline int64_t kiln__power_above(int64_t a) { return kiln__power_below(2 * a - 1); }
+
 #endif

@@ -1,7 +1,8 @@
 /* Opening and closing worlds, and starting and ending MPI for a program that does not. */
 #include "mpi/world.h"
 
-#include <pthread.h>
+#include "base/thread.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +12,7 @@
 
 enum { MOST_HALO_STEPS = 120 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static kiln__mutex lock = KILN__MUTEX_INIT;
 static kiln__chain worlds;
 static _Thread_local kiln_mpi *latest;
 
@@ -139,14 +140,14 @@ static kiln_mpi *world_new(MPI_Comm comm) {
 }
 
 static kiln_status check_ranks(MPI_Comm ranks) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static kiln__once once = KILN__ONCE_INIT;
     int ended, between_groups;
     MPI_Finalized(&ended);
     if (ended)
         return kiln_fail(KILN_ERROR_UNAVAILABLE, "kiln_mpi_open: MPI_Finalize has been called");
     if (ranks == MPI_COMM_NULL)
         return kiln_fail(KILN_ERROR_ARGUMENT, "kiln_mpi_open: the communicator is MPI_COMM_NULL");
-    pthread_once(&once, start_mpi);
+    kiln__call_once(&once, start_mpi);
     MPI_Comm_test_inter(ranks, &between_groups);
     return between_groups
                ? kiln_fail(KILN_ERROR_ARGUMENT, "kiln_mpi_open: it cannot use an intercommunicator")
@@ -170,9 +171,9 @@ kiln_mpi *kiln_mpi_open(MPI_Comm ranks, const char *device) {
             kiln__mpi_fail(world);
         if (kiln__mpi_report(world, false) == KILN_OK) {
             world->direct = mpi_takes(world->dev);
-            pthread_mutex_lock(&lock);
+            kiln__lock(&lock);
             kiln__chain_add(&worlds, &world->link);
-            pthread_mutex_unlock(&lock);
+            kiln__unlock(&lock);
             return latest = world;
         }
     }
@@ -185,20 +186,20 @@ kiln_status kiln_mpi_close(kiln_mpi *world) {
     if (!world)
         return KILN_OK;
     kiln_status status = leave(world);
-    pthread_mutex_lock(&lock);
+    kiln__lock(&lock);
     kiln__chain_remove(&worlds, &world->link);
-    pthread_mutex_unlock(&lock);
+    kiln__unlock(&lock);
     world_free(world);
     return status;
 }
 
 /* Another thread may have closed it. */
 kiln_mpi *kiln__mpi_latest(void) {
-    pthread_mutex_lock(&lock);
+    kiln__lock(&lock);
     kiln__link *link = worlds.newest;
     while (link && (kiln_mpi *)link != latest)
         link = link->older;
-    pthread_mutex_unlock(&lock);
+    kiln__unlock(&lock);
     return (kiln_mpi *)link;
 }
 

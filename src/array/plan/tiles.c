@@ -1,7 +1,7 @@
 /* Chooses the tile of a pass for a kind of device, and says whether the pass fits it and would pay. */
 #include "array/plan/pass.h"
 
-#include "array/skeletons/skeletons.h"
+#include "base/integers.h"
 
 enum {
     MAX_FIELDS = 64,

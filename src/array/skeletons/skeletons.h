@@ -15,12 +15,6 @@ kiln__skeleton kiln__gpu_map, kiln__gpu_fold, kiln__gpu_rows, kiln__gpu_scan, ki
 kiln__skeleton kiln__host_map, kiln__host_fold, kiln__host_scan, kiln__host_segments, kiln__host_scatter,
     kiln__host_filter, kiln__host_sort, kiln__host_stencil;
 
-/* Powers of two, and at least 1. */
-static inline int64_t kiln__power_below(int64_t a) {
-    return a < 1 ? 1 : INT64_C(1) << (63 - __builtin_clzll((uint64_t)a));
-}
-static inline int64_t kiln__power_above(int64_t a) { return kiln__power_below(2 * a - 1); }
-
 /* How many threads a GPU holds at once. */
 static inline int64_t kiln__resident_threads(const kiln__emitter *emitter) {
     return (int64_t)emitter->traits->processors * emitter->traits->threads_per_processor;

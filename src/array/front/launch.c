@@ -1,6 +1,6 @@
 /* kiln_launch: turns arrays into addresses and views, and leaves the rest to the runtime. */
-#include "array/calls/relaunch.h"
 #include "array/control/control.h"
+#include "array/front/relaunch.h"
 #include "runtime/arguments.h"
 
 /* It lives on the stack, and only its first entries are ever touched. */

@@ -2,7 +2,7 @@
  * it touches. A kernel therefore keeps the kinds and types of arguments that last passed its checks, and how
  * its last grid was laid out. A launch with the same ones, on any values and on any arrays that lie ready,
  * needs only this file. */
-#include "array/calls/relaunch.h"
+#include "array/front/relaunch.h"
 
 #include "array/calls/home.h"
 #include "array/control/control.h"
