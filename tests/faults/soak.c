@@ -90,7 +90,7 @@ static struct gauge {
                     {"descriptors", 0, 0, 0},     {"threads", 0, 0, 0},           {"children", 0, 0, 0},
                     {"temporary files", 0, 0, 0}, {"disk cache KiB", 2048, 0, 0}};
 
-static void read_gauges(const typical_run *run, long round, bool shown) {
+static void read_gauges(const typical_run *run, bool warming, bool shown) {
     holdings held = holdings_now();
     kiln__cache *cache = kiln__cache_open();
     size_t device = run->fake ? run->fake->used_bytes : kiln_stats_of(run->dev).live_bytes;
@@ -107,7 +107,7 @@ static void read_gauges(const typical_run *run, long round, bool shown) {
                            (long)(kiln__cache_measure(cache).bytes >> 10)};
     kiln__cache_close(cache);
     for (int i = 0; i < GAUGES; i++) {
-        long *most = round <= WARMING_ROUNDS ? &gauges[i].warm : &gauges[i].peak;
+        long *most = warming ? &gauges[i].warm : &gauges[i].peak;
         *most = kiln__most(*most, values[i]);
         if (shown)
             printf("%s %ld%s", gauges[i].name, values[i], i + 1 < GAUGES ? ", " : "\n");
@@ -183,7 +183,8 @@ int main(int argc, char **argv) {
         if (!runs_a_round(&run))
             return printf("round %ld failed: %s\n", round, kiln_error()), 1;
         round++;
-        read_gauges(&run, round, round > WARMING_ROUNDS && round % 8 == 0);
+        /* kiln's caches fill in a few rounds, but the system's allocator takes dozens to settle. */
+        read_gauges(&run, round <= WARMING_ROUNDS || kiln__now() - start < seconds / 3, round % 8 == 0);
     }
     bool flat = true;
     printf("%ld rounds in %.0f s; the most while warming up, and afterwards:\n", round, kiln__now() - start);
