@@ -18,7 +18,9 @@ enum {
     MAX_VECTOR_ITEM = 128,
     MAX_SEAMS = 31,
     HALVING_BYTES = 8 << 10,
-    TILE_BYTES = 16 << 10,
+    TILE_BYTES = 4 << 10,
+    WIDE_TILE_BYTES = 16 << 10, /* for an input that comes from memory, where long runs of it stream better */
+    BEYOND_CACHES = 1 << 22,
     SMALL_TILE = 64,
     STACK_DEPTH = 16,
     MAX_TASKS = 256,
@@ -102,7 +104,8 @@ static void shape_across(kiln__code *code, shape *s) {
     s->method = ACROSS;
     s->run = run_for(code, s);
     s->block = (s->run == MAX_RUN ? 2 * STEPS : STEPS) + 1;
-    s->tile = kiln__power_below(TILE_BYTES / s->item_bytes);
+    s->tile = kiln__power_below((code->stage->size >= BEYOND_CACHES ? WIDE_TILE_BYTES : TILE_BYTES) /
+                                s->item_bytes);
     s->layered = domain.inner > 1;
     if (s->layered) {
         s->layers = domain.outer;

@@ -29,6 +29,7 @@ void kiln__cpu_compiler_free(kiln__cpu_compiler *compiler);
 kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__build *build, kiln__text *image,
                               kiln__text *log);
 
+const kiln__cpu_compiler *kiln__cpu_compiler_of(kiln__context *context);
 kiln_status kiln__cpu_inspect(kiln__context *context, const kiln__build *build, kiln__arena *arena,
                               kiln__inspection *result, kiln__text *log);
 

@@ -77,9 +77,13 @@ static kiln__context *open_device(int ordinal, kiln__traits *traits) {
 
 /* ---- Code ---- */
 
+const kiln__cpu_compiler *kiln__cpu_compiler_of(kiln__context *context) {
+    return &((device *)context)->compiler;
+}
+
 static kiln_status compile(kiln__context *context, const kiln__build *build, kiln__text *image,
                            kiln__text *log) {
-    const kiln__cpu_compiler *compiler = &((device *)context)->compiler;
+    const kiln__cpu_compiler *compiler = kiln__cpu_compiler_of(context);
     kiln_status status = kiln__cpu_compile(compiler, build, image, log);
     if (status == KILN_OK && !kiln__library_is_whole(image->data, image->length))
         return kiln__fail(KILN_ERROR_UNAVAILABLE, "%s gave no library that can be loaded", compiler->path);

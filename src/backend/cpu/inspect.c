@@ -116,7 +116,7 @@ static kiln_status compile_to_assembly(kiln__context *context, kiln__build build
     build.flags = flags;
     kiln__text raw = {0}, tidied = {0};
     kiln__arena scratch = {0};
-    kiln_status status = kiln__cpu_backend.compile(context, &build, &raw, log);
+    kiln_status status = kiln__cpu_compile(kiln__cpu_compiler_of(context), &build, &raw, log);
     if (status == KILN_OK)
         status = kiln__guarded(&scratch, tidy, &(listing){.raw = kiln__text_string(&raw), .out = &tidied});
     if (status == KILN_OK && !(result->assembly = kiln__arena_take(arena, &tidied)))
