@@ -3,6 +3,8 @@
 
 #include <kiln/extend.h>
 
+#include <stdio.h>
+
 static void failures_can_be_set(void **state) {
     (void)state;
     assert_int_equal(kiln_fail(KILN_ERROR_FILE, "no %s", "luck"), KILN_ERROR_FILE);
@@ -71,8 +73,20 @@ static void a_boundary_function_counts_from_a_first_index(void **state) {
     }
 }
 
+static void fixed_names_outlast_many_other_functions(void **state) {
+    const char *plus = kiln_fixed(*state, "+"), *twice = kiln_fixed(*state, "int (int x) { return 2 * x; }");
+    kiln_array *x = kiln_iota(*state, "int", KILN_SHAPE(5));
+    for (int i = 0; i < 2000; i++) {
+        char text[64];
+        snprintf(text, sizeof text, "int (int x) { return x + %d; }", i);
+        kiln_release(kiln_map(text, x));
+    }
+    assert_elements(int, kiln_map(plus, x, kiln_map(twice, x)), 3 * i);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(failures_can_be_set),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(fixed_names_outlast_many_other_functions),
+                                       cmocka_unit_test(failures_can_be_set),
                                        cmocka_unit_test(processes_count_round_the_devices),
                                        cmocka_unit_test(an_unfilled_array_costs_no_launch),
                                        cmocka_unit_test(types_and_parameters_are_described),

@@ -6,7 +6,7 @@ endif()
 
 function(kiln_add_mpi_test name ranks)
   kiln_add_test(${name} ${CMAKE_CURRENT_SOURCE_DIR}/mpirun.sh ${MPIEXEC_EXECUTABLE} ${ranks} ${ARGN})
-  set_tests_properties(${name} PROPERTIES LABELS mpi)
+  set_tests_properties(${name} PROPERTIES LABELS mpi TIMEOUT 300)
 endfunction()
 
 add_library(kiln_test_ranks OBJECT ranks.c)

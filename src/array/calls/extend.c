@@ -81,15 +81,21 @@ kiln_status kiln_passing_of(kiln_device *dev, const char *fn, size_t index, kiln
     return kiln__call_end(&call, found ? describe(found, index, parameter) : kiln__last_status());
 }
 
-/* The table leads from the function to its name, and back. */
-static const char *name_of(kiln__functions *functions, const kiln__function *fn) {
+/* The table leads from the function to its name, and back. A built-in keeps the name that it has. */
+static const char *name_of(kiln__functions *functions, const kiln__function *fn, const char *text) {
     kiln__digest key = kiln__digest_add(kiln__digest_of(&fn, sizeof fn), "name", 4);
     char *name = kiln__table_get(&functions->known, key);
-    if (name || !(name = kiln__arena_printf(&functions->arena, "function %zu", functions->known.count)))
+    if (name)
         return name;
-    bool known =
-        kiln__table_put(&functions->known, kiln__digest_of(name, strlen(name)), (void *)fn) == KILN_OK &&
-        kiln__table_put(&functions->known, key, name) == KILN_OK;
+    name = fn->functor
+               ? kiln__arena_copy(&functions->arena, kiln__span_of(text))
+               : kiln__arena_printf(&functions->arena, "function %llu", (unsigned long long)fn->serial);
+    if (!name)
+        return NULL;
+    kiln__function_use(fn, 1); /* until the close */
+    bool known = (fn->functor || kiln__table_put(&functions->known, kiln__digest_of(name, strlen(name)),
+                                                 (void *)fn) == KILN_OK) &&
+                 kiln__table_put(&functions->known, key, name) == KILN_OK;
     return known ? name : NULL;
 }
 
@@ -98,7 +104,7 @@ const char *kiln_fixed(kiln_device *dev, const char *fn) {
     if (!kiln__call_on_device(&call, __func__, dev, 0, NULL))
         return NULL;
     const kiln__function *found = kiln__call_function(&call, fn);
-    const char *name = found ? name_of(&call.evaluator->graph.functions, found) : NULL;
+    const char *name = found ? name_of(&call.evaluator->graph.functions, found, fn) : NULL;
     kiln__call_end(&call, name ? KILN_OK : kiln__last_status());
     return name;
 }
@@ -117,13 +123,7 @@ static const char *with_guard(kiln__arena *arena, const kiln__function *fn, cons
     for (kiln__token *t = body; fn->head.name && t < tokens->end; t++)
         if (kiln__is(t, fn->head.name) && kiln__is(t + 1, "(") && !kiln__is_any(t - 1, ". -> ::"))
             kiln__insert_after(arena, t + 1, "0, 0, ");
-    kiln__writer out = {.arena = arena};
-    const char *done = fn->text;
-    for (kiln__token *t = tokens->first; t < tokens->end; done = t->start + t->length, t++) {
-        kiln__write_span(&out, done, t->start);
-        kiln__write_edited(&out, t);
-    }
-    return kiln__written(&out);
+    return kiln__edited_text(arena, tokens);
 }
 
 static kiln_status guard(kiln__arena *arena, void *context) {
@@ -143,6 +143,7 @@ static const char *guarded_text(kiln__graph *graph, const kiln__function *fn) {
     guarding g = {graph, fn, kiln__table_get(&graph->functions.known, key)};
     if (g.text)
         return g.text;
+    kiln__function_use(fn, 1); /* its address is the key until the close */
     kiln__arena arena = {0};
     kiln_status status = kiln__guarded(&arena, guard, &g);
     kiln__arena_free(&arena);
