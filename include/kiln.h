@@ -245,7 +245,8 @@ typedef struct kiln_grid {
     bool cooperative;    /* all blocks run at once, so that the grid can synchronise */
 } kiln_grid;
 
-/* KILN_GRID(.threads = KILN_DIM(width, height)). KILN_DIM pads with ones; any zero launches nothing. */
+/* KILN_GRID(.threads = KILN_DIM(width, height)). KILN_DIM pads with ones; any zero launches nothing.
+ * kiln_launch also pads a plain {width, height}, but kiln_launch_v takes all three axes as they are. */
 #define KILN_GRID(...) KILN__STRUCT(kiln_grid, __VA_ARGS__)
 
 /* kiln_launch(kernel, grid, arguments...). An argument is an array, a number, KILN_VALUE(a_struct) or a raw
@@ -255,6 +256,10 @@ KILN_API kiln_status kiln_launch_v(kiln_kernel *kernel, const kiln_grid *grid, s
                                    const kiln_arg *args);
 static inline kiln_status kiln__launch_grid(kiln_kernel *kernel, kiln_grid grid, size_t count,
                                             const kiln_arg *args) {
+    grid.threads = kiln__padded(grid.threads);
+    grid.blocks = kiln__padded(grid.blocks);
+    grid.block = kiln__padded(grid.block);
+    grid.cluster = kiln__padded(grid.cluster);
     return kiln_launch_v(kernel, &grid, count, args);
 }
 

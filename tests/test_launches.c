@@ -56,10 +56,22 @@ static void any_zero_launches_nothing(void **state) {
     kiln_array *visits = zero_ints(*state, 1);
     assert_ok(kiln_launch(k, KILN_GRID(.threads = KILN_DIM(0)), visits, 1, 1, 1));
     assert_ok(kiln_launch(k, KILN_GRID(.threads = KILN_DIM(4, 0)), visits, 1, 1, 1));
+    assert_ok(kiln_launch(k, KILN_GRID(.threads = KILN_DIM(4, 4, 0)), visits, 1, 1, 1));
     assert_ok(kiln_launch(k, KILN_GRID(.blocks = KILN_DIM(0), .block = KILN_DIM(32)), visits, 1, 1, 1));
     assert_ok(kiln_launch(k, KILN_GRID(.blocks = KILN_DIM(2), .block = KILN_DIM(0)), visits, 1, 1, 1));
     assert_int_equal(read_int(visits), 0);
     assert_int_equal(kiln_stats_of(*state).launches, 0);
+}
+
+static void axes_that_are_left_out_are_one(void **state) {
+    kiln_kernel *k = kernel_from(*state, COUNT_VISITS);
+    kiln_array *visits = zero_ints(*state, 6);
+    assert_ok(kiln_launch(k, KILN_GRID(.threads = {.x = 6}), visits, 6, 1, 1));
+    assert_ok(kiln_launch(k, KILN_GRID(.threads = {.x = 3, .y = 2}), visits, 3, 2, 1));
+    assert_ok(kiln_launch(k, KILN_GRID(.blocks = {.x = 2}, .block = {.x = 3}), visits, 6, 1, 1));
+    int got[6], expected[] = {3, 3, 3, 3, 3, 3};
+    assert_ok(kiln_read(visits, got, sizeof got));
+    assert_memory_equal(got, expected, sizeof got);
 }
 
 static void bad_grids_are_refused(void **state) {
@@ -342,6 +354,7 @@ int main(void) {
         cmocka_unit_test(saxpy_matches_a_loop),
         cmocka_unit_test(threads_cover_any_shape_once),
         cmocka_unit_test(any_zero_launches_nothing),
+        cmocka_unit_test(axes_that_are_left_out_are_one),
         cmocka_unit_test(bad_grids_are_refused),
         cmocka_unit_test(wrong_arguments_are_refused_by_position),
         cmocka_unit_test(pointees_are_told_apart),

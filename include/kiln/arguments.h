@@ -87,9 +87,14 @@ static inline kiln_shape kiln__shape(size_t rank, const int64_t *dims) {
     return shape;
 }
 
+/* An empty z is written as an empty x, so that a zero z always means axes that were left out. */
 static inline kiln_dim kiln__dim(int64_t x, int64_t y, int64_t z) {
-    kiln_dim dim = {x, y, z};
+    kiln_dim dim = {z ? x : 0, y, z ? z : 1};
     return dim;
+}
+
+static inline kiln_dim kiln__padded(kiln_dim dim) {
+    return dim.x && !dim.z ? kiln__dim(dim.x, dim.y ? dim.y : 1, 1) : dim;
 }
 
 #ifdef __cplusplus
