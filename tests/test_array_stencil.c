@@ -223,6 +223,20 @@ static void assert_refused(const kiln_array *made, const char *cause) {
     assert_error_has(cause);
 }
 
+static void subscripts_that_only_look_outside_are_taken(void **state) {
+    static const char text[] = KILN_C(int (const int w[3]) {
+        struct { int w[5]; } s = {{1, 2, 3, 4, 5}};
+        int sum = w[3 - 1] + w[-1 + 2] + s.w[4] + (int)(&w[3] - w);
+        { int w[4] = {0, 0, 0, 100}; sum += w[3]; }
+        return sum;
+    });
+    int got[2];
+    assert_ok(
+        kiln_read(kiln_stencil(text, KILN_CLAMP, kiln_iota(*state, "int", KILN_SHAPE(2))), got, sizeof got));
+    assert_int_equal(got[0], 109);
+    assert_int_equal(got[1], 110);
+}
+
 static void bad_input_is_refused(void **state) {
     static const char *const line = "float (const float w[3]) { return w[0]; }";
     kiln_array *a = kiln_zeros(*state, "float", KILN_SHAPE(8));
@@ -261,6 +275,7 @@ int main(void) {
         cmocka_unit_test(producers_and_folds_fuse_with_it),
         cmocka_unit_test(a_smaller_window_input_broadcasts),
         cmocka_unit_test(sums_of_products_mean_what_they_say),
+        cmocka_unit_test(subscripts_that_only_look_outside_are_taken),
         cmocka_unit_test(bad_input_is_refused),
     };
     return RUN_ON_EACH_DEVICE(tests);

@@ -100,8 +100,8 @@ static void array_functions_are_checked(void **state) {
     assert_fails(
         kiln_read(kiln_fold("int (int a, int b) {\n return a / b; }", KILN_NONE, a, 0), got, sizeof *got),
         KILN_ERROR_DEVICE, ":2: integer division by zero");
-    assert_fails(kiln_read(kiln_stencil("int (const int w[3]) { return w[0] + w[3]; }", KILN_CLAMP, a), got,
-                           sizeof got),
+    assert_fails(kiln_read(kiln_stencil("int (const int w[3]) { return w[0] + w[1 + 2]; }", KILN_CLAMP, a),
+                           got, sizeof got),
                  KILN_ERROR_DEVICE, ":1: out-of-bounds");
     assert_ok(kiln_read(kiln_sort(a), got, sizeof got));
     assert_memory_equal(got, ((int[]){0, 1, 2, 4}), sizeof got);

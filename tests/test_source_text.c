@@ -78,6 +78,8 @@ static void refuses_what_is_no_function(void **state) {
         {"int (int a, ) {}", "parameter 2"},
         {"int (int **a) {}", "parameter 1"},
         {"int (const float w[N]) {}", "positive number"},
+        {"int (const int w[3]) { return w[0] + w[-1]; }", "index -1 is outside the window w"},
+        {"int (const int w[3][5]) { return w[i][5]; }", "from 0 to 4 with its centre at 2"},
         {"int (kiln_view<float> v) {}", "kiln_view<type, rank>"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {

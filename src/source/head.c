@@ -126,6 +126,28 @@ static const char *read_param(kiln__arena *arena, kiln__token **at, const kiln__
     return problem;
 }
 
+/* Other libraries index a window from its centre, and here that would read beside it unseen. */
+static const char *check_subscripts(kiln__arena *arena, const function *f, const kiln__head_param *window) {
+    for (const kiln__token *t = f->body; t < f->body->partner; t++) {
+        if (!kiln__is(t, window->name) || kiln__is_any(t - 1, ". -> :: &"))
+            continue;
+        if (kiln__is_word(t - 1) && !kiln__is(t - 1, "return"))
+            return NULL; /* the name is declared again */
+        const kiln__token *open = t + 1;
+        for (int axis = 0; axis < window->rank && kiln__is(open, "[") && open->partner; axis++) {
+            bool negative = kiln__is(open + 1, "-");
+            int index = open + 2 + negative == open->partner ? read_count(open + 1 + negative) : -1;
+            int extent = window->window[axis];
+            if (index >= (negative ? 1 : extent))
+                return kiln__arena_printf(
+                    arena, "index %d is outside the window %s, which runs from 0 to %d with its centre at %d",
+                    negative ? -index : index, window->name, extent - 1, extent / 2);
+            open = open->partner + 1;
+        }
+    }
+    return NULL;
+}
+
 static kiln_status read_params(kiln__arena *arena, const function *f) {
     kiln__head *head = f->head;
     const kiln__token *close = f->open->partner;
@@ -135,6 +157,8 @@ static kiln_status read_params(kiln__arena *arena, const function *f) {
     for (;; t = kiln__next(t)) {
         kiln__head_param param = {0};
         const char *problem = read_param(arena, &t, close, &param);
+        if (!problem && param.passing == KILN__BY_WINDOW)
+            problem = check_subscripts(arena, f, &param);
         if (problem)
             return refuse(f, kiln__arena_printf(arena, "parameter %d: %s", head->param_count + 1, problem));
         head->params = kiln__arena_grow(arena, head->params, (size_t)head->param_count, sizeof param);
