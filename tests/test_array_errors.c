@@ -381,6 +381,47 @@ static void a_sound_gather_is_not_blamed_for_one_beside_it(void **state) {
     assert_fails(kiln_wait(*state), KILN_ERROR_INDEX, "index -9");
 }
 
+static void results_evaluated_together_fail_apart(void **state) {
+    kiln_device *dev = *state;
+    const char *look_up = "float (int i, kiln_view<float, 1> v) { return v(i); }";
+    kiln_array *four = ramp(dev, 4), *five = ramp(dev, 5), *at = kiln_iota(dev, "int", KILN_SHAPE(5));
+    kiln_array *ends = kiln_upload(dev, "int", KILN_SHAPE(2), ((int[]){0, 5}), 2 * sizeof(int));
+    assert_ok(kiln_eval(four, five, at));
+    kiln_array *bad[] = {kiln_gather(four, at), kiln_map(look_up, at, four), kiln_scatter("+", four, at, 1),
+                         kiln_scatter("max", four, at, 1), kiln_fold_segments("+", 0, four, ends)};
+    kiln_array *good[] = {kiln_gather(five, at), kiln_map(look_up, at, five),
+                          kiln_scatter("max", five, at, 0)};
+    kiln_array *sum = kiln_fold_segments("+", 0, five, ends), *both = kiln_map("+", good[0], bad[0]);
+    kiln_array *lower = kiln_gather(five, kiln_map("-", at, 1));
+    assert_ok(kiln_eval(bad[0], good[0], bad[1], good[1], bad[2], bad[3], good[2], bad[4], sum, both, lower));
+
+    /* Each input's verdict, still pending, goes only to what follows from it. */
+    kiln_array *after_bad = kiln_map("*", bad[0], 2), *after_good = kiln_map("*", good[0], 2);
+    assert_ok(kiln_eval(after_bad, after_good));
+    assert_elements(float, after_good, 2 * i);
+    for (int k = 0; k < 3; k++)
+        assert_elements(float, good[k], i);
+    assert_elements(float, sum, 10);
+    float out[5];
+    for (int k = 0; k < 5; k++)
+        assert_fails(kiln_read(bad[k], out, (size_t)elements_in(kiln_shape_of(bad[k])) * sizeof *out),
+                     KILN_ERROR_INDEX, k < 4 ? "index 4" : "offset 5");
+    assert_fails(kiln_read(both, out, sizeof out), KILN_ERROR_INDEX, "index 4");
+    assert_fails(kiln_read(after_bad, out, sizeof out), KILN_ERROR_INDEX, "index 4");
+    assert_fails(kiln_read(lower, out, sizeof out), KILN_ERROR_INDEX, "index -1");
+}
+
+static void more_results_than_fault_records_miss_no_bad_index(void **state) {
+    enum { RESULTS = 70, BAD = 66 };
+    kiln_array *x = ramp(*state, RESULTS), *picked[RESULTS];
+    for (int k = 0; k < RESULTS; k++)
+        picked[k] = kiln_gather(x, k == BAD ? -5 : k);
+    assert_ok(kiln_eval_v(RESULTS, picked));
+    float out;
+    assert_fails(kiln_read(picked[BAD], &out, sizeof out), KILN_ERROR_INDEX, "index -5");
+    assert_true(read_float(picked[30]) == 30 % 8);
+}
+
 static void a_bad_index_of_a_whole_row_is_found(void **state) {
     kiln_array *rows = kiln_iota(*state, "int", KILN_SHAPE(4, 3000));
     assert_ok(kiln_eval(rows));
@@ -425,6 +466,8 @@ int main(void) {
         cmocka_unit_test(a_bad_index_fails_only_what_depends_on_it),
         cmocka_unit_test(a_bad_index_of_a_whole_row_is_found),
         cmocka_unit_test(a_sound_gather_is_not_blamed_for_one_beside_it),
+        cmocka_unit_test(results_evaluated_together_fail_apart),
+        cmocka_unit_test(more_results_than_fault_records_miss_no_bad_index),
         cmocka_unit_test(the_device_remembers_the_last_failure_of_any_thread),
     };
     return RUN_ON_EACH_DEVICE(tests);

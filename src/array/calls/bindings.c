@@ -82,7 +82,7 @@ kiln_status kiln__bindings_unpin(kiln__call *call, kiln__bindings *bindings, kil
 void kiln__mark_refused(kiln__call *call, kiln_array *a, kiln__verdict *refusal) {
     kiln__graph *graph = &call->evaluator->graph;
     kiln__node *node = a->node;
-    if (node->references - node->pins > 1 && node->form.op != KILN__COMPACT && !node->length && !a->borrows) {
+    if (node->references - node->pins > 1 && !kiln__node_lacks_length(node) && !a->borrows) {
         kiln__form form = kiln__form_like(&node->form, KILN__RESHAPE);
         kiln__node *own = kiln__make(&call->builder, &form, 1, &node);
         if (own)

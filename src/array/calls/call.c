@@ -8,7 +8,7 @@
 
 /* ---- Beginning and ending ---- */
 
-static bool begin(kiln__call *call, const char *name, kiln_device *dev) {
+static inline bool begin(kiln__call *call, const char *name, kiln_device *dev) {
     if (kiln__device_check(dev, name) != KILN_OK || !dev)
         return false;
     call->name = name;
@@ -47,17 +47,6 @@ kiln_array *kiln__call_give_view(kiln__call *call, kiln__node *node) {
     return a;
 }
 
-kiln_array *kiln__array_in(const kiln_arg *arg) {
-    if (arg->kind == KILN_ARG_BOUNDED && arg->as.pointer)
-        return ((const kiln_bounded *)arg->as.pointer)->array;
-    return arg->kind == KILN_ARG_ARRAY ? arg->as.array : NULL;
-}
-
-static bool is_null_handle(const kiln_arg *arg) {
-    bool handle = arg->kind == KILN_ARG_ARRAY || arg->kind == KILN_ARG_BOUNDED;
-    return handle ? !kiln__array_in(arg) : arg->kind == KILN_ARG_POINTER && !arg->as.pointer;
-}
-
 bool kiln__call_on_handle(kiln__call *call, const char *name, kiln_array *a) {
     if (a && !a->dev) {
         kiln__fail(KILN_ERROR_ARGUMENT, "%s: the array's device has been closed", name);
@@ -66,22 +55,27 @@ bool kiln__call_on_handle(kiln__call *call, const char *name, kiln_array *a) {
     return begin(call, name, a ? a->dev : NULL);
 }
 
-static bool is_usable(kiln__call *call, kiln_array *a) {
-    const char *objection = NULL;
-    if (a && a->dev != call->dev)
-        objection = a->dev ? "the arrays are on different devices" : "an array's device has been closed";
-    else if (a && kiln__handle_is_lent_for_writing(a))
-        objection = a->borrows ? "an array is borrowed for writing; call kiln_return first"
-                               : "an array is borrowed for writing until its DLPack tensor is deleted";
-    else if (a && a->unwrapped)
-        objection = "an array has been unwrapped or unmapped";
-    else if (a && a->open_recordings)
-        objection =
-            "an array is in use by an open recording, which takes only launches; call kiln_record_end first";
-    else if (a && kiln__is_traced(call->builder.graph))
-        kiln__watch_see(a->node);
+/* Why array calls cannot take it, or NULL. */
+static inline const char *objection_to(const kiln__call *call, kiln_array *a) {
+    if (a->dev != call->dev)
+        return a->dev ? "the arrays are on different devices" : "an array's device has been closed";
+    if (kiln__handle_is_lent_for_writing(a))
+        return a->borrows ? "an array is borrowed for writing; call kiln_return first"
+                          : "an array is borrowed for writing until its DLPack tensor is deleted";
+    if (a->unwrapped)
+        return "an array has been unwrapped or unmapped";
+    if (a->open_recordings)
+        return "an array is in use by an open recording, which takes only launches; call kiln_record_end "
+               "first";
+    return NULL;
+}
+
+static inline bool is_usable(kiln__call *call, kiln_array *a, bool traced) {
+    const char *objection = objection_to(call, a);
     if (objection)
         kiln__call_end(call, kiln__fail(KILN_ERROR_ARGUMENT, "%s", objection));
+    else if (traced)
+        kiln__watch_see(a->node);
     return !objection;
 }
 
@@ -91,25 +85,27 @@ static bool begin_with(kiln__call *call, const char *name, kiln_device *dev, siz
     if (count && !args)
         return kiln__reject("%s: the list of inputs is NULL", name);
     for (size_t i = 0; i < count; i++) {
-        if (is_null_handle(&args[i])) {
-            kiln__fail_null(name);
-            return false;
-        }
-        first = first ? first : kiln__array_in(&args[i]);
+        const kiln_arg *arg = &args[i];
+        kiln_array *a = kiln__array_in(arg);
+        if (!a && (arg->kind == KILN_ARG_ARRAY || arg->kind == KILN_ARG_BOUNDED ||
+                   (arg->kind == KILN_ARG_POINTER && !arg->as.pointer)))
+            return !kiln__fail_null(name);
+        first = first ? first : a;
     }
     if (!dev && !first)
         return kiln__reject("%s: at least one input must be an array", name);
     if (!(dev ? begin(call, name, dev) : kiln__call_on_handle(call, name, first)))
         return false;
+    bool traced = kiln__is_traced(call->builder.graph);
     for (size_t i = 0; i < count; i++)
-        if (!is_usable(call, kiln__array_in(&args[i])))
+        if (kiln__array_in(&args[i]) && !is_usable(call, kiln__array_in(&args[i]), traced))
             return false;
     return true;
 }
 
 bool kiln__call_on_device(kiln__call *call, const char *name, kiln_device *dev, size_t count,
                           const kiln_arg *args) {
-    return dev ? begin_with(call, name, dev, count, args) : begin(call, name, NULL);
+    return dev && count ? begin_with(call, name, dev, count, args) : begin(call, name, dev);
 }
 
 bool kiln__call_on_args(kiln__call *call, const char *name, size_t count, const kiln_arg *args) {
@@ -124,8 +120,9 @@ bool kiln__call_on_arrays(kiln__call *call, const char *name, size_t count, kiln
             return begin(call, name, NULL);
     if (!kiln__call_on_handle(call, name, arrays[0]))
         return false;
+    bool traced = kiln__is_traced(call->builder.graph);
     for (size_t i = 0; i < count; i++)
-        if (!is_usable(call, arrays[i]))
+        if (!is_usable(call, arrays[i], traced))
             return false;
     return true;
 }
@@ -171,7 +168,7 @@ static void shrink_to_fit(kiln__call *call, kiln__node *node) {
     kiln__buffer_release(call->dev, fitted);
 }
 
-static kiln_status learn_length(kiln__call *call, kiln__node *node) {
+kiln_status kiln__call_learn_length(kiln__call *call, kiln__node *node) {
     kiln_status status = kiln__compute(call->evaluator, 1, &node);
     if (status != KILN_OK || !node->length)
         return status;
@@ -188,17 +185,6 @@ static kiln_status learn_length(kiln__call *call, kiln__node *node) {
     /* An empty array passes no verdict on, and the length itself may be wrong. */
     kiln__graph *graph = &call->evaluator->graph;
     return kiln__verdict_hear(call->dev, &graph->verdicts, &graph->lock, node->verdict);
-}
-
-kiln__node *kiln__call_node(kiln__call *call, kiln_array *a) {
-    return kiln__hold(&call->builder, kiln__node_retain(a->node));
-}
-
-kiln__node *kiln__call_array(kiln__call *call, kiln_array *a) {
-    kiln__node *node = kiln__call_node(call, a);
-    if (node && (node->form.op == KILN__COMPACT || node->length) && learn_length(call, node) != KILN_OK)
-        return NULL;
-    return node;
 }
 
 static kiln_status give_own_buffer(kiln__call *call, kiln_array *a, kiln__node *old, bool kept) {

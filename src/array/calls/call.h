@@ -32,13 +32,27 @@ kiln_array *kiln__call_give(kiln__call *call, kiln__node *node);
 kiln_array *kiln__call_give_view(kiln__call *call, kiln__node *node);
 
 /* The array of an ARRAY or a BOUNDED argument; else NULL. */
-kiln_array *kiln__array_in(const kiln_arg *arg);
+static inline kiln_array *kiln__array_in(const kiln_arg *arg) {
+    if (arg->kind == KILN_ARG_ARRAY)
+        return arg->as.array;
+    return arg->kind == KILN_ARG_BOUNDED && arg->as.pointer ? ((const kiln_bounded *)arg->as.pointer)->array
+                                                            : NULL;
+}
 
 /* The rest return NULL or false after a failure, and may let go of the lock for a while. */
 
-/* A handle's node as it is; and with its length known, which may evaluate a filter. */
-kiln__node *kiln__call_node(kiln__call *call, kiln_array *a);
-kiln__node *kiln__call_array(kiln__call *call, kiln_array *a);
+/* Evaluates a filter, and makes its length the node's. */
+kiln_status kiln__call_learn_length(kiln__call *call, kiln__node *node);
+
+/* A handle's node as it is; and with its length known. */
+static inline kiln__node *kiln__call_node(kiln__call *call, kiln_array *a) {
+    return kiln__hold(&call->builder, kiln__node_retain(a->node));
+}
+static inline kiln__node *kiln__call_array(kiln__call *call, kiln_array *a) {
+    kiln__node *node = kiln__call_node(call, a);
+    return node && kiln__node_lacks_length(node) && kiln__call_learn_length(call, node) != KILN_OK ? NULL
+                                                                                                   : node;
+}
 
 /* An array of that type, or a number or a value converted to it. `role` names it in a message. */
 kiln__node *kiln__call_operand(kiln__call *call, const kiln_arg *arg, const kiln__type *type,

@@ -90,7 +90,8 @@ static void handle_end(kiln_array *a) {
     if (a->recordings)
         return;
     kiln__handle_let_go(a, NULL);
-    handle_free(a);
+    mailbox_release(a->mailbox);
+    kiln__pool_give(&a->dev->arrays->handles, a);
 }
 
 void kiln__handle_unrecord(kiln_array *a) {
@@ -106,7 +107,7 @@ static kiln_scope *innermost_scope(kiln__arrays *arrays) {
 }
 
 kiln_array *kiln__handle_new(kiln_device *dev, kiln__node *node) {
-    kiln_array *a = malloc(sizeof *a);
+    kiln_array *a = kiln__pool_take(&dev->arrays->handles, sizeof *a);
     if (!a) {
         kiln__fail_memory();
         return NULL;
@@ -162,6 +163,7 @@ void kiln__handles_close(kiln__arrays *arrays) {
         handle_free(a);
     }
     mailbox_release(arrays->mailbox);
+    kiln__pool_free(&arrays->handles);
 }
 
 static void post_release(kiln_array *a) {

@@ -36,6 +36,7 @@ typedef struct kiln__arrays {
     kiln__evaluator evaluator;
     kiln_scope outermost, detached;
     kiln__chain scopes;
+    kiln__pool handles;
     struct kiln__mailbox *mailbox;
     kiln__table explanations; /* each thread's last */
     kiln__chain functions, recordings, open_recordings, gl_buffers;

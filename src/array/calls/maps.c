@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_INPUTS = 256, MAX_WINDOW = 4096 };
+enum { MAX_WINDOW = 4096 };
 
 /* ---- Filters ---- */
 
@@ -20,7 +20,7 @@ static kiln__node *common_mask(const kiln__function *fn, size_t count, const kil
         bool whole = kiln__takes_whole(fn, (int)i);
         if (a && is_pending_filter(a->node) && !whole && (!mask || mask == a->node->inputs[1]))
             mask = a->node->inputs[1];
-        else if (a && (is_pending_filter(a->node) || a->node->length || (a->node->form.rank > 0 && !whole)))
+        else if (a && (kiln__node_lacks_length(a->node) || (a->node->form.rank > 0 && !whole)))
             return NULL;
     }
     return mask;
@@ -145,7 +145,7 @@ static kiln__node *apply_builtin(kiln__call *call, const kiln__function *fn, siz
 static kiln__node *apply_definition(kiln__call *call, const kiln__function *fn, size_t given,
                                     kiln__node *const *nodes, size_t count, const kiln_arg *args,
                                     const kiln_boundary *boundary, kiln__node **mask) {
-    kiln__node *inputs[MAX_INPUTS];
+    kiln__node *inputs[KILN__MAX_INPUTS];
     for (size_t i = 0; i < given + count; i++) {
         const kiln__parameter *param = &fn->params[i];
         const kiln_arg *arg = i < given ? NULL : &args[i - given];
@@ -174,9 +174,9 @@ kiln__node *kiln__call_apply(kiln__call *call, const kiln__function *fn, size_t 
             return NULL;
     if (fn->functor && given)
         return kiln__reject("it needs a function's definition, not the built-in %s", fn->label);
-    if (!fn->functor && ((size_t)fn->head.param_count != given + count || given + count > MAX_INPUTS))
+    if (!fn->functor && ((size_t)fn->head.param_count != given + count || given + count > KILN__MAX_INPUTS))
         return kiln__reject("%s has %d parameters, but is given %zu values (and at most %d are allowed)",
-                            fn->label, fn->head.param_count, given + count, MAX_INPUTS);
+                            fn->label, fn->head.param_count, given + count, KILN__MAX_INPUTS);
     kiln__node *mask = NULL, **filtered = !given && !boundary && common_mask(fn, count, args) ? &mask : NULL;
     kiln__node *result = fn->functor
                              ? apply_builtin(call, fn, count, args, filtered)

@@ -102,7 +102,7 @@ static kiln__node *placeholder_for(kiln__call *call, const kiln__node *input) {
         kiln_arg value = kiln__arg(KILN_ARG_VALUE, form.type->size, input->inputs);
         kiln__node *scalar = kiln__scalar(&call->builder, form.type, &value);
         if (scalar)
-            scalar->identity = (kiln__digest){scalar->serial, 0};
+            scalar->placeholder = true;
         form.op = KILN__BROADCAST;
         return kiln__make(&call->builder, &form, 1, &scalar);
     }

@@ -37,7 +37,6 @@ typedef struct kiln__trace {
     kiln__link link;
     kiln__digest key;  /* of the application */
     kiln__digest plan; /* the walk's key */
-    bool checks;
     int visit_count;
     kiln__visit *visits; /* a constant's holds its node; the others have none */
     kiln__text captures;

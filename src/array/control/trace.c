@@ -117,8 +117,7 @@ static bool choose_roots(kiln__call *call, const kiln__application *traced, uint
         kiln__node *node = traced->outputs[i];
         if (node->size == 0 || input_passed_on(traced, i) != KILN__NOWHERE)
             continue;
-        bool filtered = node->form.op == KILN__COMPACT || node->length;
-        if (!filtered &&
+        if (!kiln__node_lacks_length(node) &&
             (node->serial <= start || kiln__node_is_ready(node) || node->form.op == KILN__SCALAR ||
              place_among(roots, *count, node) != KILN__NOWHERE)) {
             kiln__form form = kiln__form_like(&node->form, KILN__RESHAPE);
@@ -170,12 +169,10 @@ static bool can_be_repeated(const kiln__walk *walk, const kiln__application *tra
 
 static void freeze_walk(kiln__trace *trace, const kiln__walk *walk, const kiln__application *traced) {
     trace->plan = walk->key;
-    trace->checks = walk->checks;
     trace->visit_count = walk->count;
     for (int i = 0; i < walk->count; i++) {
         kiln__visit *visit = &trace->visits[i];
         *visit = walk->visits[i];
-        visit->doubtful = true; /* that depends on each call's inputs */
         if (!visit->ready && visit->node->form.op != KILN__SCALAR)
             visit->node = NULL;
     }
@@ -240,7 +237,6 @@ static kiln_status thaw_walk(kiln__call *call, const kiln__trace *trace, kiln__a
                              kiln__node *stand_in) {
     kiln__walk *walk = &call->evaluator->walk;
     walk->count = trace->visit_count;
-    walk->checks = trace->checks;
     if (walk->count)
         memcpy(walk->visits, trace->visits, (size_t)walk->count * sizeof *walk->visits);
     for (size_t i = 0; i < use->function->input_count; i++)
@@ -275,5 +271,5 @@ kiln_status kiln__trace_run(kiln__call *call, const kiln__trace *trace, kiln__ap
             return status;
     }
     kiln__schedule *schedule = kiln__schedules_find(&evaluator->schedules, trace->plan);
-    return kiln__run(evaluator, schedule, launcher);
+    return kiln__run(evaluator, schedule, launcher, true);
 }

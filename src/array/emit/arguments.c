@@ -66,10 +66,6 @@ void kiln__code_zeroed(kiln__code *code, const char *name, size_t bytes) {
     set_member(code, pointer(name, "void *", KILN__PATCH_ZEROED));
 }
 
-void kiln__code_fault(kiln__code *code) {
-    set_member(code, pointer("fault", "kiln_fault *", KILN__PATCH_FAULT));
-}
-
 /* The emitter's own members are named by a letter for their role and a number. */
 static bool has_role(const kiln__member *member, char role) {
     return member->name[0] == role && member->name[1] == '_';
@@ -156,18 +152,31 @@ const char *kiln__use_scalar(kiln__code *code, const kiln__term *scalar) {
     return expression_for(code, name);
 }
 
-const char *kiln__use_whole(kiln__code *code, const kiln__term *term, const kiln__type *element,
-                            bool as_view) {
+const char *kiln__use_fault(kiln__code *code, int record) {
+    kiln__member fault = pointer("fault", "kiln_fault *", KILN__PATCH_FAULT);
+    fault.visit = record;
+    for (int i = 0; i < code->member_count; i++) {
+        const kiln__member *known = &code->members[i];
+        if (known->patch == KILN__PATCH_FAULT && known->visit == record)
+            return expression_for(code, known->name);
+        fault.name = known->patch == KILN__PATCH_FAULT ? next_name(code, 'r') : fault.name;
+    }
+    set_member(code, fault);
+    return expression_for(code, fault.name);
+}
+
+const char *kiln__use_whole(kiln__code *code, const kiln__term *term, const kiln__type *element, bool as_view,
+                            int record) {
     const char *type = kiln__code_type(code, element), *dims = "";
     const char *address = kiln__arena_printf(code->arena, "(%s *)%s", type, kiln__use_term(code, term));
     if (!as_view)
         return address;
-    kiln__code_fault(code);
+    const char *fault = kiln__use_fault(code, record);
     set_member(code, pointer("spare", "void *", KILN__PATCH_SPARE));
     for (int axis = 0; axis < term->form.rank; axis++)
         dims = kiln__arena_printf(code->arena, "%s%s%s", dims, axis ? ", " : "",
                                   kiln__use_number(code, 'e', term->form.dims[axis]));
-    return kiln__arena_printf(code->arena, "{%s, (%s *)a.spare, a.fault, {%s}}", address, type, dims);
+    return kiln__arena_printf(code->arena, "{%s, (%s *)a.spare, %s, {%s}}", address, type, fault, dims);
 }
 
 void *kiln__code_lay_out(kiln__code *code, kiln__member *members, size_t *size) {

@@ -105,7 +105,6 @@ void kiln__code_number(kiln__code *code, const char *name, int64_t value);      
 void kiln__code_divisor(kiln__code *code, const char *name, int64_t value);        /* kiln::divisor<index> */
 void kiln__code_array(kiln__code *code, const char *name, const kiln__term *term); /* T * */
 void kiln__code_memory(kiln__code *code, const char *name, const kiln__store *store); /* void * */
-void kiln__code_fault(kiln__code *code);                                              /* kiln_fault *fault */
 
 /* A void * to memory that lives through the stage. */
 kiln__store *kiln__code_scratch(kiln__code *code, const char *name, size_t bytes);
@@ -139,8 +138,9 @@ const char *kiln__use_number(kiln__code *code, char role, int64_t value);
 const char *kiln__use_divisor(kiln__code *code, int64_t value);
 const char *kiln__use_term(kiln__code *code, const kiln__term *term);
 const char *kiln__use_scalar(kiln__code *code, const kiln__term *scalar);
-const char *kiln__use_whole(kiln__code *code, const kiln__term *term, const kiln__type *element,
-                            bool as_view);
+const char *kiln__use_fault(kiln__code *code, int record); /* a kernel's first is `a.fault` */
+const char *kiln__use_whole(kiln__code *code, const kiln__term *term, const kiln__type *element, bool as_view,
+                            int record);
 
 /* Orders the members, gives them their offsets, and returns the bytes of the Args that they make. */
 void *kiln__code_lay_out(kiln__code *code, kiln__member *members, size_t *size);

@@ -99,17 +99,18 @@ static kiln__value *narrow(kiln__side *side, kiln__value *index, int64_t extent)
     return VALUE(side, .kind = KILN__V_NARROW, .number = extent, KILN__VALUES(index));
 }
 
-static kiln__value *checked(kiln__side *side, kiln__value *element, int64_t extent, int fault, guards where) {
-    return VALUE(side, .kind = KILN__V_CHECK, .mode = fault, .number = extent, .guard = where.wanted,
-                 KILN__VALUES(element));
+static kiln__value *checked(kiln__side *side, const kiln__term *term, kiln__value *element, int64_t extent,
+                            int fault, guards where) {
+    return VALUE(side, .kind = KILN__V_CHECK, .mode = fault, .record = term->record, .number = extent,
+                 .guard = where.wanted, KILN__VALUES(element));
 }
 
 /* ---- Terms ---- */
 
-static kiln__value *call(kiln__side *side, const kiln__function *fn, const kiln__type *type, int count,
-                         kiln__value **args, guards where) {
-    return VALUE(side, .kind = KILN__V_CALL, .type = type, .fn = fn, .guard = where.wanted, .count = count,
-                 .args = args);
+static kiln__value *call(kiln__side *side, const kiln__term *term, int count, kiln__value **args,
+                         guards where) {
+    return VALUE(side, .kind = KILN__V_CALL, .record = term->record, .type = term->form.type,
+                 .fn = term->form.fn, .guard = where.wanted, .count = count, .args = args);
 }
 
 static kiln__value *lower_beyond_edge(kiln__side *side, const kiln__term *window, const indices *index,
@@ -126,7 +127,7 @@ static kiln__value *lower_beyond_edge(kiln__side *side, const kiln__term *window
                             KILN__VALUES(args[i], lower(side, window->inputs[1],
                                                         kiln__constant(&side->values, 0), where)));
     }
-    return call(side, fn, window->form.type, fn->head.param_count, args, where);
+    return call(side, window, fn->head.param_count, args, where);
 }
 
 static kiln__value *lower_neighbour(kiln__side *side, const kiln__term *window, const indices *centre,
@@ -180,11 +181,11 @@ static kiln__value *lower_apply(kiln__side *side, const kiln__term *term, kiln__
         const kiln__term *input = term->inputs[i];
         if (kiln__takes_whole(fn, i))
             args[i] = VALUE(side, .kind = KILN__V_WHOLE, .type = fn->params[i].type, .term = input,
-                            .mode = fn->params[i].head->passing == KILN__BY_VIEW);
+                            .mode = fn->params[i].head->passing == KILN__BY_VIEW, .record = term->record);
         else
             args[i] = lower(side, input, broadcast_position(side, term, input, at), where);
     }
-    return call(side, fn, term->form.type, term->input_count, args, where);
+    return call(side, term, term->input_count, args, where);
 }
 
 static kiln__value *lower_field(kiln__side *side, const kiln__term *term, kiln__value *at, guards where) {
@@ -216,7 +217,7 @@ static kiln__value *lower_gather(kiln__side *side, const kiln__term *term, kiln_
     int64_t row = kiln__extent(&source->form, 1, source->form.rank);
     kiln__division split = kiln__divide(&side->values, at, row);
     kiln__value *index =
-        checked(side, lower(side, term->inputs[1], split.quotient, where), source->form.dims[0],
+        checked(side, term, lower(side, term->inputs[1], split.quotient, where), source->form.dims[0],
                 term->form.mode == KILN__TRUSTED ? KILN_FAULT_NONE : KILN_FAULT_GATHER, where);
     if (term->form.mode != KILN__TRUSTED)
         kiln__value_mark_live(index); /* even where the source is the same at every index */
@@ -235,7 +236,7 @@ static kiln__value *lower_short_fold(kiln__side *side, const kiln__term *term, a
     kiln__value *halves[2];
     halves[0] = lower_short_fold(side, term, split, from, middle, where);
     halves[1] = lower_short_fold(side, term, split, middle, to, where);
-    return call(side, term->form.fn, term->form.type, 2, halves, where);
+    return call(side, term, 2, halves, where);
 }
 
 static kiln__value *moved_position(kiln__side *side, const kiln__term *term, kiln__value *at) {
@@ -346,8 +347,8 @@ static void lower_scatter_target(kiln__side *side, const kiln__term *scatter) {
     guards where = {0};
     if (scatter->input_count == 4)
         where.wanted = lower(side, scatter->inputs[3], split.quotient, where);
-    kiln__value *index = checked(side, lower(side, scatter->inputs[1], split.quotient, where), base->dims[0],
-                                 KILN_FAULT_SCATTER, where);
+    kiln__value *index = checked(side, scatter, lower(side, scatter->inputs[1], split.quotient, where),
+                                 base->dims[0], KILN_FAULT_SCATTER, where);
     side->sound = VALUE(side, .kind = KILN__V_VALID, KILN__VALUES(index));
     side->keep = both(side, where.wanted, side->sound);
     side->target = kiln__scale_add(&side->values, index, row, split.remainder);

@@ -176,7 +176,8 @@ static const char *step_of(printer *p, const kiln__pass_field *field, const char
         const char *arg = FORMAT(code, "x%d", i);
         if (!from && kiln__access_of(term, i) == KILN__WHOLE) {
             const kiln__parameter *param = &term->form.fn->params[i];
-            arg = kiln__use_whole(code, input, param->type, param->head->passing == KILN__BY_VIEW);
+            arg = kiln__use_whole(code, input, param->type, param->head->passing == KILN__BY_VIEW,
+                                  term->record);
         } else if (from && kiln__reads_window(field, i)) {
             arg = as_window(p, input, i);
             params = FORMAT(code, "%s, %s *x%d", params, type_of(p, input), i);

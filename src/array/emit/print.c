@@ -77,16 +77,15 @@ static void print_edge(const printer *p, const kiln__value *edge) {
 
 static void print_argument(const printer *p, const kiln__value *value) {
     if (value->kind == KILN__V_WHOLE)
-        SAY(p, "%s", kiln__use_whole(p->code, value->term, value->type, value->mode));
+        SAY(p, "%s", kiln__use_whole(p->code, value->term, value->type, value->mode, value->record));
     else
         SAY(p, "v%d", name(p, value));
 }
 
 static void print_call(const printer *p, const kiln__value *call) {
-    bool takes_fault = call->fn->functor && call->fn->checks;
-    if (takes_fault)
-        kiln__code_fault(p->code);
-    SAY(p, "%s(%s", kiln__code_callee(p->code, call->fn, call->type), takes_fault ? "a.fault, " : "");
+    SAY(p, "%s(", kiln__code_callee(p->code, call->fn, call->type));
+    if (call->fn->functor && call->fn->checks)
+        SAY(p, "%s, ", kiln__use_fault(p->code, call->record));
     for (int i = 0; i < call->count; i++) {
         SAY(p, "%s", i ? ", " : "");
         /* The mask changes nothing, but lets the compiler see the work that the lanes share. */
@@ -258,9 +257,9 @@ static void print_computation(const printer *p) {
     SAY(p, "        }\n");
     for (int i = 0; i < values->count; i++)
         if (reports(values->all[i])) {
-            kiln__code_fault(p->code);
-            SAY(p, "        %scheck%d.report(a.fault, %d, %s);\n",
-                values->all[i]->per_row ? "if (!Inside) " : "", p->names[i], values->all[i]->mode,
+            const char *fault = kiln__use_fault(p->code, values->all[i]->record);
+            SAY(p, "        %scheck%d.report(%s, %d, %s);\n", values->all[i]->per_row ? "if (!Inside) " : "",
+                p->names[i], fault, values->all[i]->mode,
                 kiln__use_number(p->code, 'e', values->all[i]->number));
         }
 }

@@ -8,9 +8,9 @@ enum { MAX_PARTS = 32, SCATTERED = 1 << 20 };
 /* ---- Making each value once ---- */
 
 static bool is_alike(const kiln__value *a, const kiln__value *b) {
-    bool alike = a->kind == b->kind && a->mode == b->mode && a->number == b->number && a->delta == b->delta &&
-                 a->type == b->type && a->term == b->term && a->fn == b->fn && a->guard == b->guard &&
-                 a->count == b->count;
+    bool alike = a->kind == b->kind && a->mode == b->mode && a->record == b->record &&
+                 a->number == b->number && a->delta == b->delta && a->type == b->type && a->term == b->term &&
+                 a->fn == b->fn && a->guard == b->guard && a->count == b->count;
     for (int i = 0; i < b->count && alike; i++)
         alike = a->args[i] == b->args[i] && (!b->factors || a->factors[i] == b->factors[i]);
     return alike;

@@ -39,6 +39,7 @@ typedef enum kiln__pattern { KILN__EACH, KILN__UNIFORM, KILN__FORWARD, KILN__BAC
 typedef struct kiln__value {
     kiln__value_kind kind;
     int mode;
+    int record; /* for its faults */
     int64_t number, delta;
     const kiln__type *type; /* NULL for an index or a condition */
     const kiln__term *term;

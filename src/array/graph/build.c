@@ -6,13 +6,6 @@
 static const kiln__function cast = {.label = "a cast", .functor = "kiln::cast", .typed = true, .cost = 1};
 static const kiln__function choose = {.label = "a choice", .functor = "kiln::choose", .cost = 1};
 
-void kiln__builder_begin(kiln__builder *builder, kiln__graph *graph) {
-    builder->graph = graph;
-    builder->held = builder->few;
-    builder->count = 0;
-    builder->capacity = sizeof builder->few / sizeof(kiln__node *);
-}
-
 void kiln__builder_end(kiln__builder *builder) {
     for (size_t i = 0; i < builder->count; i++)
         kiln__node_release(builder->graph, builder->held[i]);
@@ -21,23 +14,16 @@ void kiln__builder_end(kiln__builder *builder) {
     kiln__builder_begin(builder, builder->graph);
 }
 
-kiln__node *kiln__hold(kiln__builder *builder, kiln__node *node) {
-    if (!node)
-        return NULL;
-    if (builder->count == builder->capacity) {
-        kiln__node **held = malloc(2 * builder->capacity * sizeof(kiln__node *));
-        if (!held) {
-            kiln__node_release(builder->graph, node);
-            kiln__fail_memory();
-            return NULL;
-        }
-        memcpy(held, builder->held, builder->count * sizeof(kiln__node *));
-        if (builder->held != builder->few)
-            free(builder->held);
-        builder->held = held;
-        builder->capacity *= 2;
-    }
-    return builder->held[builder->count++] = node;
+bool kiln__builder_grow(kiln__builder *builder) {
+    kiln__node **held = malloc(2 * builder->capacity * sizeof(kiln__node *));
+    if (!held)
+        return !kiln__fail_memory();
+    memcpy(held, builder->held, builder->count * sizeof(kiln__node *));
+    if (builder->held != builder->few)
+        free(builder->held);
+    builder->held = held;
+    builder->capacity *= 2;
+    return true;
 }
 
 kiln__node *kiln__make(kiln__builder *builder, const kiln__form *form, int count, kiln__node *const *inputs) {
@@ -48,10 +34,6 @@ kiln__node *kiln__make(kiln__builder *builder, const kiln__form *form, int count
 }
 
 /* ---- Shapes ---- */
-
-static bool same_shape(const kiln__form *a, const kiln__form *b) {
-    return a->rank == b->rank && memcmp(a->dims, b->dims, sizeof a->dims) == 0;
-}
 
 static kiln__form shaped(const kiln__form *shape, kiln__op op, const kiln__type *type) {
     kiln__form form = kiln__form_like(shape, op);
@@ -77,6 +59,13 @@ kiln__form kiln__shape_with(const kiln__form *form, int axis, int64_t extent) {
 }
 
 bool kiln__shape_widen(kiln__form *shape, const kiln__form *other) {
+    if (other->rank == 0 || kiln__same_shape(shape, other))
+        return true;
+    if (shape->rank == 0) {
+        shape->rank = other->rank;
+        memcpy(shape->dims, other->dims, sizeof shape->dims);
+        return true;
+    }
     while (shape->rank < other->rank) {
         memmove(shape->dims + 1, shape->dims, (size_t)shape->rank++ * sizeof *shape->dims);
         shape->dims[0] = 1;
@@ -117,22 +106,27 @@ kiln__node *kiln__index_along(kiln__builder *builder, const kiln__type *type, co
 /* ---- Index changes ---- */
 
 kiln__node *kiln__reshape(kiln__builder *builder, kiln__node *a, const kiln__form *shape) {
-    if (!a || same_shape(&a->form, shape))
+    if (!a || kiln__same_shape(&a->form, shape))
         return a;
     kiln__form form = shaped(shape, KILN__RESHAPE, a->form.type);
     return kiln__make(builder, &form, 1, &a);
 }
 
 kiln__node *kiln__ravel(kiln__builder *builder, kiln__node *a) {
-    kiln__form shape = kiln__vector_shape(a ? a->size : 0);
-    return kiln__reshape(builder, a, &shape);
+    if (!a || a->form.rank == 1)
+        return a;
+    kiln__form form = kiln__form_like(&a->form, KILN__RESHAPE);
+    memset(form.dims, 0, sizeof form.dims);
+    form.dims[0] = a->size;
+    form.rank = 1;
+    return kiln__make(builder, &form, 1, &a);
 }
 
 kiln__node *kiln__broadcast(kiln__builder *builder, kiln__node *a, const kiln__form *shape) {
-    if (!a || same_shape(&a->form, shape))
+    if (!a || kiln__same_shape(&a->form, shape))
         return a;
     kiln__form form = shaped(shape, KILN__BROADCAST, a->form.type), widened = form;
-    if (!kiln__shape_widen(&widened, &a->form) || !same_shape(&widened, &form))
+    if (!kiln__shape_widen(&widened, &a->form) || !kiln__same_shape(&widened, &form))
         return kiln__reject("%s does not broadcast to %s", kiln__form_label(&a->form).text,
                             kiln__form_label(&form).text);
     return kiln__make(builder, &form, 1, &a);
@@ -153,10 +147,13 @@ kiln__node *kiln__slice(kiln__builder *builder, kiln__node *a, int axis, int64_t
 }
 
 kiln__node *kiln__roll(kiln__builder *builder, kiln__node *a, int axis, int64_t shift) {
-    if (!a || a->size == 0 || shift % a->form.dims[axis] == 0)
+    if (!a || a->size == 0)
         return a;
+    int64_t extent = a->form.dims[axis], back = shift > -extent && shift < extent ? shift : shift % extent;
+    if (back == 0)
+        return a;
+    int64_t forward = back < 0 ? -back : extent - back;
     kiln__form form = kiln__form_like(&a->form, KILN__ROLL);
-    int64_t extent = form.dims[axis], forward = (extent - shift % extent) % extent;
     form.axis = (int16_t)axis;
     form.start = forward <= extent / 2 ? forward : forward - extent;
     return kiln__make(builder, &form, 1, &a);
@@ -204,13 +201,6 @@ kiln__node *kiln__gather(kiln__builder *builder, kiln__node *a, kiln__node *indi
 }
 
 /* ---- Element by element ---- */
-
-bool kiln__takes_whole(const kiln__function *fn, int input) {
-    if (!fn->params)
-        return false;
-    kiln__passing passing = fn->params[input].head->passing;
-    return passing == KILN__BY_POINTER || passing == KILN__BY_VIEW;
-}
 
 static kiln__node *refuse_shapes(const kiln__function *fn, int misfit, kiln__node *const *inputs) {
     const kiln__form *second = &inputs[misfit]->form, *first = second;

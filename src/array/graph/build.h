@@ -12,11 +12,22 @@ typedef struct kiln__builder {
     kiln__node *few[16];
 } kiln__builder;
 
-void kiln__builder_begin(kiln__builder *builder, kiln__graph *graph);
+static inline void kiln__builder_begin(kiln__builder *builder, kiln__graph *graph) {
+    builder->graph = graph;
+    builder->held = builder->few;
+    builder->count = 0;
+    builder->capacity = sizeof builder->few / sizeof(kiln__node *);
+}
 void kiln__builder_end(kiln__builder *builder);
+bool kiln__builder_grow(kiln__builder *builder);
 
 /* Takes over one reference. */
-kiln__node *kiln__hold(kiln__builder *builder, kiln__node *node);
+static inline kiln__node *kiln__hold(kiln__builder *builder, kiln__node *node) {
+    if (node && (builder->count < builder->capacity || kiln__builder_grow(builder)))
+        return builder->held[builder->count++] = node;
+    kiln__node_release(builder->graph, node);
+    return NULL;
+}
 
 /* Sets an argument failure and returns NULL. */
 #define kiln__reject(...) kiln__no_node(kiln__fail(KILN_ERROR_ARGUMENT, __VA_ARGS__))
@@ -66,7 +77,9 @@ kiln__node *kiln__scatter(kiln__builder *builder, const kiln__function *fn, kiln
                           kiln__node *indices, kiln__node *values, kiln__node *mask);
 
 /* Whether an APPLY's input is taken whole, by a pointer or a view, and so does not broadcast. */
-bool kiln__takes_whole(const kiln__function *fn, int input);
+static inline bool kiln__takes_whole(const kiln__function *fn, int input) {
+    return fn->params && fn->params[input].whole;
+}
 
 /* Widens `shape` so that `other` broadcasts to it, or returns false. */
 bool kiln__shape_widen(kiln__form *shape, const kiln__form *other);

@@ -133,12 +133,15 @@ static bool find_types(kiln_device *dev, kiln__function *function) {
         return false;
     }
     for (int i = 0; i < head->param_count; i++) {
-        function->params[i] = (kiln__parameter){&head->params[i], kiln__type_find(dev, head->params[i].type)};
+        const kiln__head_param *param = &head->params[i];
+        function->params[i] =
+            (kiln__parameter){param, kiln__type_find(dev, param->type),
+                              param->passing == KILN__BY_POINTER || param->passing == KILN__BY_VIEW};
         if (!function->params[i].type) {
             kiln__fail(kiln__last_status(), "parameter %d of %s: %s", i + 1, function->label, kiln_error());
             return false;
         }
-        function->checks |= head->params[i].passing == KILN__BY_VIEW;
+        function->checks |= param->passing == KILN__BY_VIEW;
     }
     return true;
 }

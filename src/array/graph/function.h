@@ -8,6 +8,7 @@
 typedef struct kiln__parameter {
     const kiln__head_param *head;
     const kiln__type *type;
+    bool whole; /* it is a pointer or a view */
 } kiln__parameter;
 
 typedef enum kiln__operands {

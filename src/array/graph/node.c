@@ -5,23 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert(sizeof(kiln__form) == 3 * sizeof(void *) + 104, "a form is hashed as bytes");
+_Static_assert(sizeof(kiln__form) == 3 * sizeof(void *) + 104, "a form is compared as bytes");
 
 /* Leaves room to multiply by an element's size, and to add two of the products. */
 #define MAX_ELEMENTS (INT64_MAX / 2 / KILN__MAX_ELEMENT_BYTES)
 
-enum { USUAL_EXTRA = 64 };
-#ifdef __SANITIZE_ADDRESS__
-enum { MAX_UNUSED = 0 };
-#else
-enum { MAX_UNUSED = 4096 };
-#endif
-
-bool kiln__form_checks(const kiln__form *form) {
-    if (form->op == KILN__GATHER)
-        return form->mode != KILN__TRUSTED;
-    return form->op == KILN__SCATTER || form->op == KILN__SEGMENTS || (form->fn && form->fn->checks);
-}
+enum { USUAL_EXTRA = 48, FIRST_BUCKETS = 1024 };
 
 kiln__label kiln__form_label(const kiln__form *form) {
     kiln__label label;
@@ -54,15 +43,12 @@ static bool count_elements(const kiln__form *form, int64_t *size) {
 }
 
 static kiln__node *allocate(kiln__graph *graph, const kiln__form *form, int64_t size, size_t extra) {
-    bool oversized = extra > USUAL_EXTRA, reused = graph->unused && !oversized;
-    kiln__node *node = reused ? graph->unused : malloc(sizeof *node + (oversized ? extra : USUAL_EXTRA));
+    bool oversized = extra > USUAL_EXTRA;
+    kiln__node *node =
+        oversized ? malloc(sizeof *node + extra) : kiln__pool_take(&graph->pool, sizeof *node + USUAL_EXTRA);
     if (!node) {
         kiln__fail_memory();
         return NULL;
-    }
-    if (reused) {
-        graph->unused = node->next;
-        graph->unused_count--;
     }
     static const kiln__node blank = {.references = 1};
     memcpy(&node->size, &blank.size, sizeof *node - sizeof *form);
@@ -73,44 +59,34 @@ static kiln__node *allocate(kiln__graph *graph, const kiln__form *form, int64_t 
     return node;
 }
 
-static void deallocate(kiln__graph *graph, kiln__node *node) {
-    if (node->oversized || graph->unused_count >= MAX_UNUSED) {
-        free(node);
-        return;
-    }
-    node->next = graph->unused;
-    graph->unused = node;
-    graph->unused_count++;
-}
-
 void kiln__nodes_free(kiln__graph *graph) {
-    for (kiln__node *node = graph->unused, *next; node; node = next) {
-        next = node->next;
-        free(node);
-    }
+    kiln__pool_free(&graph->pool);
+    free(graph->buckets);
 }
 
-static uint64_t stir(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
+/* ---- Equal subexpressions ---- */
+
+static uint64_t stir(uint64_t hash) {
+    hash = (hash ^ hash >> 32) * 0x9E3779B97F4A7C15U;
     return hash ^ hash >> 32;
 }
 
-/* A quick hash, whose hits are checked. Scalars count by value: they are never shared themselves, or a chance
- * equality would change a kernel. */
-static kiln__digest identity_of(const kiln__form *form, int count, kiln__node *const *inputs) {
-    uint64_t hash = stir((uintptr_t)form->fn + (uintptr_t)form->field + (uintptr_t)form->type,
-                         (uint64_t)form->start * 64 + (uint64_t)form->step * 4096 + (uint64_t)form->op);
-    for (int axis = 0; axis < form->rank; axis++)
-        hash = stir(hash, (uint64_t)form->dims[axis] * 64 + (uint64_t)form->order[axis]);
+/* Its hits are checked. Scalars count by value: they are never shared themselves, or a chance equality would
+ * change a kernel. */
+static uint64_t hash_recipe(const kiln__form *form, int64_t size, int count, kiln__node *const *inputs) {
+    uint64_t hash = (uintptr_t)form->fn + (uintptr_t)form->field + (uint64_t)form->op +
+                    (uint64_t)size * 0x9E3779B1U + (uint64_t)form->start * 0x85EBCA77U +
+                    (uint64_t)form->step * 0xC2B2AE3DU + (uint64_t)form->axis * 32;
     for (int i = 0; i < count; i++)
-        hash = stir(hash, inputs[i]->form.op == KILN__SCALAR ? inputs[i]->identity.low : inputs[i]->serial);
-    hash = stir(hash, (uint64_t)form->axis * 16 + (uint64_t)form->mode);
-    return (kiln__digest){hash, 0};
+        hash =
+            hash * 0x27D4EB2FU + (inputs[i]->form.op == KILN__SCALAR ? inputs[i]->hash : inputs[i]->serial);
+    return stir(hash);
 }
 
 static bool is_same_input(const kiln__node *a, const kiln__node *b) {
-    return a == b || (a->form.op == KILN__SCALAR && b->form.op == KILN__SCALAR &&
-                      a->form.type == b->form.type && kiln__digest_equal(a->identity, b->identity));
+    return a == b ||
+           (a->form.op == KILN__SCALAR && b->form.op == KILN__SCALAR && a->form.type == b->form.type &&
+            !a->placeholder && !b->placeholder && memcmp(a->inputs, b->inputs, a->form.type->size) == 0);
 }
 
 static bool is_same_recipe(const kiln__node *node, const kiln__form *form, int count,
@@ -121,6 +97,30 @@ static bool is_same_recipe(const kiln__node *node, const kiln__form *form, int c
     return same;
 }
 
+static void share(kiln__node **buckets, size_t bucket_count, kiln__node *node) {
+    kiln__node **bucket = &buckets[node->hash & (bucket_count - 1)];
+    node->alike = *bucket;
+    *bucket = node;
+}
+
+static bool add_buckets(kiln__graph *graph) {
+    size_t count = graph->bucket_count ? 2 * graph->bucket_count : FIRST_BUCKETS;
+    kiln__node **buckets = calloc(count, sizeof(kiln__node *));
+    if (!buckets)
+        return !kiln__fail_memory();
+    for (size_t i = 0; i < graph->bucket_count; i++)
+        for (kiln__node *node = graph->buckets[i], *next; node; node = next) {
+            next = node->alike;
+            share(buckets, count, node);
+        }
+    free(graph->buckets);
+    graph->buckets = buckets;
+    graph->bucket_count = count;
+    return true;
+}
+
+/* ---- Lifetimes ---- */
+
 kiln__node *kiln__node_new(kiln__graph *graph, const kiln__form *form, int count, kiln__node *const *inputs) {
     int64_t size;
     if (!count_elements(form, &size))
@@ -129,19 +129,21 @@ kiln__node *kiln__node_new(kiln__graph *graph, const kiln__form *form, int count
         kiln__form stored = kiln__form_like(form, KILN__STORED);
         return allocate(graph, &stored, size, 0);
     }
-    kiln__digest identity = identity_of(form, count, inputs);
-    kiln__node *twin = kiln__table_get(&graph->shareable, identity);
-    if (twin && is_same_recipe(twin, form, count, inputs))
-        return kiln__node_retain(twin);
+    if (graph->shareable_count == graph->bucket_count && !add_buckets(graph))
+        return NULL;
+    uint64_t hash = hash_recipe(form, size, count, inputs);
+    for (kiln__node *twin = graph->buckets[hash & (graph->bucket_count - 1)]; twin; twin = twin->alike)
+        if (twin->hash == hash && is_same_recipe(twin, form, count, inputs))
+            return kiln__node_retain(twin);
 
     kiln__node *node = allocate(graph, form, size, (size_t)count * sizeof(kiln__node *));
-    if (!node || (!twin && kiln__table_put(&graph->shareable, identity, node) != KILN_OK)) {
-        free(node);
+    if (!node)
         return NULL;
-    }
     kiln__function_use(form->fn, 1);
-    node->identity = identity;
-    node->shareable = !twin;
+    node->hash = hash;
+    node->shareable = true;
+    share(graph->buckets, graph->bucket_count, node);
+    graph->shareable_count++;
     node->input_count = count;
     for (int i = 0; i < count; i++) {
         kiln__node *input = node->inputs[i] = kiln__node_retain(inputs[i]);
@@ -165,16 +167,8 @@ kiln__node *kiln__node_scalar(kiln__graph *graph, const kiln__type *type, const 
         free(node);
         return NULL;
     }
-
-    node->identity = kiln__digest_of(node->inputs, type->size);
-
+    node->hash = kiln__digest_of(node->inputs, type->size).low;
     return node;
-}
-
-void kiln__node_unshare(kiln__graph *graph, kiln__node *node) {
-    if (node->shareable)
-        kiln__table_remove(&graph->shareable, node->identity);
-    node->shareable = false;
 }
 
 static void unlist_spare(kiln__node *node) {
@@ -186,33 +180,33 @@ static void unlist_spare(kiln__node *node) {
     node->previous = NULL;
 }
 
-static void drop_reference(kiln__node *node, kiln__node **dying) {
-    if (--node->references > 0)
-        return;
-    unlist_spare(node);
-    node->next = *dying;
-    *dying = node;
-}
-
 /* A list in place of recursion, since a recipe may be a million nodes deep. */
-void kiln__node_release(kiln__graph *graph, kiln__node *node) {
-    kiln__node *dying = NULL;
-    if (node)
-        drop_reference(node, &dying);
-    while (dying) {
-        node = dying;
+void kiln__node_free(kiln__graph *graph, kiln__node *node) {
+    unlist_spare(node);
+    node->next = NULL;
+    for (kiln__node *dying; node; node = dying) {
         dying = node->next;
-        for (int i = 0; i < node->input_count; i++)
-            drop_reference(node->inputs[i], &dying);
+        for (int i = 0; i < node->input_count; i++) {
+            kiln__node *input = node->inputs[i];
+            if (--input->references > 0)
+                continue;
+            unlist_spare(input);
+            input->next = dying;
+            dying = input;
+        }
         kiln__node_unshare(graph, node);
         if (node->buffer)
             kiln__buffer_release(graph->dev, node->buffer);
         if (node->length)
             kiln__buffer_release(graph->dev, node->length);
         graph->orphans -= node->orphan;
-        kiln__verdict_release(node->verdict);
+        if (node->verdict)
+            kiln__verdict_release(node->verdict);
         kiln__function_use(node->form.fn, -1);
-        deallocate(graph, node);
+        if (node->oversized)
+            free(node);
+        else
+            kiln__pool_give(&graph->pool, node);
     }
 }
 

@@ -4,6 +4,7 @@
 #define KILN_ARRAY_NODE_H
 
 #include "array/graph/function.h"
+#include "array/graph/pool.h"
 #include "array/graph/verdict.h"
 
 #include <string.h>
@@ -35,6 +36,7 @@ typedef enum kiln__op {
     KILN__SORT      /* `mode` may be KILN__SORT_POSITIONS */
 } kiln__op;
 
+enum { KILN__MAX_INPUTS = 256 };
 enum { KILN__TRUSTED = 1, KILN__SORT_POSITIONS = 1 };
 
 /* Only the CPU has skeletons for more than the fold. A scan's array starts at the first offset, and `start`
@@ -46,7 +48,7 @@ typedef enum kiln__segments_mode {
     KILN__SEGMENTS_EXPAND
 } kiln__segments_mode;
 
-/* All that says what a node does, but its inputs. It is hashed as bytes, so it has no padding. */
+/* All that says what a node does, but its inputs. It is compared as bytes, so it has no padding. */
 typedef struct kiln__form {
     const kiln__type *type;
     const kiln__function *fn;
@@ -61,7 +63,8 @@ typedef struct kiln__node {
     kiln__form form;
     int64_t size;
 
-    kiln__digest identity; /* of the form and the inputs, while `shareable` */
+    uint64_t hash;            /* of its recipe, or of a scalar's value */
+    struct kiln__node *alike; /* the next in its bucket, while it is `shareable` */
     uint64_t serial;
     uint64_t rewrites; /* how often one of its handles has been written or set */
     int references;
@@ -70,15 +73,16 @@ typedef struct kiln__node {
     int depth;           /* of the recipe */
     bool shareable;
     bool oversized;
-    bool orphan;  /* a loop's old state, which only lazy arrays kept alive when it was last used */
-    bool seen;    /* an evaluation has computed it without keeping it */
-    bool carried; /* it follows from a loop's earlier state */
+    bool placeholder; /* a scalar that stands for any value, and so equals no other */
+    bool orphan;      /* a loop's old state, which only lazy arrays kept alive when it was last used */
+    bool seen;        /* an evaluation has computed it without keeping it */
+    bool carried;     /* it follows from a loop's earlier state */
 
     kiln__buffer *buffer; /* beside a recipe it is spare: it can be dropped */
     size_t offset;
     kiln__buffer *length; /* of a filter's result, until the host has read it */
     kiln__verdict *verdict;
-    struct kiln__node *next; /* among the spare, or among those being freed */
+    struct kiln__node *next; /* among the spare, among those being freed, or on a walk's path */
     struct kiln__node **previous;
     uint64_t superseded; /* the round in which a later spare was computed from this one */
 
@@ -94,10 +98,10 @@ typedef struct kiln__graph {
     kiln__mutex lock;
     kiln__functions functions;
     kiln__verdicts verdicts;
-    kiln__table shareable; /* unevaluated nodes by identity, so that equal subexpressions are one node */
+    kiln__node **buckets; /* of the unevaluated nodes, so that equal subexpressions are one node */
+    size_t bucket_count, shareable_count;
     kiln__node *spares;
-    kiln__node *unused; /* freed nodes of the usual size, since loops make thousands a millisecond */
-    int unused_count;
+    kiln__pool pool; /* for nodes of the usual size */
     int orphans;
     uint64_t serial, spare_round;
 } kiln__graph;
@@ -105,6 +109,10 @@ typedef struct kiln__graph {
 static inline bool kiln__is_collective(int op) { return op >= KILN__FOLD; }
 static inline bool kiln__node_is_ready(const kiln__node *node) {
     return node->buffer || node->form.op == KILN__STORED;
+}
+/* Whether it is a filter's result, whose shape is still an upper bound. */
+static inline bool kiln__node_lacks_length(const kiln__node *node) {
+    return node->form.op == KILN__COMPACT || node->length;
 }
 static inline size_t kiln__node_bytes(const kiln__node *node) {
     return (size_t)node->size * node->form.type->size;
@@ -136,7 +144,18 @@ static inline int64_t kiln__extent(const kiln__form *form, int from, int to) {
 }
 
 /* Whether computing it may raise a fault. */
-bool kiln__form_checks(const kiln__form *form);
+static inline bool kiln__form_checks(const kiln__form *form) {
+    if (form->op == KILN__GATHER)
+        return form->mode != KILN__TRUSTED;
+    return form->op == KILN__SCATTER || form->op == KILN__SEGMENTS || (form->fn && form->fn->checks);
+}
+
+static inline bool kiln__same_shape(const kiln__form *a, const kiln__form *b) {
+    return a->rank == b->rank && memcmp(a->dims, b->dims, sizeof a->dims) == 0;
+}
+static inline bool kiln__same_type_and_shape(const kiln__form *a, const kiln__form *b) {
+    return a->type->same == b->type->same && kiln__same_shape(a, b);
+}
 
 /* "float[3,4]". */
 typedef struct kiln__label {
@@ -147,19 +166,37 @@ kiln__label kiln__form_label(const kiln__form *form);
 /* Each returns a new reference, or NULL. An empty array comes back as a stored one. */
 kiln__node *kiln__node_new(kiln__graph *graph, const kiln__form *form, int count, kiln__node *const *inputs);
 kiln__node *kiln__node_scalar(kiln__graph *graph, const kiln__type *type, const kiln_arg *value);
-void kiln__node_release(kiln__graph *graph, kiln__node *node);
+
+void kiln__node_free(kiln__graph *graph, kiln__node *node);
+static inline void kiln__node_release(kiln__graph *graph, kiln__node *node) {
+    if (node && --node->references == 0)
+        kiln__node_free(graph, node);
+}
 
 void kiln__nodes_free(kiln__graph *graph);
 
 /* The form of an array with the type and the shape of `form`. */
 static inline kiln__form kiln__form_like(const kiln__form *form, kiln__op op) {
-    kiln__form like = {.type = form->type, .op = (int16_t)op, .rank = form->rank};
-    memcpy(like.dims, form->dims, sizeof like.dims);
+    kiln__form like = *form; /* to clear it first would take twice as long */
+    like.fn = NULL;
+    like.field = NULL;
+    like.start = like.step = like.axis = like.mode = 0;
+    memset(like.order, 0, sizeof like.order);
+    like.op = (int16_t)op;
     return like;
 }
 
 /* Later equal expressions get a node of their own. */
-void kiln__node_unshare(kiln__graph *graph, kiln__node *node);
+static inline void kiln__node_unshare(kiln__graph *graph, kiln__node *node) {
+    if (!node->shareable)
+        return;
+    kiln__node **link = &graph->buckets[node->hash & (graph->bucket_count - 1)];
+    while (*link != node)
+        link = &(*link)->alike;
+    *link = node->alike;
+    node->shareable = false;
+    graph->shareable_count--;
+}
 
 /* Gives the node its value, taking over a reference to `buffer`. A spare one keeps its recipe too. */
 void kiln__node_store(kiln__graph *graph, kiln__node *node, kiln__buffer *buffer, size_t offset, bool spare);

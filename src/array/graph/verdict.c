@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RECORDS = 1024, NO_RECORD = -1 };
+enum { RECORDS = 1024, MOST_PENDING = 4096, NO_RECORD = -1 };
 
 struct kiln__verdict {
     int references;
@@ -98,6 +98,7 @@ static void settle_record(kiln_device *dev, kiln__verdicts *verdicts, kiln__verd
         kiln__buffer_zero(dev, verdicts->records, record_offset(record), sizeof *faults);
     }
     verdicts->free_records[record / 64] |= 1ULL << record % 64;
+    verdicts->taken--;
 }
 
 /* Settles what was launched up to `horizon`. Parents come before their joins in the list. */
@@ -139,8 +140,7 @@ static kiln_status wait_and_settle(kiln_device *dev, kiln__verdicts *verdicts, k
         return kiln__fail_memory();
     kiln__unlock(lock);
     kiln_status status = kiln__device_wait(dev);
-    /* A queue orders the copy with the clearing of a record. Host memory has none, and needs no wait either.
-     */
+    /* A queue orders the copy with the clearing of a record. Host memory needs neither that nor a wait. */
     bool queued = !dev->traits.host_memory;
     if (!queued)
         kiln__lock(lock);
@@ -155,8 +155,11 @@ static kiln_status wait_and_settle(kiln_device *dev, kiln__verdicts *verdicts, k
 }
 
 kiln_status kiln__verdicts_make_room(kiln_device *dev, kiln__verdicts *verdicts, kiln__mutex *lock) {
-    return verdicts->pending < RECORDS / 2 ? KILN_OK : wait_and_settle(dev, verdicts, lock);
+    bool roomy = verdicts->taken < RECORDS / 2 && verdicts->pending < MOST_PENDING;
+    return roomy ? KILN_OK : wait_and_settle(dev, verdicts, lock);
 }
+
+bool kiln__verdicts_are_scarce(const kiln__verdicts *verdicts) { return verdicts->taken >= RECORDS * 3 / 4; }
 
 static int take_record(kiln_device *dev, kiln__verdicts *verdicts) {
     if (!verdicts->records) {
@@ -172,9 +175,10 @@ static int take_record(kiln_device *dev, kiln__verdicts *verdicts) {
         if (verdicts->free_records[word]) {
             int bit = __builtin_ctzll(verdicts->free_records[word]);
             verdicts->free_records[word] &= ~(1ULL << bit);
+            verdicts->taken++;
             return word * 64 + bit;
         }
-    kiln__fail(KILN_ERROR_MEMORY, "more than %d threads are launching checked kernels at once", RECORDS / 2);
+    kiln__fail(KILN_ERROR_MEMORY, "more than %d threads are launching checked kernels at once", RECORDS / 4);
     return NO_RECORD;
 }
 

@@ -16,7 +16,7 @@ typedef struct kiln__verdict kiln__verdict;
 typedef struct kiln__verdicts {
     kiln__buffer *records; /* a kiln_view's spare element, then the fault records */
     kiln__verdict *first, *last;
-    size_t pending;
+    size_t pending, taken;     /* verdicts, and records */
     uint64_t free_records[16]; /* one bit each */
     uint64_t launched, waits;
     kiln__verdict *unreported;
@@ -27,6 +27,9 @@ void kiln__verdicts_free(kiln_device *dev, kiln__verdicts *verdicts);
 /* Keeps the number of pending verdicts bounded. It may wait, without `lock`, so call it before a launch's
  * arrays are looked at. */
 kiln_status kiln__verdicts_make_room(kiln_device *dev, kiln__verdicts *verdicts, kiln__mutex *lock);
+
+/* Whether so many threads have taken records since that a launch must make do with one. */
+bool kiln__verdicts_are_scarce(const kiln__verdicts *verdicts);
 
 /* A verdict with a fault record, for work that is about to be launched; say when it has been. A fault in the
  * user's `kernel` is reported once. One in array operations, where it is NULL, spoils their results for good.

@@ -12,7 +12,6 @@ typedef struct kiln__visit {
     kiln__keeping keeping;
     bool ready;
     bool donated;   /* its buffer dies with this evaluation, which may overwrite it */
-    bool doubtful;  /* it depends on a check, or on a verdict */
     bool survives;  /* something will still refer to it afterwards */
     bool revisited; /* a node that no evaluation has seen takes it */
     int uses, work;
@@ -22,13 +21,10 @@ typedef struct kiln__visit {
 typedef struct kiln__walk {
     kiln__visit *visits;
     int count, capacity;
-    bool checks;
     kiln__digest key;
 
-    uint64_t serial, oldest;
-    kiln__text stack;
-    size_t word_count;
-    uint64_t words[256]; /* on their way into the key */
+    uint64_t serial, oldest; /* its own, and the oldest of a lazy node in it */
+    size_t affordable;       /* the most bytes that a node may be kept with by choice */
 } kiln__walk;
 
 /* `states` are the loop states that kiln_set put in place lately: those that share work with the roots are
@@ -41,7 +37,6 @@ typedef struct kiln__walk_request {
 } kiln__walk_request;
 
 kiln_status kiln__walk_run(kiln__walk *walk, const kiln__walk_request *request);
-void kiln__walk_free(kiln__walk *walk);
 
 /* To how many bytes, at most the widest access, a ready node's address is aligned. */
 enum { KILN__WIDEST_ACCESS = 16 };

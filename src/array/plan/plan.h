@@ -43,6 +43,7 @@ typedef struct kiln__term {
     int level;         /* how many collectives must run one after another before it */
     const char *cut;   /* why, or NULL where it is fused */
 
+    int record; /* where it reports a bad index */
     struct kiln__stage *stage;
     bool after; /* it is computed from its stage's results */
     bool light; /* it is cheap to compute there */
@@ -97,6 +98,15 @@ typedef struct kiln__slot {
     int offset; /* in the device's workspace, or -1 for a buffer of its own */
 } kiln__slot;
 
+/* Which results depend on each visit and on each fault record. Past 64 of either, some share. */
+enum { KILN__MAX_RECORDS = 64 };
+typedef struct kiln__checks {
+    uint64_t *of_visit, of_record[KILN__MAX_RECORDS];
+    int record_count;
+} kiln__checks;
+
+static inline uint64_t kiln__result_bit(int result) { return UINT64_C(1) << result % 64; }
+
 typedef struct kiln__planner {
     kiln_device *dev;
     kiln__arena arena;
@@ -107,6 +117,7 @@ typedef struct kiln__planner {
     kiln__slot *slots;
     bool steady; /* its temporaries lie in the workspace, at the same addresses in every run */
     size_t workspace_bytes;
+    kiln__checks checks;
     int mark;
 } kiln__planner;
 
@@ -154,6 +165,7 @@ void kiln__plan_stages(kiln__planner *planner);
 void kiln__plan_chains(kiln__planner *planner);
 void kiln__plan_rows(kiln__planner *planner);
 void kiln__plan_stores(kiln__planner *planner);
+void kiln__plan_checks(kiln__planner *planner, const kiln__walk *walk);
 
 /* Scratch memory for one stage. Then, once every stage has asked for its own, the slots. */
 kiln__store *kiln__store_new(kiln__planner *planner, size_t bytes, int stage);

@@ -21,12 +21,11 @@ void kiln__evaluator_init(kiln__evaluator *evaluator, kiln_device *dev) {
 void kiln__evaluator_free(kiln__evaluator *evaluator) {
     kiln__graph *graph = &evaluator->graph;
     kiln__schedules_free(graph->dev, &evaluator->schedules);
-    kiln__walk_free(&evaluator->walk);
+    free(evaluator->walk.visits);
     kiln__buffer_release(graph->dev, evaluator->zeroed);
     kiln__buffer_release(graph->dev, evaluator->workspace);
     kiln__nodes_free(graph);
     kiln__verdicts_free(graph->dev, &graph->verdicts);
-    kiln__table_free(&graph->shareable);
     kiln__functions_free(&graph->functions);
     kiln__mutex_destroy(&graph->lock);
     kiln__mutex_destroy(&evaluator->order);
@@ -122,8 +121,29 @@ static void empty_slots(kiln_device *dev, kiln__schedule *schedule) {
     }
 }
 
-/* Orders the inputs' uses, and gathers the verdicts that the doubtful results inherit. */
-static kiln_status claim_inputs(kiln__evaluator *evaluator, kiln__verdict **verdict) {
+/* The results among `dependents` come to stand or fall with `verdict`. Neighbours that were alike stay so. */
+static kiln_status pass_doubt_on(kiln__verdicts *verdicts, const kiln__schedule *schedule,
+                                 kiln__verdict *verdict, uint64_t dependents) {
+    kiln__verdict *before = verdict, *after = verdict;
+    kiln_status status = KILN_OK;
+    for (int i = 0; i < schedule->result_count && status == KILN_OK; i++) {
+        kiln__verdict **own = &schedule->results[i].verdict;
+        if (!(dependents & kiln__result_bit(i)))
+            continue;
+        if (*own == before) {
+            kiln__verdict_release(*own);
+            *own = kiln__verdict_retain(after);
+        } else {
+            before = *own;
+            status = kiln__verdict_join(verdicts, own, verdict);
+            after = *own;
+        }
+    }
+    return status;
+}
+
+/* Orders the inputs' uses, and passes their verdicts on. */
+static kiln_status claim_inputs(kiln__evaluator *evaluator, const kiln__schedule *schedule, bool jointly) {
     kiln__graph *graph = &evaluator->graph;
     kiln_status status = KILN_OK;
     for (int i = 0; i < evaluator->walk.count && status == KILN_OK; i++) {
@@ -133,13 +153,29 @@ static kiln_status claim_inputs(kiln__evaluator *evaluator, kiln__verdict **verd
         if (node->buffer)
             status = kiln__buffer_use(graph->dev, node->buffer, NULL, visit->donated);
         if (node->verdict && status == KILN_OK)
-            status = kiln__verdict_join(&graph->verdicts, verdict, node->verdict);
+            status = pass_doubt_on(&graph->verdicts, schedule, node->verdict,
+                                   jointly ? UINT64_MAX : schedule->checks.of_visit[i]);
+    }
+    return status;
+}
+
+/* Counts in `*opened` those that it fills in, whether it succeeds or not. */
+static kiln_status open_records(kiln__graph *graph, const kiln__schedule *schedule, bool jointly,
+                                kiln__verdict **records, int *opened) {
+    kiln_status status = KILN_OK;
+    for (int i = 0; i < schedule->checks.record_count && status == KILN_OK; i++, ++*opened) {
+        bool shared = i > 0 && (jointly || kiln__verdicts_are_scarce(&graph->verdicts));
+        records[i] = shared ? kiln__verdict_retain(records[0])
+                            : kiln__verdict_open(graph->dev, &graph->verdicts, NULL);
+        status = records[i] ? pass_doubt_on(&graph->verdicts, schedule, records[i],
+                                            jointly ? UINT64_MAX : schedule->checks.of_record[i])
+                            : kiln__last_status();
     }
     return status;
 }
 
 static void patch_arguments(kiln__evaluator *evaluator, const kiln__schedule *schedule,
-                            const kiln__verdict *checks) {
+                            kiln__verdict *const *records) {
     const kiln__verdicts *verdicts = &evaluator->graph.verdicts;
     for (const kiln__patch *patch = schedule->patches; patch < schedule->patches + schedule->patch_count;
          patch++) {
@@ -154,7 +190,7 @@ static void patch_arguments(kiln__evaluator *evaluator, const kiln__schedule *sc
             address = evaluator->workspace ? evaluator->workspace->address + patch->from : NULL;
             break;
         case KILN__PATCH_ZEROED: address = evaluator->zeroed ? evaluator->zeroed->address : NULL; break;
-        case KILN__PATCH_FAULT: address = checks ? kiln__verdict_record(verdicts, checks) : NULL; break;
+        case KILN__PATCH_FAULT: address = kiln__verdict_record(verdicts, records[patch->from]); break;
         default: address = verdicts->records->address;
         }
         memcpy(patch->at, &address, sizeof address);
@@ -162,12 +198,10 @@ static void patch_arguments(kiln__evaluator *evaluator, const kiln__schedule *sc
 }
 
 static void store_result(kiln__graph *graph, const kiln__visit *visit, const kiln__schedule *schedule,
-                         const kiln__result *result, kiln__verdict *verdict) {
+                         const kiln__result *result) {
     kiln__node *node = visit->node;
-    if (visit->doubtful) {
-        kiln__verdict_release(node->verdict);
-        node->verdict = kiln__verdict_retain(verdict);
-    }
+    kiln__verdict_release(node->verdict);
+    node->verdict = kiln__verdict_retain(result->verdict);
     if (result->length_slot >= 0)
         node->length = kiln__buffer_retain(schedule->buffers[result->length_slot]);
     node->carried = node->states > 0;
@@ -175,8 +209,7 @@ static void store_result(kiln__graph *graph, const kiln__visit *visit, const kil
                      visit->keeping == KILN__KEEP_SPARE);
 }
 
-static void store_results(kiln__evaluator *evaluator, const kiln__schedule *schedule,
-                          kiln__verdict *verdict) {
+static void store_results(kiln__evaluator *evaluator, const kiln__schedule *schedule) {
     kiln__graph *graph = &evaluator->graph;
     const kiln__walk *walk = &evaluator->walk;
     bool spares = false;
@@ -195,8 +228,7 @@ static void store_results(kiln__evaluator *evaluator, const kiln__schedule *sche
             node->superseded = graph->spare_round;
     }
     for (int i = 0; i < schedule->result_count; i++)
-        store_result(graph, &walk->visits[schedule->results[i].visit], schedule, &schedule->results[i],
-                     verdict);
+        store_result(graph, &walk->visits[schedule->results[i].visit], schedule, &schedule->results[i]);
     if (spares)
         kiln__graph_drop_spares(graph, graph->spare_round + 1 - SPARE_GRACE);
 }
@@ -217,7 +249,7 @@ static void note_broken_run(kiln__evaluator *evaluator) {
 
 /* On the CPU the kernels run inside this call, so other threads get the graph meanwhile. Every node of the
  * walk lies below a kept one, and holding those keeps all alive. */
-static kiln_status launch(kiln__evaluator *evaluator, kiln__schedule *schedule, kiln__verdict *verdict,
+static kiln_status launch(kiln__evaluator *evaluator, kiln__schedule *schedule,
                           const kiln__launcher *launcher) {
     kiln__graph *graph = &evaluator->graph;
     const kiln__visit *visits = evaluator->walk.visits;
@@ -232,7 +264,7 @@ static kiln_status launch(kiln__evaluator *evaluator, kiln__schedule *schedule, 
                                                     &schedule->replay);
     kiln__lock(&graph->lock);
     if (status == KILN_OK)
-        store_results(evaluator, schedule, verdict);
+        store_results(evaluator, schedule);
     else
         note_broken_run(evaluator);
     for (int i = 0; i < schedule->result_count; i++)
@@ -240,23 +272,28 @@ static kiln_status launch(kiln__evaluator *evaluator, kiln__schedule *schedule, 
     return status;
 }
 
-kiln_status kiln__run(kiln__evaluator *evaluator, kiln__schedule *schedule, const kiln__launcher *launcher) {
+kiln_status kiln__run(kiln__evaluator *evaluator, kiln__schedule *schedule, const kiln__launcher *launcher,
+                      bool jointly) {
     kiln__graph *graph = &evaluator->graph;
-    kiln__verdict *verdict = NULL, *checks = NULL;
+    kiln__verdict *records[KILN__MAX_RECORDS];
+    int opened = 0;
     kiln_status status = fill_slots(evaluator, schedule);
     if (status == KILN_OK)
-        status = claim_inputs(evaluator, &verdict);
-    if (status == KILN_OK && evaluator->walk.checks) {
-        checks = kiln__verdict_open(graph->dev, &graph->verdicts, NULL);
-        status = checks ? kiln__verdict_join(&graph->verdicts, &verdict, checks) : kiln__last_status();
-    }
+        status = claim_inputs(evaluator, schedule, jointly);
+    if (status == KILN_OK)
+        status = open_records(graph, schedule, jointly, records, &opened);
     if (status == KILN_OK) {
-        patch_arguments(evaluator, schedule, checks);
-        status = launch(evaluator, schedule, verdict, launcher);
+        patch_arguments(evaluator, schedule, records);
+        status = launch(evaluator, schedule, launcher);
     }
-    kiln__verdict_launched(&graph->verdicts, checks);
-    kiln__verdict_release(checks);
-    kiln__verdict_release(verdict);
+    for (int i = 0; i < opened; i++) {
+        kiln__verdict_launched(&graph->verdicts, records[i]);
+        kiln__verdict_release(records[i]);
+    }
+    for (int i = 0; i < schedule->result_count; i++) {
+        kiln__verdict_release(schedule->results[i].verdict);
+        schedule->results[i].verdict = NULL;
+    }
     empty_slots(graph->dev, schedule);
     return status;
 }
@@ -321,7 +358,7 @@ static kiln_status compute(kiln__evaluator *evaluator, size_t count, kiln__node 
         if (schedule && destination && offer(evaluator, schedule, roots[0], destination) != KILN_OK)
             return kiln__last_status();
         if (schedule)
-            return kiln__run(evaluator, schedule, NULL);
+            return kiln__run(evaluator, schedule, NULL, false);
         status = kiln__prepare(evaluator);
         if (status != KILN_OK)
             return status;

@@ -54,7 +54,9 @@ typedef struct kiln__launcher {
     void *context;
 } kiln__launcher;
 
-/* Allocates, patches and launches, and gives the walk's kept nodes their values. `launcher` may be NULL. */
-kiln_status kiln__run(kiln__evaluator *evaluator, kiln__schedule *schedule, const kiln__launcher *launcher);
+/* Allocates, patches and launches, and gives the walk's kept nodes their values. `launcher` may be NULL.
+ * A failure spoils the results that depend on it or, if they are made `jointly`, all. */
+kiln_status kiln__run(kiln__evaluator *evaluator, kiln__schedule *schedule, const kiln__launcher *launcher,
+                      bool jointly);
 
 #endif

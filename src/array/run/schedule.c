@@ -45,6 +45,7 @@ static void plan(kiln__planner *planner, const kiln__walk *walk) {
     kiln__plan_chains(planner);
     kiln__plan_rows(planner);
     kiln__plan_stores(planner);
+    kiln__plan_checks(planner, walk);
 }
 
 kiln_status kiln__walk_explain(kiln_device *dev, const kiln__walk *walk, kiln_format format,
@@ -151,12 +152,15 @@ static void fill_schedule(workshop *shop, const kiln__walk *walk, kiln__schedule
     schedule->slots = KILN__NEW(arena, kiln__slot, (size_t)planner->slot_count);
     schedule->buffers = KILN__NEW(arena, kiln__buffer *, (size_t)planner->slot_count);
     memcpy(schedule->slots, planner->slots, (size_t)planner->slot_count * sizeof(kiln__slot));
+    schedule->checks = planner->checks;
+    schedule->checks.of_visit = memcpy(KILN__NEW(arena, uint64_t, (size_t)walk->count),
+                                       planner->checks.of_visit, (size_t)walk->count * sizeof(uint64_t));
     for (int i = 0; i < planner->term_count; i++) {
         const kiln__term *term = planner->terms[i];
         if (term->kept)
-            KILN__PUSH(
-                arena, schedule->results, schedule->result_count,
-                ((kiln__result){term->visit, term->store->slot, term->length ? term->length->slot : -1}));
+            KILN__PUSH(arena, schedule->results, schedule->result_count,
+                       ((kiln__result){term->visit, term->store->slot, term->length ? term->length->slot : -1,
+                                       NULL}));
     }
     if (kiln__logging(KILN__LOG_PLAN)) {
         kiln__plan_explain(planner, KILN_TEXT, &shop->explanation);

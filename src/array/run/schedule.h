@@ -9,13 +9,14 @@
 typedef struct kiln__patch {
     char *at;
     kiln__patch_kind kind;
-    int from; /* a visit, a slot, or an offset in the workspace */
+    int from; /* a visit, a slot, a fault record, or an offset in the workspace */
     size_t size;
 } kiln__patch;
 
 typedef struct kiln__result {
     int visit, slot;
-    int length_slot; /* of a filter, or -1 */
+    int length_slot;        /* of a filter, or -1 */
+    kiln__verdict *verdict; /* during a run */
 } kiln__result;
 
 typedef struct kiln__schedule {
@@ -29,6 +30,7 @@ typedef struct kiln__schedule {
     kiln__slot *slots;
     kiln__result *results;  /* by rising visit */
     kiln__buffer **buffers; /* the slots' own, during a run */
+    kiln__checks checks;
     size_t zeroed_bytes, workspace_bytes;
     const char *explanation; /* where plans are logged */
     kiln__replay *replay;

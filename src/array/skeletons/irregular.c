@@ -39,7 +39,7 @@ void kiln__segments_describe(kiln__code *code) {
     kiln__code_constant(code, "has_init", code->inits != NULL);
     kiln__code_array(code, "offsets", code->stage->operands[0]->inputs[1]);
     kiln__code_number(code, "segments", kiln__segment_count(code->stage));
-    kiln__code_fault(code);
+    kiln__use_fault(code, code->stage->operands[0]->record);
 }
 
 size_t kiln__loose_ends_bytes(const kiln__code *code) {
