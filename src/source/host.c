@@ -33,8 +33,8 @@ bool kiln__is_host_only(const kiln__token *t) {
                "fwrite fclose fflush fseek ftell scanf fscanf sscanf exit abort system rand srand drand48 "
                "calloc "
                "realloc strdup atoi atol atof strtol strtod getenv getpid sleep usleep qsort bsearch time "
-               "gettimeofday clock_gettime");
-    return kiln__is_any(t, "FILE stderr stdout throw cout cerr");
+               "gettimeofday clock_gettime getopt omp_get_wtime");
+    return kiln__is_any(t, "FILE stderr stdout throw cout cerr CLOCKS_PER_SEC");
 }
 
 static bool needs_host(const sieve *s, const kiln__token *t) {

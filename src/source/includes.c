@@ -273,7 +273,8 @@ static bool is_built_in(const char *name) {
         "cuda.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h device_functions.h "
         "device_atomic_functions.h math_functions.h vector_types.h vector_functions.h builtin_types.h "
         "time.h ctime sys/time.h unistd.h errno.h cerrno ctype.h cctype stdarg.h iostream iomanip fstream "
-        "sstream string vector map memory chrono random stdexcept");
+        "sstream string vector map memory chrono random stdexcept thread unordered_map set omp.h getopt.h "
+        "strings.h fcntl.h sys/types.h sys/stat.h");
 }
 
 static bool find_in_toolkit(kiln__builder *builder, const char *name) {

@@ -1,9 +1,12 @@
 // A whole CUDA program, of which kiln compiles the device's part.
 // clang-format off
 #include <cuda_runtime.h>
+#include <getopt.h>
 #include <iostream>
+#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <vector>
 
 #define CHECK(call) check(call, __LINE__)
@@ -14,6 +17,9 @@ static void check(cudaError_t status, int line) {
         exit(1);
     }
 }
+
+double processor_seconds() { return (double)clock() / CLOCKS_PER_SEC; }
+double wall_seconds() { return omp_get_wtime(); }
 
 void save(FILE *file, const std::vector<int> &values);
 __host__ int reference(int x) { return 2 * x; }
