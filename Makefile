@@ -22,6 +22,8 @@ PACKAGES += libegl-dev libgles-dev libegl-mesa0 libgl1-mesa-dri libdlpack-dev py
 PACKAGES += clang git dpkg-dev file
 PACKAGES += libopenmpi-dev openmpi-bin
 LINT_PACKAGES = git clang-format clang-tidy libomp-dev python3-venv shellcheck
+# Only some shells expand the tilde in PREFIX=~/.local.
+FULL_PREFIX = $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 BENCHMARKS = $(basename $(wildcard bench/*.c))
 
 .PHONY: all configure demo test bench lint package install clean
@@ -39,12 +41,15 @@ configure:
 
 demo: configure
 	cmake --build "$(BUILD)" -j $(JOBS) --target example_demo kiln_command
+	"$(BUILD)/kiln" devices
 	"$(BUILD)/examples/demo"
 
 test: all
 	ctest --test-dir "$(BUILD)" -j $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
 	@grep -h '^\[ *SKIPPED *\].*test(s) on' "$(BUILD)/Testing/Temporary/LastTest.log" | \
 		sed 's/.*test(s) on/Skipped on/' | sort -u
+	@awk '/^[0-9]+\/[0-9]+ Test: / { test = $$3 } /^ [0-9]+ SKIPPED TEST/ { print "Skipped in " test ": " $$1 }' \
+		"$(BUILD)/Testing/Temporary/LastTest.log"
 
 bench: all
 	@command -v $(PYTHON) >/dev/null || .ci/packages python3
@@ -63,7 +68,8 @@ package: configure
 
 install: configure
 	cmake --build "$(BUILD)" -j $(JOBS) --target kiln_installed
-	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+	cmake --install "$(BUILD)" --prefix "$(FULL_PREFIX)"
+	$(if $(filter /usr /usr/local,$(abspath $(DESTDIR)$(FULL_PREFIX))),-ldconfig)
 
 clean:
 	cmake --build "$(BUILD)" --target clean

@@ -30,6 +30,8 @@ int main(void) {
         return EXIT_FAILURE;
     }
     printf("widest gap between x and 2x + 1: %g\n", widest);
+    kiln_properties device = kiln_properties_of(dev);
+    printf("ran on %s (%s)\n", device.name, device.model);
     kiln_close(dev);
     return widest == 100 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
