@@ -2,9 +2,9 @@
  *
  * A `type` is a C name: "float", "uint8_t", "half", "float4", or one from kiln_define. An `fn` is a C
  * function definition whose name may be left out, or one of "+", "-", "*", "/", "min", "max", "&&", "||",
- * "&", "|",
- * "^" and "replace". An input or an `init` is an array, a number or KILN_VALUE(a_struct). A negative axis
- * counts from the end. Shapes and types are checked at the call; nothing runs until a result is needed. */
+ * "&", "|", "^" and "replace". An input or an `init` is an array, a number or KILN_VALUE(a_struct). A
+ * negative axis counts from the end. Shapes and types are checked at the call; nothing runs until a result is
+ * needed. */
 #ifndef KILN_ARRAYS_H
 #define KILN_ARRAYS_H
 
@@ -151,8 +151,8 @@ KILN_API kiln_array *kiln_broadcast_v(kiln_array *a, const kiln_shape *shape);
 #define kiln_concatenate(axis, ...) kiln_concatenate_v(axis, KILN__ARRAYS(__VA_ARGS__))
 KILN_API kiln_array *kiln_concatenate_v(int axis, size_t count, kiln_array *const *arrays);
 
-/* NumPy's a[indices], along axis 0, with indices of any integer type. One out of range fails the next read.
- */
+/* NumPy's a[indices], along axis 0, with indices of any integer type. One that is negative or past the end
+ * fails the next read. */
 #define kiln_gather(a, indices) kiln_gather_v(a, KILN__ARG(indices))
 KILN_API kiln_array *kiln_gather_v(kiln_array *a, const kiln_arg *indices);
 
