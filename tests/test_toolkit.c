@@ -27,6 +27,19 @@ static void the_libraries_compile(void **state) {
     kiln_binary_free(binary);
 }
 
+static void all_of_cub_can_be_included(void **state) {
+    (void)state;
+    skip_without_libraries();
+    kiln_binary *binary =
+        kiln_compile_for("sm_80",
+                         "#include <cub/cub.cuh>\n"
+                         "__global__ void k(int *x) { *x = cub::BlockReduce<int, 64>().Sum(*x); }",
+                         NULL);
+    assert_made(binary);
+    assert_contains(binary->ptx, "bar.sync");
+    kiln_binary_free(binary);
+}
+
 static void the_libraries_run(void **state) {
     kiln_device *dev = *state;
     if (kiln_properties_of(dev).host_memory)
@@ -70,7 +83,8 @@ static void a_cubin_links(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest once[] = {cmocka_unit_test(the_libraries_compile)};
+    const struct CMUnitTest once[] = {cmocka_unit_test(the_libraries_compile),
+                                      cmocka_unit_test(all_of_cub_can_be_included)};
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_libraries_run), cmocka_unit_test(a_cubin_links)};
     int failures = cmocka_run_group_tests(once, NULL, NULL);
     return failures + RUN_ON_EACH_DEVICE(tests);

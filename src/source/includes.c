@@ -274,7 +274,7 @@ static bool is_built_in(const char *name) {
         "device_atomic_functions.h math_functions.h vector_types.h vector_functions.h builtin_types.h "
         "time.h ctime sys/time.h unistd.h errno.h cerrno ctype.h cctype stdarg.h iostream iomanip fstream "
         "sstream string vector map memory chrono random stdexcept thread unordered_map set omp.h getopt.h "
-        "strings.h fcntl.h sys/types.h sys/stat.h");
+        "strings.h fcntl.h sys/stat.h");
 }
 
 static bool find_in_toolkit(kiln__builder *builder, const char *name) {
@@ -326,8 +326,10 @@ static kiln__file *find(kiln__builder *builder, const kiln__file *from, kiln__sp
         file = find_embedded(builder, builder->request->embedded_dir, name);
     if (!file)
         file = find_embedded(builder, "kiln/std", name);
-    if (file || find_in_toolkit(builder, name))
+    if (file)
         return file;
+    if (find_in_toolkit(builder, name))
+        return find_embedded(builder, "kiln/cuda/for_nvrtc", name);
     file = find_embedded(builder, "kiln/std/toolkit", name);
     return file || !is_built_in(name) ? file : find_embedded(builder, "kiln/std", "built_in.h");
 }
