@@ -40,7 +40,7 @@ kiln_status kiln__bindings_pin(kiln__call *call, kiln__bindings *bindings, kiln_
 void kiln__view_fill(kiln__call *call, const kiln__bindings *bindings, const kiln__node *node,
                      int64_t *view) {
     const kiln__verdicts *verdicts = &call->evaluator->graph.verdicts;
-    void *pointers[] = {kiln__node_address(node), verdicts->records->address,
+    void *pointers[] = {kiln__node_address(node), kiln__verdicts_spare(verdicts),
                         kiln__verdict_record(verdicts, bindings->checks)};
     memcpy(view, pointers, sizeof pointers);
     memcpy(view + 3, node->form.dims, (kiln__view_words(node->form.rank) - 3) * sizeof *view);

@@ -21,9 +21,11 @@ struct kiln__verdict {
     char kernel[];
 };
 
-static size_t record_offset(int record) {
-    return KILN__MAX_ELEMENT_BYTES + (size_t)record * sizeof(kiln_fault);
-}
+/* It is pinned host memory, so that a wait needs no copy. A kernel touches it only after a bad index. */
+struct kiln__records {
+    char spare[KILN__MAX_ELEMENT_BYTES];
+    kiln_fault faults[RECORDS];
+};
 
 kiln__verdict *kiln__verdict_retain(kiln__verdict *verdict) {
     if (verdict)
@@ -89,20 +91,20 @@ static void settle_join(kiln__verdicts *verdicts, kiln__verdict *verdict) {
     kiln__verdict_release(verdict->parents[1]);
 }
 
-static void settle_record(kiln_device *dev, kiln__verdicts *verdicts, kiln__verdict *verdict,
-                          const kiln_fault *faults) {
+static void settle_record(kiln__verdicts *verdicts, kiln__verdict *verdict) {
     int record = verdict->record;
-    if (faults && faults[record].kind != KILN_FAULT_NONE) {
-        kiln__fail_with_fault(&faults[record], NULL, *verdict->kernel ? verdict->kernel : NULL);
+    kiln_fault *fault = &verdicts->records->faults[record];
+    if (fault->kind != KILN_FAULT_NONE) {
+        kiln__fail_with_fault(fault, NULL, *verdict->kernel ? verdict->kernel : NULL);
         convict(verdicts, verdict);
-        kiln__buffer_zero(dev, verdicts->records, record_offset(record), sizeof *faults);
+        *fault = (kiln_fault){0};
     }
     verdicts->free_records[record / 64] |= 1ULL << record % 64;
     verdicts->taken--;
 }
 
 /* Settles what was launched up to `horizon`. Parents come before their joins in the list. */
-static void settle(kiln_device *dev, kiln__verdicts *verdicts, const kiln_fault *faults, uint64_t horizon) {
+static void settle(kiln__verdicts *verdicts, uint64_t horizon) {
     verdicts->last = NULL;
     for (kiln__verdict **link = &verdicts->first; *link;) {
         kiln__verdict *verdict = *link;
@@ -116,7 +118,7 @@ static void settle(kiln_device *dev, kiln__verdicts *verdicts, const kiln_fault 
         if (join)
             settle_join(verdicts, verdict);
         else
-            settle_record(dev, verdicts, verdict, faults);
+            settle_record(verdicts, verdict);
         *link = verdict->next;
         verdict->pending = false;
         verdicts->pending--;
@@ -124,33 +126,13 @@ static void settle(kiln_device *dev, kiln__verdicts *verdicts, const kiln_fault 
     }
 }
 
-/* Records are taken lowest first, so few need to be read. */
-static size_t records_in_use(const kiln__verdicts *verdicts) {
-    for (size_t word = RECORDS / 64; verdicts->records && word--;)
-        if (~verdicts->free_records[word])
-            return 64 * (word + 1) - (size_t)__builtin_clzll(~verdicts->free_records[word]);
-    return 0;
-}
-
 static kiln_status wait_and_settle(kiln_device *dev, kiln__verdicts *verdicts, kiln__mutex *lock) {
     uint64_t horizon = verdicts->launched;
-    size_t bytes = records_in_use(verdicts) * sizeof(kiln_fault);
-    kiln_fault *faults = bytes ? malloc(bytes) : NULL;
-    if (bytes && !faults)
-        return kiln__fail_memory();
     kiln__unlock(lock);
     kiln_status status = kiln__device_wait(dev);
-    /* A queue orders the copy with the clearing of a record. Host memory needs neither that nor a wait. */
-    bool queued = !dev->traits.host_memory;
-    if (!queued)
-        kiln__lock(lock);
-    if (status == KILN_OK && faults)
-        status = kiln__buffer_read(dev, verdicts->records, record_offset(0), faults, bytes);
-    if (queued)
-        kiln__lock(lock);
+    kiln__lock(lock);
     if (status == KILN_OK)
-        settle(dev, verdicts, faults, horizon);
-    free(faults);
+        settle(verdicts, horizon);
     return status;
 }
 
@@ -163,12 +145,9 @@ bool kiln__verdicts_are_scarce(const kiln__verdicts *verdicts) { return verdicts
 
 static int take_record(kiln_device *dev, kiln__verdicts *verdicts) {
     if (!verdicts->records) {
-        kiln__buffer *records = kiln__buffer_new(dev, record_offset(RECORDS));
-        if (!records || kiln__buffer_zero(dev, records, 0, record_offset(RECORDS)) != KILN_OK) {
-            kiln__buffer_release(dev, records);
+        if (!(verdicts->records = kiln_pinned_new(dev, sizeof *verdicts->records)))
             return NO_RECORD;
-        }
-        verdicts->records = records;
+        memset(verdicts->records, 0, sizeof *verdicts->records);
         memset(verdicts->free_records, 0xff, sizeof verdicts->free_records);
     }
     for (int word = 0; word < RECORDS / 64; word++)
@@ -201,8 +180,10 @@ void kiln__verdict_launched(kiln__verdicts *verdicts, kiln__verdict *verdict) {
 }
 
 void *kiln__verdict_record(const kiln__verdicts *verdicts, const kiln__verdict *verdict) {
-    return verdicts->records->address + record_offset(verdict->record);
+    return &verdicts->records->faults[verdict->record];
 }
+
+void *kiln__verdicts_spare(const kiln__verdicts *verdicts) { return verdicts->records->spare; }
 
 kiln__verdict *kiln__verdict_failed(kiln__verdicts *verdicts, bool spoiled) {
     kiln__verdict *verdict = verdict_new(spoiled ? NULL : "");
@@ -258,8 +239,12 @@ kiln_status kiln__verdicts_hear_all(kiln_device *dev, kiln__verdicts *verdicts, 
     return status;
 }
 
-void kiln__verdicts_free(kiln_device *dev, kiln__verdicts *verdicts) {
-    settle(dev, verdicts, NULL, UINT64_MAX);
+void kiln__verdicts_free(kiln__verdicts *verdicts) {
+    for (kiln__verdict *verdict = verdicts->first, *next; verdict; verdict = next) {
+        next = verdict->next;
+        kiln__verdict_release(verdict->parents[0]);
+        kiln__verdict_release(verdict->parents[1]);
+        kiln__verdict_release(verdict);
+    }
     kiln__verdict_release(verdicts->unreported);
-    kiln__buffer_release(dev, verdicts->records);
 }

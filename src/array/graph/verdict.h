@@ -14,7 +14,7 @@
 typedef struct kiln__verdict kiln__verdict;
 
 typedef struct kiln__verdicts {
-    kiln__buffer *records; /* a kiln_view's spare element, then the fault records */
+    struct kiln__records *records; /* they end with the device */
     kiln__verdict *first, *last;
     size_t pending, taken;     /* verdicts, and records */
     uint64_t free_records[16]; /* one bit each */
@@ -22,7 +22,7 @@ typedef struct kiln__verdicts {
     kiln__verdict *unreported;
 } kiln__verdicts;
 
-void kiln__verdicts_free(kiln_device *dev, kiln__verdicts *verdicts);
+void kiln__verdicts_free(kiln__verdicts *verdicts);
 
 /* Keeps the number of pending verdicts bounded. It may wait, without `lock`, so call it before a launch's
  * arrays are looked at. */
@@ -37,6 +37,8 @@ bool kiln__verdicts_are_scarce(const kiln__verdicts *verdicts);
 kiln__verdict *kiln__verdict_open(kiln_device *dev, kiln__verdicts *verdicts, const char *kernel);
 void kiln__verdict_launched(kiln__verdicts *verdicts, kiln__verdict *verdict);
 void *kiln__verdict_record(const kiln__verdicts *verdicts, const kiln__verdict *verdict);
+void *
+kiln__verdicts_spare(const kiln__verdicts *verdicts); /* the element that a kiln_view gives for a bad index */
 
 /* The thread's last failure: for the next wait or read to report once or, if data was `spoiled`, for good. */
 kiln__verdict *kiln__verdict_failed(kiln__verdicts *verdicts, bool spoiled);

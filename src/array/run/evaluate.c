@@ -25,7 +25,7 @@ void kiln__evaluator_free(kiln__evaluator *evaluator) {
     kiln__buffer_release(graph->dev, evaluator->zeroed);
     kiln__buffer_release(graph->dev, evaluator->workspace);
     kiln__nodes_free(graph);
-    kiln__verdicts_free(graph->dev, &graph->verdicts);
+    kiln__verdicts_free(&graph->verdicts);
     kiln__functions_free(&graph->functions);
     kiln__mutex_destroy(&graph->lock);
     kiln__mutex_destroy(&evaluator->order);
@@ -191,7 +191,7 @@ static void patch_arguments(kiln__evaluator *evaluator, const kiln__schedule *sc
             break;
         case KILN__PATCH_ZEROED: address = evaluator->zeroed ? evaluator->zeroed->address : NULL; break;
         case KILN__PATCH_FAULT: address = kiln__verdict_record(verdicts, records[patch->from]); break;
-        default: address = verdicts->records->address;
+        default: address = kiln__verdicts_spare(verdicts);
         }
         memcpy(patch->at, &address, sizeof address);
     }
