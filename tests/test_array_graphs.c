@@ -226,8 +226,37 @@ static void a_forgotten_handle_still_has_its_value(void **state) {
         assert_elements(float, history[step], i % 8 + step);
 }
 
+static void a_state_that_is_read_before_it_is_set_is_computed_once(void **state) {
+    enum { SIZE = 1 << 16, SETTLED = 3, STEPS = 40 };
+    kiln_device *dev = *state;
+    const char *step = "float (const float w[3]) { return (w[0] + w[2]) / 2; }";
+    const char *gap = "float (float a, float b) { return fabsf(a - b); }";
+    for (int scoped = 1; scoped >= 0; scoped--) {
+        kiln_array *u = ramp(dev, SIZE), *plain = kiln_copy(u);
+        uint64_t launched = 0, held = live_bytes(dev);
+        for (int t = 0; t < STEPS; t++) {
+            kiln_scope *scope = scoped ? kiln_scope_begin(dev) : NULL;
+            launched = t == SETTLED ? launches(dev) : launched;
+            kiln_array *next = kiln_stencil(step, KILN_WRAP, u);
+            assert_true(read_float(kiln_max(kiln_map(gap, next, u), 0)) > 0);
+            kiln_set(&u, next);
+            if (scope)
+                kiln_scope_end(scope);
+        }
+        assert_at_most(launches(dev) - launched, (scoped ? 2 : 3) * (STEPS - SETTLED));
+        launched = launches(dev);
+        assert_ok(kiln_eval(u));
+        assert_true(!scoped || launches(dev) == launched);
+        assert_at_most(live_bytes(dev) - held, (scoped ? 2 : 12) * SIZE * sizeof(float));
+        for (int t = 0; t < STEPS; t++)
+            kiln_set(&plain, kiln_stencil(step, KILN_WRAP, plain));
+        assert_true(read_float(kiln_max(kiln_map(gap, plain, u), 0)) == 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_state_that_is_read_before_it_is_set_is_computed_once),
         cmocka_unit_test(a_sum_of_5000_arrays_splits_under_the_parameter_limit),
         cmocka_unit_test(thousands_of_arrays_are_joined_and_evaluated_together),
         cmocka_unit_test(a_chain_of_100000_steps_needs_a_small_stack),

@@ -246,6 +246,18 @@ static void evaluate_states(kiln__call *call, kiln__node *deep) {
         deep->depth = INT32_MIN;
 }
 
+/* A loop that reads from its next state before it sets it would compute each twice. So a walk is told what
+ * the next will look like, and keeps that as a spare, which is here confirmed. */
+static void expect_heir(kiln__graph *graph, kiln__node *state) {
+    bool kept = state->expected && state->buffer;
+    if (state->form.op == KILN__STORED || !(state->seen || kept))
+        return;
+    state->heir = kiln__form_operation(&state->form);
+    state->carried |= kept;
+    if (kept)
+        kiln__node_commit(graph, state);
+}
+
 kiln_status kiln_set(kiln_array **a, kiln_array *next) {
     kiln__call call;
     if (!a)
@@ -262,7 +274,12 @@ kiln_status kiln_set(kiln_array **a, kiln_array *next) {
             kiln__watch_see(old->node);
         old->node->rewrites++;
         adopt(call.dev->arrays, next, old->scope);
+        kiln__node *former = kiln__node_retain(old->node);
         handle_end(old);
+        expect_heir(call.builder.graph, next->node);
+        if (former->expected)
+            kiln__node_note_orphan(call.builder.graph, former);
+        kiln__node_release(call.builder.graph, former);
     }
     note_state(call.evaluator, next);
     /* The end of a loop body's scope is the better place, where all states are of one step. */

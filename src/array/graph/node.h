@@ -76,7 +76,10 @@ typedef struct kiln__node {
     bool placeholder; /* a scalar that stands for any value, and so equals no other */
     bool orphan;      /* a loop's old state, which only lazy arrays kept alive when it was last used */
     bool seen;        /* an evaluation has computed it without keeping it */
+    bool expected;    /* a walk took it for a loop's next state */
     bool carried;     /* it follows from a loop's earlier state */
+
+    uint64_t heir; /* of a state that was computed before it was set: what the next is expected to do */
 
     kiln__buffer *buffer; /* beside a recipe it is spare: it can be dropped */
     size_t offset;
@@ -135,12 +138,25 @@ static inline kiln__node *kiln__node_retain(kiln__node *node) {
     return node;
 }
 
+/* For a node that something will still refer to. */
+static inline void kiln__node_note_orphan(kiln__graph *graph, kiln__node *node) {
+    if (node->form.op == KILN__STORED && node->carried && !node->handles && !node->orphan && node->size > 1) {
+        node->orphan = true;
+        graph->orphans++;
+    }
+}
+
 /* The product of dims[from] to dims[to - 1]. */
 static inline int64_t kiln__extent(const kiln__form *form, int from, int to) {
     int64_t extent = 1;
     for (int axis = from; axis < to; axis++)
         extent *= form->dims[axis];
     return extent;
+}
+
+/* What it applies or picks, as a number that is not zero. */
+static inline uint64_t kiln__form_operation(const kiln__form *form) {
+    return (form->fn ? kiln__function_identity(form->fn) : (uintptr_t)form->field) * 32 + (uint64_t)form->op;
 }
 
 /* Whether computing it may raise a fault. */

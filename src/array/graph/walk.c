@@ -2,6 +2,7 @@
  *  - a scatter, since it may give other bits a second time, and a small fold, since it costs next to nothing;
  *  - a state that kiln_set put in place, once it is costly or its loop has been read before;
  *  - one costly state that kiln_set has replaced, for the other fields of a step that is not all set yet;
+ *  - the next state of a loop that reads from each before it sets it, as a spare until then;
  *  - any other costly node that is being computed a second time for a new consumer, which is how a loop
  *    without kiln_set shows. With a handle it is spare, so that forgotten handles do not hold memory. */
 #include "array/graph/walk.h"
@@ -66,6 +67,9 @@ static inline bool append(kiln__walk *walk, kiln__node *node) {
         work += work < COSTLY ? own_work(&node->form) : 0;
         walk->oldest = node->serial < walk->oldest ? node->serial : walk->oldest;
     }
+    if (node->heir && node->states &&
+        (size_t)walk->forebear_count < sizeof walk->forebears / sizeof(kiln__node *))
+        walk->forebears[walk->forebear_count++] = node;
     node->walk = walk->serial;
     node->visit = walk->count++;
     visits[node->visit] = (kiln__visit){.node = node, .ready = ready, .work = work};
@@ -148,13 +152,27 @@ static bool is_former_state(const kiln__visit *visit, size_t affordable) {
     return node->rewrites && !node->handles && visit->work >= COSTLY && kiln__node_bytes(node) <= affordable;
 }
 
+/* Each state has one. A single cheap map is as quickly computed again, and then in place. */
+static bool claims_to_be_heir(kiln__walk *walk, const kiln__visit *visit) {
+    const kiln__node *node = visit->node;
+    for (int i = 0; i < walk->forebear_count && node->handles && visit->work > STEP_WORK; i++) {
+        const kiln__node *state = walk->forebears[i];
+        if (node->serial > state->serial && node->size == state->size &&
+            kiln__form_operation(&node->form) == state->heir) {
+            walk->forebears[i] = walk->forebears[--walk->forebear_count];
+            return true;
+        }
+    }
+    return false;
+}
+
 static void decide(kiln__walk *walk, const kiln__walk_request *request) {
     bool frugal = request->frugal;
     size_t affordable = walk->affordable;
     bool takes_former = !frugal;
     for (int i = walk->count - 1; i >= 0; i--) {
         kiln__visit *visit = &walk->visits[i];
-        const kiln__node *node = visit->node;
+        kiln__node *node = visit->node;
         visit->survives |= node->references > visit->uses;
         if (!visit->survives) {
             visit->donated = owns_whole_buffer(node);
@@ -164,7 +182,9 @@ static void decide(kiln__walk *walk, const kiln__walk_request *request) {
             bool former = takes_former && is_former_state(visit, affordable);
             takes_former &= !former;
             visit->keeping = former ? KILN__KEEP : choose_keeping(visit, frugal, affordable);
-            if (request->forgetful && visit->keeping && !must_keep(node))
+            node->expected =
+                !visit->keeping && !frugal && !request->forgetful && claims_to_be_heir(walk, visit);
+            if (node->expected || (request->forgetful && visit->keeping && !must_keep(node)))
                 visit->keeping = KILN__KEEP_SPARE;
         }
         if (visit->keeping != KILN__KEEP)
@@ -224,7 +244,7 @@ static bool keep_root(kiln__walk *walk, kiln__node *root, kiln__keeping keeping)
 
 kiln_status kiln__walk_run(kiln__walk *walk, const kiln__walk_request *request) {
     walk->serial += 2;
-    walk->count = 0;
+    walk->count = walk->forebear_count = 0;
     walk->oldest = UINT64_MAX;
     walk->affordable = MODEST_BYTES;
     for (size_t i = 0; i < request->root_count; i++)

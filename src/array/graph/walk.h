@@ -25,6 +25,8 @@ typedef struct kiln__walk {
 
     uint64_t serial, oldest; /* its own, and the oldest of a lazy node in it */
     size_t affordable;       /* the most bytes that a node may be kept with by choice */
+    int forebear_count;
+    const kiln__node *forebears[8]; /* the states in it whose heirs have not been found */
 } kiln__walk;
 
 /* `states` are the loop states that kiln_set put in place lately: those that share work with the roots are

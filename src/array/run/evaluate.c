@@ -219,11 +219,8 @@ static void store_results(kiln__evaluator *evaluator, const kiln__schedule *sche
     for (int i = 0; i < walk->count; i++) {
         kiln__node *node = walk->visits[i].node;
         node->seen = !walk->visits[i].ready && node->input_count > 0;
-        if (node->form.op == KILN__STORED && walk->visits[i].survives && node->carried && !node->handles &&
-            !node->orphan && node->size > 1) {
-            node->orphan = true;
-            graph->orphans++;
-        }
+        if (walk->visits[i].survives)
+            kiln__node_note_orphan(graph, node);
         if (spares && walk->visits[i].ready)
             node->superseded = graph->spare_round;
     }
