@@ -2,28 +2,23 @@
 #pragma once
 #include <kiln/questions.cuh>
 
-// Each pair of types is compared, and the compiler's own test needs no instance for each.
-#ifdef __has_builtin
-#if __has_builtin(__is_same)
-#define KILN__IS_SAME(a, b) __is_same(a, b)
-#endif
-#endif
-#ifndef KILN__IS_SAME
-template <class, class> constexpr bool kiln__is_same = false;
-template <class kiln__T> constexpr bool kiln__is_same<kiln__T, kiln__T> = true;
-#define KILN__IS_SAME(a, b) kiln__is_same<a, b>
-#endif
-
-// Counts from 1 through the types that the host knows; 0 is none of them.
-template <class... kiln__Known> struct kiln__known_types {
-    template <class kiln__T> static constexpr long long kiln__index() {
-        constexpr bool same[] = {KILN__IS_SAME(kiln__T, kiln__Known)...};
-        for (unsigned i = 0; i < sizeof...(kiln__Known); i++)
-            if (same[i])
-                return i + 1;
-        return 0;
-    }
+// Numbers the types that the host knows, from 1; 0 is none of them. Each is a specialisation, which a
+// compiler finds without a search. Of two names for one type the first counts, and the second specialises a
+// stand-in.
+template <class> struct kiln__known;
+template <class kiln__T, int, class = void> struct kiln__if_new { using kiln__type = kiln__T; };
+template <class kiln__T, int kiln__N>
+struct kiln__if_new<kiln__T, kiln__N, decltype(void(sizeof(kiln__known<kiln__T>)))> {
+    using kiln__type = kiln__numbers<kiln__N>;
 };
+#define KILN__KNOWN(number, type)                                                                            \
+    template <> struct kiln__known<kiln__if_new<type, number>::kiln__type> {                                 \
+        static constexpr long long kiln__value = number;                                                     \
+    };
+template <class, class = void> constexpr long long kiln__index = 0;
+template <class kiln__T>
+constexpr long long kiln__index<kiln__T, decltype(void(sizeof(kiln__known<kiln__T>)))> =
+    kiln__known<kiln__T>::kiln__value;
 
 // A type without its qualifiers and array bounds.
 template <class kiln__T> struct kiln__bare { using kiln__type = kiln__T; };
@@ -48,24 +43,24 @@ template <class kiln__T> constexpr long long kiln__element_kind_of<kiln__T, decl
     kiln__kind_of<kiln__T>::kiln__value;
 
 // The answer is empty for a type that is incomplete, and for a field that is absent or has no address.
-template <class kiln__Known, class kiln__T, long long kiln__Offset = 0, class = void> struct kiln__layout {
+template <class kiln__T, long long kiln__Offset = 0, class = void> struct kiln__layout {
     using kiln__answer = kiln__numbers<>;
 };
-template <class kiln__Known, class kiln__T, long long kiln__Offset>
-struct kiln__layout<kiln__Known, kiln__T, kiln__Offset, decltype(void(sizeof(kiln__T[1])))> {
+template <class kiln__T, long long kiln__Offset>
+struct kiln__layout<kiln__T, kiln__Offset, decltype(void(sizeof(kiln__T[1])))> {
     using kiln__Element = typename kiln__bare<kiln__T>::kiln__type;
     using kiln__answer =
         kiln__numbers<kiln__element_kind_of<kiln__Element>, sizeof(kiln__Element), alignof(kiln__T),
-                      __is_enum(kiln__Element), kiln__Known::template kiln__index<kiln__Element>(),
+                      __is_enum(kiln__Element), kiln__index<kiln__Element>,
                       kiln__is_array<kiln__T> ? sizeof(kiln__T) / sizeof(kiln__Element) : 0, kiln__Offset>;
 };
 
 // clang-format off
 #define KILN__FIELD_QUESTION(question, field)                                                                 \
-    template <class kiln__T, class = void> struct question : kiln__layout<void, void> {};                     \
+    template <class kiln__T, class = void> struct question : kiln__layout<void> {};                           \
     template <class kiln__T> struct question<kiln__T, decltype(void(&((kiln__T *)0)->field))> {               \
         static constexpr long long kiln__offset = KILN__OFFSETOF(kiln__T, field);                             \
         using kiln__answer =                                                                                  \
-            typename kiln__layout<kiln__known, decltype(kiln__T::field), kiln__offset>::kiln__answer;         \
+            typename kiln__layout<decltype(kiln__T::field), kiln__offset>::kiln__answer;                      \
     };
 // clang-format on

@@ -138,16 +138,15 @@ static void list_known(probe *p) {
 static const char *write_source(probe *p) {
     kiln__arena *arena = p->arena;
     kiln__writer text = {.arena = arena};
-    kiln__write(&text, "using kiln__known = kiln__known_types<");
+
     for (size_t i = 0; i < p->known_count; i++)
-        kiln__write(&text, kiln__arena_printf(arena, "%s%s", i ? ", " : "", p->known[i]->spelling));
-    kiln__write(&text, ">;\n");
+        kiln__write(&text, kiln__arena_printf(arena, "KILN__KNOWN(%zu, %s)\n", i + 1, p->known[i]->spelling));
 
     for (subject *s = p->subjects; s < p->subjects + p->subject_count; s++) {
         const char *alias = s->defined->alias;
         s->question = p->question_count;
         KILN__APPEND(arena, p->questions, p->question_count,
-                     kiln__arena_printf(arena, "kiln__layout<kiln__known, %s>::kiln__answer", alias));
+                     kiln__arena_printf(arena, "kiln__layout<%s>::kiln__answer", alias));
         for (size_t i = 0; s->members && i < s->members->count; i++) {
             const char *question = kiln__arena_printf(arena, "kiln__field_%zu", p->question_count);
             kiln__write(&text, kiln__arena_printf(arena, "KILN__FIELD_QUESTION(%s, %s)\n", question,
