@@ -89,9 +89,9 @@ static void assert_rebuilt(int number) {
 
 static void entries_come_back(void **state) {
     (void)state;
-    assert_false(kiln__cache_has(cache, key(1)));
+    assert_false(hits(1));
     assert_rebuilt(1);
-    assert_true(kiln__cache_has(cache, key(1)));
+    assert_true(hits(1));
     assert_false(hits(2));
 
     kiln__text empty = {0};
@@ -131,7 +131,7 @@ static bool fetch_or_build(void *builds) {
         return true;
     kiln__cache_claim *claim = kiln__cache_claim_take(cache, key(1));
     if (!hits(1)) {
-        kiln__tally_add(builds, 1);
+        kiln__store_tally_add(builds, 1);
         kiln__sleep(0.05);
         put(1);
     }
@@ -147,7 +147,7 @@ static void many_processes_build_once(void **state) {
         children[i] = support_start_child(fetch_or_build, builds);
     for (size_t i = 0; i < 32; i++)
         assert_true(support_child_passed(children[i]));
-    assert_int_equal(kiln__tally_add(builds, 0), 1);
+    assert_int_equal(kiln__store_tally_add(builds, 0), 1);
 }
 
 static bool die_while_writing(void *unused) {
@@ -299,7 +299,7 @@ static void growth_is_bounded_and_spares_hot_entries(void **state) {
 
     static const char huge[81 << 10];
     kiln__cache_put(cache, key(-1), (kiln__span){huge, sizeof huge});
-    assert_true(!kiln__cache_has(cache, key(-1)) && hits(0));
+    assert_true(!hits(-1) && hits(0));
 
     kiln__cache_prune(cache, 0);
     assert_int_equal(kiln__cache_measure(cache).entries, 0);

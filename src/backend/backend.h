@@ -48,7 +48,7 @@ typedef struct kiln__link_input {
 
 typedef struct kiln__build {
     const kiln__unit *unit;
-    const char *const *defines, *const *flags; /* each ends with NULL, or is NULL */
+    const char *const *flags; /* it ends with NULL, or is NULL */
     size_t kernel_count;
     const char *const *kernels; /* spelled as in the source */
 

@@ -18,12 +18,6 @@ void kiln__thread_write(const unsigned *thread, const unsigned *block, const cha
                       thread[2], block[0], block[1], block[2], kernel ? kernel : "a kernel");
 }
 
-kiln_status kiln__fail_with_text(kiln_status status, kiln__text *text) {
-    status = text->failed ? kiln__fail_memory() : kiln__fail(status, "%s", kiln__text_string(text));
-    kiln__text_free(text);
-    return status;
-}
-
 /* The threads of an array operation are kiln's own affair. */
 static kiln_status fail_at_place(const kiln_fault *fault, const char *assertion, const char *kernel) {
     kiln__text text = {0};

@@ -11,9 +11,6 @@ void kiln__place_write(const char *file, long line, kiln__text *out);
 /* Appends ", in thread (0, 0, 0) of block (0, 0, 0) of k". `kernel` may be NULL. */
 void kiln__thread_write(const unsigned *thread, const unsigned *block, const char *kernel, kiln__text *out);
 
-/* Makes the text this thread's failure, and frees it. */
-kiln_status kiln__fail_with_text(kiln_status status, kiln__text *text);
-
 /* Makes a device's record this thread's failure. `kernel` is NULL for one of an array operation. */
 kiln_status kiln__fail_with_fault(const kiln_fault *fault, const char *assertion, const char *kernel);
 

@@ -48,29 +48,42 @@ static kiln_status set_last(kiln__failure *failure) {
 const char *kiln_error(void) { return last->message; }
 kiln_status kiln__last_status(void) { return last->status; }
 
-kiln_status kiln__fail(kiln_status status, const char *format, ...) {
+kiln_status kiln__fail_with_text(kiln_status status, kiln__text *text) {
+    char *message = kiln__text_take(text);
+    kiln__failure *failure = message ? malloc(sizeof *failure) : NULL;
+    if (!failure) {
+        free(message);
+        return kiln__fail_memory();
+    }
+    *failure = (kiln__failure){1, status, message};
+    return set_last(failure);
+}
+
+kiln_status kiln__vfail(kiln_status status, const char *format, va_list args) {
     kiln__text message = {0};
+    kiln__text_vprintf(&message, format, args);
+    kiln__fail_with_text(status, &message);
+    return status;
+}
+
+kiln_status kiln__fail(kiln_status status, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    kiln__text_vprintf(&message, format, args);
+    kiln__vfail(status, format, args);
     va_end(args);
-
-    kiln__failure *failure = message.failed ? NULL : malloc(sizeof *failure);
-    if (failure) {
-        atomic_init(&failure->references, 1);
-        failure->status = status;
-        failure->message = message.data;
-        set_last(failure);
-    } else {
-        kiln__text_free(&message);
-        kiln__fail_memory();
-    }
     return status;
 }
 
 kiln_status kiln__fail_memory(void) {
     kiln__mishap_note(ENOMEM);
     return set_last(&no_memory);
+}
+
+void *kiln__zeroed(size_t bytes) {
+    void *memory = calloc(1, bytes);
+    if (!memory)
+        kiln__fail_memory();
+    return memory;
 }
 
 kiln_status kiln__fail_file(const char *action, const char *path) {
@@ -104,24 +117,26 @@ kiln_status kiln__search_status(kiln__mishaps before, const char *sought, bool s
     return kiln__fail_file("look for", sought);
 }
 
-kiln__failure *kiln__failure_save(void) { return kiln__failure_retain(last); }
-
-kiln_status kiln__failure_raise(const kiln__failure *failure) {
-    return set_last(kiln__failure_retain((kiln__failure *)failure));
-}
-
-kiln_status kiln__failure_status(const kiln__failure *failure) { return failure->status; }
-const char *kiln__failure_message(const kiln__failure *failure) { return failure->message; }
-
 static bool is_counted(const kiln__failure *failure) {
     return failure && failure != &no_failure && failure != &no_memory;
 }
 
-kiln__failure *kiln__failure_retain(kiln__failure *failure) {
+static kiln__failure *retain(kiln__failure *failure) {
     if (is_counted(failure))
         atomic_fetch_add(&failure->references, 1);
     return failure;
 }
+
+kiln__failure *kiln__failure_save(void) { return retain(last); }
+
+kiln_status kiln__failure_restore(kiln__failure *failure) { return set_last(failure); }
+
+kiln_status kiln__failure_raise(const kiln__failure *failure) {
+    return set_last(retain((kiln__failure *)failure));
+}
+
+kiln_status kiln__failure_status(const kiln__failure *failure) { return failure->status; }
+const char *kiln__failure_message(const kiln__failure *failure) { return failure->message; }
 
 void kiln__failure_release(kiln__failure *failure) {
     if (is_counted(failure) && atomic_fetch_sub(&failure->references, 1) == 1) {

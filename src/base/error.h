@@ -4,11 +4,16 @@
 
 #include "kiln.h"
 
+#include <stdarg.h>
+
 #define KILN__PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
 
 /* Makes this the thread's last failure and returns `status`. An argument may be kiln_error() itself. */
 kiln_status kiln__fail(kiln_status status, const char *format, ...) KILN__PRINTF(2);
+kiln_status kiln__vfail(kiln_status status, const char *format, va_list args);
 kiln_status kiln__fail_memory(void);
+/* As calloc, but NULL comes with that failure. */
+void *kiln__zeroed(size_t bytes) __attribute__((malloc));
 
 /* "cannot <action> <path>: <the reason in errno>". */
 kiln_status kiln__fail_file(const char *action, const char *path);
@@ -37,7 +42,7 @@ kiln__failure *kiln__failure_save(void);
 kiln_status kiln__failure_raise(const kiln__failure *failure);
 kiln_status kiln__failure_status(const kiln__failure *failure);
 const char *kiln__failure_message(const kiln__failure *failure);
-kiln__failure *kiln__failure_retain(kiln__failure *failure); /* NULL passes through */
-void kiln__failure_release(kiln__failure *failure);          /* NULL is ignored */
+kiln_status kiln__failure_restore(kiln__failure *failure); /* raises and releases it */
+void kiln__failure_release(kiln__failure *failure);        /* NULL is ignored */
 
 #endif

@@ -56,7 +56,7 @@ static void identify_processor(void) {
         (void)fclose(file);
     }
     host.architecture = "aarch64";
-    host.features = kiln__digest_add(kiln__digest_of(capabilities, sizeof capabilities), part, strlen(part));
+    host.features = kiln__digest_add_string(kiln__digest_of(capabilities, sizeof capabilities), part);
 }
 #endif
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static kiln__mutex lock = PTHREAD_MUTEX_INITIALIZER;
+static kiln__mutex lock = KILN__MUTEX_INIT;
 static int holders;
 static char *noted;
 

@@ -321,11 +321,9 @@ static kiln_status understand(kiln__npy_file *file, const kiln__text *dictionary
 
 kiln__npy_file *kiln__npy_open(const char *path, kiln__npy *array) {
     *array = (kiln__npy){0};
-    kiln__npy_file *file = calloc(1, sizeof *file);
-    if (!file) {
-        kiln__fail_memory();
+    kiln__npy_file *file = kiln__zeroed(sizeof *file);
+    if (!file)
         return NULL;
-    }
     kiln__text dictionary = {0};
     if (kiln__reader_open(&file->reader, path) || read_header(&file->reader, &dictionary, &file->start) ||
         understand(file, &dictionary) || !file->element) {

@@ -58,8 +58,7 @@ static void attach(void) {
         kiln__log(KILN__LOG_NOTICE, "$NVTX_INJECTION64_PATH: %s", tool ? "it is no NVTX tool" : kiln_error());
     attached = start && start(give_table) && slots[CORE][PUSH_ASCII] && slots[CORE][POP];
     kiln__count_observers(attached);
-    kiln__failure_raise(before);
-    kiln__failure_release(before);
+    kiln__failure_restore(before);
 }
 
 void kiln__nvtx_attach(void) {

@@ -116,7 +116,7 @@ void kiln__store_list(const char *folder, void (*visit)(void *context, const kil
     closedir(listing);
 }
 
-int64_t kiln__tally_add(const char *path, uint64_t amount) {
+int64_t kiln__store_tally_add(const char *path, uint64_t amount) {
     static const char marks[512];
     struct stat about;
     int file = open_or_make(path, O_WRONLY | O_APPEND, &about);
@@ -133,7 +133,7 @@ int64_t kiln__tally_add(const char *path, uint64_t amount) {
     return total;
 }
 
-void kiln__tally_set(const char *path, uint64_t amount) {
+void kiln__store_tally_set(const char *path, uint64_t amount) {
     struct stat about;
     int file = open_or_make(path, O_WRONLY, &about);
     if (file < 0)

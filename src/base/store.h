@@ -33,8 +33,8 @@ void kiln__store_list(const char *folder, void (*visit)(void *context, const kil
 
 /* A tally is a number kept as a file's length. Appends are atomic, so adding needs no lock. Gives the new
  * number, or -1. */
-int64_t kiln__tally_add(const char *path, uint64_t amount);
-void kiln__tally_set(const char *path, uint64_t amount);
+int64_t kiln__store_tally_add(const char *path, uint64_t amount);
+void kiln__store_tally_set(const char *path, uint64_t amount);
 
 /* A lock between threads and processes, which ends when its holder does. */
 typedef struct kiln__file_lock kiln__file_lock;

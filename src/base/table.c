@@ -2,6 +2,7 @@
 #include "base/table.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -18,6 +19,10 @@ kiln__digest kiln__digest_add(kiln__digest before, const void *bytes, size_t cou
     kiln__digest part = kiln__digest_of(bytes, count);
     uint64_t joined[] = {before.low, before.high, count, part.low, part.high};
     return kiln__digest_of(joined, sizeof joined);
+}
+
+kiln__digest kiln__digest_add_string(kiln__digest before, const char *string) {
+    return kiln__digest_add(before, string, strlen(string));
 }
 
 /* Mixes again, so that a key made by hand from a pointer or a counter spreads as well as a real digest. */

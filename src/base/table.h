@@ -13,6 +13,8 @@ kiln__digest kiln__digest_of(const void *bytes, size_t count);
 /* The digest of what `before` stands for, followed by one more part. Parts cannot run into each other. */
 kiln__digest kiln__digest_add(kiln__digest before, const void *bytes, size_t count);
 
+kiln__digest kiln__digest_add_string(kiln__digest before, const char *string);
+
 static inline bool kiln__digest_equal(kiln__digest a, kiln__digest b) {
     return a.low == b.low && a.high == b.high;
 }

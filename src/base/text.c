@@ -14,6 +14,10 @@ bool kiln__span_is(kiln__span span, const char *string) {
     return strlen(string) == span.length && (span.length == 0 || !memcmp(span.start, string, span.length));
 }
 
+const char *kiln__span_find(kiln__span span, const char *part) {
+    return span.length ? memmem(span.start, span.length, part, strlen(part)) : NULL;
+}
+
 bool kiln__text_reserve(kiln__text *text, size_t count) {
     if (text->failed)
         return false;

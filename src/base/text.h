@@ -4,8 +4,6 @@
 
 #include "base/error.h"
 
-#include <stdarg.h>
-
 typedef struct kiln__text {
     char *data; /* NUL-terminated once anything is added */
     size_t length, capacity;
@@ -21,6 +19,7 @@ typedef struct kiln__span {
 
 kiln__span kiln__span_of(const char *string);
 bool kiln__span_is(kiln__span span, const char *string);
+const char *kiln__span_find(kiln__span span, const char *part); /* NULL where it has none */
 
 /* Makes room for `count` more bytes and the NUL. False if memory ran out. */
 bool kiln__text_reserve(kiln__text *text, size_t count);
@@ -43,5 +42,7 @@ kiln_status kiln__text_status(const kiln__text *text);
  */
 char *kiln__text_take(kiln__text *text);
 void kiln__text_free(kiln__text *text);
+/* Makes the text this thread's failure, and empties it. */
+kiln_status kiln__fail_with_text(kiln_status status, kiln__text *text);
 
 #endif

@@ -60,11 +60,9 @@ static kiln_status start_file(kiln__timeline *t, const char *path, bool step_asi
 }
 
 kiln__timeline *kiln__timeline_open(const char *path, bool step_aside) {
-    kiln__timeline *t = calloc(1, sizeof *t);
-    if (!t) {
-        kiln__fail_memory();
+    kiln__timeline *t = kiln__zeroed(sizeof *t);
+    if (!t)
         return NULL;
-    }
     kiln__mutex_init(&t->lock);
     t->file = -1;
     t->origin = kiln__now();
@@ -181,7 +179,7 @@ static unsigned introduce(kiln__timeline *t, kiln__digest key, unsigned group,
 
 void kiln__timeline_add(kiln__timeline *t, const kiln__timeline_event *event) {
     kiln__digest group_key = kiln__digest_of(event->group, strlen(event->group));
-    kiln__digest track_key = kiln__digest_add(group_key, event->track_kind, strlen(event->track_kind));
+    kiln__digest track_key = kiln__digest_add_string(group_key, event->track_kind);
     track_key = kiln__digest_add(track_key, &event->track, sizeof event->track);
     kiln__lock(&t->lock);
     if (!t->error) {

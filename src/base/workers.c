@@ -167,12 +167,7 @@ static void finish(pool *self) {
     kiln__mutex_destroy(&self->mutex);
 }
 
-kiln__workers *kiln__workers_new(void) {
-    kiln__workers *workers = calloc(1, sizeof *workers);
-    if (!workers)
-        kiln__fail_memory();
-    return workers;
-}
+kiln__workers *kiln__workers_new(void) { return kiln__zeroed(sizeof(kiln__workers)); }
 
 kiln_status kiln__workers_submit(kiln__workers *workers, void (*run)(void *), void *context) {
     watch_exit();

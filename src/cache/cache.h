@@ -16,9 +16,6 @@ void kiln__cache_close(kiln__cache *cache);
 bool kiln__cache_get(kiln__cache *cache, kiln__digest key, kiln__text *blob);
 void kiln__cache_put(kiln__cache *cache, kiln__digest key, kiln__span blob);
 
-/* Whether there is an entry, sound or not. It reads nothing. */
-bool kiln__cache_has(kiln__cache *cache, kiln__digest key);
-
 /* After a miss: waits while another thread or process builds `key`, so that it is built about once. Look
  * again, build if it is still missing, and give the claim back. A holder that dies blocks nobody. */
 typedef struct kiln__cache_claim kiln__cache_claim;

@@ -24,10 +24,6 @@ static const char *path_of_key(const kiln__cache *cache, kiln__digest key, const
 }
 
 static bool is_on(const kiln__cache *cache) { return cache && cache->folder && cache->limit > 0; }
-static bool can_read(const kiln__cache *cache) {
-    return is_on(cache) && kiln__store_trusts_folder(cache->folder);
-}
-
 static bool can_write(kiln__cache *cache) {
     if (!is_on(cache))
         return false;
@@ -49,7 +45,7 @@ static bool strip_seal(kiln__digest key, kiln__text *entry) {
 }
 
 bool kiln__cache_get(kiln__cache *cache, kiln__digest key, kiln__text *blob) {
-    if (!can_read(cache))
+    if (!is_on(cache) || !kiln__store_trusts_folder(cache->folder))
         return false;
     kiln__cache_path path;
     path_of_key(cache, key, KILN__ENTRY_SUFFIX, &path);
@@ -59,11 +55,6 @@ bool kiln__cache_get(kiln__cache *cache, kiln__digest key, kiln__text *blob) {
     if (!sound)
         kiln__text_free(blob);
     return sound;
-}
-
-bool kiln__cache_has(kiln__cache *cache, kiln__digest key) {
-    kiln__cache_path path;
-    return can_read(cache) && kiln__store_trusts_file(path_of_key(cache, key, KILN__ENTRY_SUFFIX, &path));
 }
 
 void kiln__cache_put(kiln__cache *cache, kiln__digest key, kiln__span blob) {
@@ -88,8 +79,7 @@ void kiln__cache_put(kiln__cache *cache, kiln__digest key, kiln__span blob) {
     } else {
         kiln__log(KILN__LOG_CACHE, "%s", kiln_error());
     }
-    kiln__failure_raise(callers);
-    kiln__failure_release(callers);
+    kiln__failure_restore(callers);
 }
 
 kiln__cache_claim *kiln__cache_claim_take(kiln__cache *cache, kiln__digest key) {

@@ -73,7 +73,7 @@ static int longest_idle_first(const void *a, const void *b) {
 static void evict(kiln__cache *cache, uint64_t target) {
     kiln__cache_path tally, path;
     kiln__cache_path_of(cache, TALLY_NAME, &tally);
-    int64_t before = kiln__tally_add(tally.text, 0);
+    int64_t before = kiln__store_tally_add(tally.text, 0);
 
     survey found = {.cache = cache, .sweeping = true};
     kiln__store_list(cache->folder, note_item, &found);
@@ -87,15 +87,15 @@ static void evict(kiln__cache *cache, uint64_t target) {
         }
     }
     /* Entries that came during the listing are better counted twice than missed. */
-    int64_t meanwhile = kiln__tally_add(tally.text, 0) - before;
-    kiln__tally_set(tally.text, found.blocks + (meanwhile > 0 ? (uint64_t)meanwhile : 0));
+    int64_t meanwhile = kiln__store_tally_add(tally.text, 0) - before;
+    kiln__store_tally_set(tally.text, found.blocks + (meanwhile > 0 ? (uint64_t)meanwhile : 0));
     kiln__arena_free(&found.arena);
 }
 
 void kiln__cache_account(kiln__cache *cache, uint64_t bytes) {
     kiln__cache_path path;
     uint64_t added = kiln__cache_blocks(bytes), most = cache->limit / KILN__CACHE_BLOCK;
-    int64_t total = kiln__tally_add(kiln__cache_path_of(cache, TALLY_NAME, &path), added);
+    int64_t total = kiln__store_tally_add(kiln__cache_path_of(cache, TALLY_NAME, &path), added);
     /* A tally of this entry alone is new, or was lost, and the folder has to be counted. */
     if (total > (int64_t)added && (uint64_t)total <= most)
         return;

@@ -17,24 +17,13 @@ static size_t form_of(const kiln__param *p) { return field(p, KILN__PARAM_FORM, 
 static int rank_of(const kiln__param *p) { return (int)field(p, KILN__PARAM_RANK, KILN__PARAM_SIZE); }
 static size_t size_of(const kiln__param *p) { return field(p, KILN__PARAM_SIZE, KILN__PARAM_END); }
 
-/* NULL for an element that is no number. */
-static const kiln__type *arithmetic(size_t kind, size_t size) {
-    switch (kind) {
-    case KILN__ELEMENT_BOOL: return kiln__type_arithmetic(KILN__BOOL, size);
-    case KILN__ELEMENT_CHAR: return kiln__type_arithmetic((char)-1 < 0 ? KILN__SIGNED : KILN__UNSIGNED, size);
-    case KILN__ELEMENT_SIGNED: return kiln__type_arithmetic(KILN__SIGNED, size);
-    case KILN__ELEMENT_UNSIGNED: return kiln__type_arithmetic(KILN__UNSIGNED, size);
-    case KILN__ELEMENT_REAL: return kiln__type_arithmetic(KILN__REAL, size);
-    case KILN__ELEMENT_BRAIN: return kiln__type_arithmetic(KILN__BRAIN, size);
-    default: return NULL;
-    }
+static const kiln__type *element_of(const kiln__param *p) {
+    return kiln__type_of_element(kind_of(p), element_size(p));
 }
 
-static const kiln__type *element_of(const kiln__param *p) { return arithmetic(kind_of(p), element_size(p)); }
-
 static const kiln__type *member_x_of(const kiln__param *p) {
-    return arithmetic(field(p, KILN__PARAM_X_KIND, KILN__PARAM_X_SIZE),
-                      field(p, KILN__PARAM_X_SIZE, KILN__PARAM_ELEMENT_SIZE));
+    return kiln__type_of_element(field(p, KILN__PARAM_X_KIND, KILN__PARAM_X_SIZE),
+                                 field(p, KILN__PARAM_X_SIZE, KILN__PARAM_ELEMENT_SIZE));
 }
 
 kiln_status kiln__kernel_read_signature(kiln_kernel *kernel, size_t count, const int64_t *codes) {
@@ -94,9 +83,7 @@ static KILN__PRINTF(3) kiln_status
     va_start(args, format);
     kiln__text_vprintf(&text, format, args);
     va_end(args);
-    kiln__fail(KILN_ERROR_ARGUMENT, "%s", kiln__text_string(&text));
-    kiln__text_free(&text);
-    return KILN_ERROR_ARGUMENT;
+    return kiln__fail_with_text(KILN_ERROR_ARGUMENT, &text);
 }
 
 static kiln_status refuse_kind(const kiln_kernel *kernel, size_t position, const char *given) {

@@ -6,10 +6,7 @@
 enum { MAX_COST = 1 << 20, MAX_LISTED = 24 };
 
 struct kiln__definitions *kiln__definitions_new(void) {
-    struct kiln__definitions *definitions = calloc(1, sizeof *definitions);
-    if (!definitions)
-        kiln__fail_memory();
-    return definitions;
+    return kiln__zeroed(sizeof(struct kiln__definitions));
 }
 
 static void layer_free(kiln__layer *layer) {

@@ -170,16 +170,8 @@ static const kiln__type *type_in(const probe *p, const kiln__answer *answer) {
     const kiln__type *known = n[KNOWN_INDEX] ? p->known[n[KNOWN_INDEX] - 1] : NULL;
     if (known && known->same)
         return known;
-    size_t size = (size_t)n[SIZE];
-    switch (n[KIND]) {
-    case KILN__ELEMENT_BOOL: return kiln__type_arithmetic(KILN__BOOL, size);
-    case KILN__ELEMENT_CHAR: return kiln__type_built_in("char");
-    case KILN__ELEMENT_SIGNED: return kiln__type_arithmetic(KILN__SIGNED, size);
-    case KILN__ELEMENT_UNSIGNED: return kiln__type_arithmetic(KILN__UNSIGNED, size);
-    case KILN__ELEMENT_REAL: return kiln__type_arithmetic(KILN__REAL, size);
-    case KILN__ELEMENT_BRAIN: return kiln__type_arithmetic(KILN__BRAIN, size);
-    default: return NULL;
-    }
+    return n[KIND] == KILN__ELEMENT_CHAR ? kiln__type_built_in("char")
+                                         : kiln__type_of_element((size_t)n[KIND], (size_t)n[SIZE]);
 }
 
 static void read_type(const probe *p, subject *s) {

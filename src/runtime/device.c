@@ -24,11 +24,9 @@ enum { UNNUMBERED = -1 };
 static bool is_last_resort(const kiln__backend *const *backend) { return backend[1] == NULL; }
 
 static void free_device(kiln_device *dev) {
-    if (dev->workers)
-        kiln__workers_free(dev->workers);
+    kiln__workers_free(dev->workers);
     kiln__profiler_close(dev);
-    if (dev->definitions)
-        kiln__definitions_free(dev->definitions);
+    kiln__definitions_free(dev->definitions);
     kiln__programs_close(dev);
     kiln__memory_close(dev);
     kiln__streams_close(dev);
@@ -64,11 +62,9 @@ static kiln_status start_device(kiln_device *dev, int process, bool *found) {
 
 /* `found` tells hardware that cannot be used from none at all. */
 static kiln_device *open_device(const kiln__backend *backend, int ordinal, int process, bool *found) {
-    kiln_device *dev = calloc(1, sizeof *dev);
-    if (!dev) {
-        kiln__fail_memory();
+    kiln_device *dev = kiln__zeroed(sizeof *dev);
+    if (!dev)
         return NULL;
-    }
     dev->backend = backend;
     dev->checked = kiln__checking_asked() != KILN__NO_CHECKS;
     dev->ordinal = ordinal;

@@ -22,11 +22,9 @@ void kiln__events_close(kiln_device *dev) {
 }
 
 static kiln_event *record(kiln_device *dev, uint64_t stream) {
-    kiln_event *event = calloc(1, sizeof *event);
-    if (!event) {
-        kiln__fail_memory();
+    kiln_event *event = kiln__zeroed(sizeof *event);
+    if (!event)
         return NULL;
-    }
     event->dev = dev;
     event->stream = stream;
     if ((event->marker = dev->backend->marker_new(dev->context, true))) {

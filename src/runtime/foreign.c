@@ -71,8 +71,7 @@ void kiln__foreign_release_retired(kiln_device *dev) {
         foreign->release(foreign->user);
         free(foreign);
     }
-    kiln__failure_raise(before);
-    kiln__failure_release(before);
+    kiln__failure_restore(before);
 }
 
 /* ---- Between devices ---- */

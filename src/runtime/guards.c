@@ -25,7 +25,7 @@ typedef struct guards {
 } guards;
 
 /* A back end's functions get only its context. */
-static kiln__mutex list_lock = PTHREAD_MUTEX_INITIALIZER;
+static kiln__mutex list_lock = KILN__MUTEX_INIT;
 static kiln__chain list;
 
 static guards *guards_of(const kiln__context *context) {
@@ -49,11 +49,9 @@ static kiln_status fill_zones(guards *g, kiln__queue *queue, const block *b) {
 
 static void *allocate(kiln__context *context, kiln__queue *queue, size_t bytes) {
     guards *g = guards_of(context);
-    block *b = malloc(sizeof *b);
-    if (!b) {
-        kiln__fail_memory();
+    block *b = kiln__zeroed(sizeof *b);
+    if (!b)
         return NULL;
-    }
     kiln__lock(&g->lock);
     char *whole = g->inner->allocate(context, queue, bytes + 2 * ZONE), *start = whole ? whole + ZONE : NULL;
     *b = (block){.start = start, .bytes = bytes};
@@ -131,10 +129,7 @@ static kiln_status launch(kiln__context *context, kiln__queue *queue, const kiln
     kiln__failure *own = status ? kiln__failure_save() : NULL;
     status = inspect_zones(g, queue, what->label);
     kiln__unlock(&g->lock);
-    if (own)
-        status = kiln__failure_raise(own);
-    kiln__failure_release(own);
-    return status;
+    return own ? kiln__failure_restore(own) : status;
 }
 
 kiln_status kiln__guards_open(kiln_device *dev) {

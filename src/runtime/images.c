@@ -34,7 +34,7 @@ typedef struct kiln__images {
  * may hit every time, and so does not load the compiler ahead of need. */
 static kiln__digest marker_key(const kiln_device *dev) {
     kiln__digest build = kiln__digest_of(kiln__build_id, strlen(kiln__build_id));
-    return kiln__digest_add(build, dev->backend->name, strlen(dev->backend->name));
+    return kiln__digest_add_string(build, dev->backend->name);
 }
 
 static void warm_up(void *dev) { ((kiln_device *)dev)->backend->warm_up(); }
@@ -59,8 +59,7 @@ void kiln__images_close(kiln_device *dev) {
     for (remembered *entry; (entry = kiln__chain_take(&images->by_use));)
         free(entry);
     kiln__table_free(&images->table);
-    if (images->disk)
-        kiln__cache_close(images->disk);
+    kiln__cache_close(images->disk);
     kiln__mutex_destroy(&images->lock);
     free(images);
 }

@@ -2,6 +2,7 @@
  * that a launch that works on the CPU also works on a GPU. */
 #include "runtime/launch.h"
 
+#include "base/integers.h"
 #include "runtime/arguments.h"
 #include "runtime/parts.h"
 #include "runtime/streams.h"
@@ -18,7 +19,6 @@ static bool given(kiln_dim d) { return d.x | d.y | d.z; }
 static bool negative(kiln_dim d) { return (d.x | d.y | d.z) < 0; }
 static bool empty(kiln_dim d) { return !d.x || !d.y || !d.z; }
 static int64_t cover(int64_t items, int64_t size) { return size == 1 ? items : (items - 1) / size + 1; }
-static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
 
 /* The least power of two that reaches `items`, or the greatest within `limit`. */
 static int64_t span(int64_t items, int64_t limit) {
@@ -55,17 +55,16 @@ static kiln_dim shape_block(const kiln_kernel *kernel, kiln_dim threads, int64_t
     if (threads.y == 1 && threads.z == 1) {
         while (budget >= 2 * SMALLEST_SPREAD_BLOCK && threads.x < budget * traits->processors)
             budget /= 2;
-        return (kiln_dim){threads.x >= budget ? budget : span(threads.x < WARP ? WARP : threads.x, budget), 1,
-                          1};
+        return (kiln_dim){threads.x >= budget ? budget : span(kiln__most(threads.x, WARP), budget), 1, 1};
     }
     int64_t most = kernel->attributes.max_block_threads;
     kiln_dim block = {1, span(cover(threads.y, MAX_BLOCKS_YZ), most), 1};
-    block.z = span(cover(threads.z, MAX_BLOCKS_YZ), least(most / block.y, MAX_BLOCK_Z));
+    block.z = span(cover(threads.z, MAX_BLOCKS_YZ), kiln__least(most / block.y, MAX_BLOCK_Z));
     if (budget < block.y * block.z)
         return block;
-    block.x = span(threads.x, least(budget / (block.y * block.z), traits->host_memory ? budget : WARP));
+    block.x = span(threads.x, kiln__least(budget / (block.y * block.z), traits->host_memory ? budget : WARP));
     block.y = span(threads.y, budget / (block.x * block.z));
-    block.z = span(threads.z, least(budget / (block.x * block.y), MAX_BLOCK_Z));
+    block.z = span(threads.z, kiln__least(budget / (block.x * block.y), MAX_BLOCK_Z));
     block.x = span(threads.x, budget / (block.y * block.z));
     return block;
 }

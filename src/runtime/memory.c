@@ -4,6 +4,7 @@
  * reused, which gives a loop the same addresses on each pass. */
 #include "runtime/memory.h"
 
+#include "base/integers.h"
 #include "runtime/foreign.h"
 #include "runtime/observer.h"
 
@@ -140,11 +141,9 @@ static void *allocate(kiln_device *dev, size_t bytes, size_t capacity) {
 }
 
 static kiln__buffer *fresh_block(kiln_device *dev, size_t bytes, size_t capacity) {
-    kiln__buffer *buffer = calloc(1, sizeof *buffer);
-    if (!buffer) {
-        kiln__fail_memory();
+    kiln__buffer *buffer = kiln__zeroed(sizeof *buffer);
+    if (!buffer)
         return NULL;
-    }
     if (capacity && !(buffer->address = allocate(dev, bytes, capacity))) {
         free(buffer);
         return NULL;
@@ -163,7 +162,7 @@ kiln__buffer *kiln__buffer_new(kiln_device *dev, size_t bytes) {
         return fail_out_of_memory(dev, bytes);
     kiln__memory *memory = dev->memory;
     kiln__buffer *buffer = NULL;
-    size_t capacity = (bytes + LARGE_STEP - 1) / LARGE_STEP * LARGE_STEP;
+    size_t capacity = kiln__align(bytes, LARGE_STEP);
     if (dev->checked) {
         capacity = bytes;
     } else if (bytes) {

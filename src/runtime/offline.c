@@ -133,12 +133,7 @@ kiln_status kiln__binaries_compile(const kiln__target *target, size_t count, kil
 
 /* ---- Users' kernels ---- */
 
-kiln__binary *kiln__binary_new(void) {
-    kiln__binary *binary = calloc(1, sizeof *binary);
-    if (!binary)
-        kiln__fail_memory();
-    return binary;
-}
+kiln__binary *kiln__binary_new(void) { return kiln__zeroed(sizeof(kiln__binary)); }
 
 void kiln_binary_free(kiln_binary *binary) {
     kiln__binary *b = (kiln__binary *)binary;

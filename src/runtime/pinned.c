@@ -22,11 +22,9 @@ void kiln__pinned_close(kiln_device *dev) {
 void *kiln_pinned_new(kiln_device *dev, size_t bytes) {
     if (kiln__device_check(dev, __func__))
         return NULL;
-    pinned *block = calloc(1, sizeof *block);
-    if (!block) {
-        kiln__device_report(dev, kiln__fail_memory());
-        return NULL;
-    }
+    pinned *block = kiln__zeroed(sizeof *block);
+    if (!block)
+        return kiln__device_report_made(dev, NULL);
     block->bytes = bytes;
     void *address = block->address = dev->backend->allocate_pinned(dev->context, bytes ? bytes : 1);
     if (!address) {

@@ -68,10 +68,8 @@ static void free_timing(kiln_device *dev, kiln__timing *t) {
 static kiln__timing *take_timing(kiln__profiler *p, bool with_markers) {
     kiln_device *dev = p->dev;
     kiln__timing *t = kiln__chain_take(&p->spare);
-    if (!t && !(t = calloc(1, sizeof *t))) {
-        kiln__fail_memory();
+    if (!t && !(t = kiln__zeroed(sizeof *t)))
         return NULL;
-    }
     if (with_markers && !t->end &&
         (!(t->start = dev->backend->marker_new(dev->context, true)) ||
          !(t->end = dev->backend->marker_new(dev->context, true)))) {
@@ -301,8 +299,7 @@ static void start_for_environment(kiln__profiler *p, const char *trace) {
     else
         kiln__log(KILN__LOG_NOTICE, "cannot start the profile: %s", kiln_error());
     kiln__unlock(&process.lock);
-    kiln__failure_raise(before);
-    kiln__failure_release(before);
+    kiln__failure_restore(before);
 }
 
 kiln_status kiln__profiler_open(kiln_device *dev) {

@@ -168,11 +168,9 @@ kiln_status kiln__part_await(kiln__program_part *part) {
 }
 
 static kiln__program_part *new_part(kiln_program *program, const char *kernel) {
-    kiln__program_part *part = calloc(1, sizeof *part);
-    if (!part) {
-        kiln__fail_memory();
+    kiln__program_part *part = kiln__zeroed(sizeof *part);
+    if (!part)
         return NULL;
-    }
     part->program = program;
     part->order = program->first.order;
     if (kiln__order_narrow(&part->arena, &part->order, kernel) ||
@@ -206,11 +204,9 @@ kiln__program_part *kiln__part_for(kiln_program *program, const char *kernel) {
 
 /* Needs the lock. One reference is the caller's, and one the first part's. */
 static kiln_program *new_program(kiln_device *dev) {
-    kiln_program *program = calloc(1, sizeof *program);
-    if (!program) {
-        kiln__fail_memory();
+    kiln_program *program = kiln__zeroed(sizeof *program);
+    if (!program)
         return NULL;
-    }
     program->dev = dev;
     program->references = 2;
     program->first.program = program;

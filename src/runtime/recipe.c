@@ -10,15 +10,10 @@
 
 #include <string.h>
 
-static bool in_word(char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' ||
-           c == '$' || (unsigned char)c >= 0x80;
-}
-
 kiln_status kiln__name_normalize(const char *name, kiln__text *out) {
     const char *at = name + strspn(name, " \t\r\n");
     at += strncmp(at, "::", 2) == 0 ? 2 : 0;
-    bool valid = in_word(*at), after_space = false;
+    bool valid = kiln__is_word_byte(*at), after_space = false;
     int depth = 0;
     for (char last = 0; valid && *at; at++) {
         if (strchr(" \t\r\n", *at)) {
@@ -27,8 +22,8 @@ kiln_status kiln__name_normalize(const char *name, kiln__text *out) {
         }
         depth += (*at == '(') - (*at == ')');
         bool comment = last == '/' && (*at == '/' || *at == '*');
-        valid = (in_word(*at) || strchr("<>:,*&+-/%|^~!=?.'()[]", *at)) && depth >= 0 && !comment;
-        if (after_space && in_word(last) && in_word(*at))
+        valid = (kiln__is_word_byte(*at) || strchr("<>:,*&+-/%|^~!=?.'()[]", *at)) && depth >= 0 && !comment;
+        if (after_space && kiln__is_word_byte(last) && kiln__is_word_byte(*at))
             kiln__text_add(out, " ");
         kiln__text_append(out, at, 1);
         last = *at;
@@ -49,14 +44,10 @@ size_t kiln__list_length(const char *const *list) {
     return count;
 }
 
-static kiln__digest add_string(kiln__digest digest, const char *string) {
-    return kiln__digest_add(digest, string, strlen(string));
-}
-
 static kiln__digest add_strings(kiln__digest digest, size_t count, const char *const *strings) {
     digest = kiln__digest_add(digest, &count, sizeof count);
     for (size_t i = 0; i < count; i++)
-        digest = add_string(digest, strings[i]);
+        digest = kiln__digest_add_string(digest, strings[i]);
     return digest;
 }
 
@@ -193,7 +184,7 @@ static bool is_compiled(const char *name) {
 static kiln_status read_link(reader *r, const kiln_file *file, kiln__recipe *recipe, kiln__link_input *link) {
     if (!(link->name = kiln__arena_copy(r->arena, kiln__span_of(file->name))))
         return KILN_ERROR_MEMORY;
-    recipe->digest = add_string(recipe->digest, file->name);
+    recipe->digest = kiln__digest_add_string(recipe->digest, file->name);
     if (is_compiled(file->name)) {
         if (read_file(r->arena, file, KILN__MAX_BINARY_BYTES, &link->bytes))
             return kiln__last_status();
@@ -278,7 +269,8 @@ static kiln_status read_order(reader r, const char *source, const char *path, ki
     if (!recipe)
         return KILN_ERROR_MEMORY;
     recipe->cacheable = true;
-    recipe->digest = add_string(add_string(traits->compiler, kiln__build_id), traits->target);
+    recipe->digest =
+        kiln__digest_add_string(kiln__digest_add_string(traits->compiler, kiln__build_id), traits->target);
     if (read_flags(&r, recipe) || read_unit(&r, &file, &recipe->unit) || read_links(&r, recipe))
         return kiln__last_status();
     count_unit(recipe, &recipe->unit);
@@ -371,7 +363,7 @@ static bool blames(const char *log, const char *name) {
     size_t length = strlen(name);
     for (const char *at = log; (at = strchr(at, '&'));) {
         at += 1 + strspn(at + 1, "(: ");
-        if (strncmp(at, name, length) == 0 && !in_word(at[length]) && at[length] != '[')
+        if (strncmp(at, name, length) == 0 && !kiln__is_word_byte(at[length]) && at[length] != '[')
             return true;
     }
     return false;

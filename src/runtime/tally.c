@@ -19,7 +19,7 @@ const char *kiln__activity_name(kiln_activity activity) {
 kiln_profile_row *kiln__tally_row(kiln__tally *tally, kiln_activity activity, const char *name) {
     if (activity != KILN_KERNEL)
         name = kiln__activity_name(activity);
-    kiln__digest key = kiln__digest_add((kiln__digest){activity, 0}, name, strlen(name));
+    kiln__digest key = kiln__digest_add_string((kiln__digest){activity, 0}, name);
     kiln_profile_row *row = kiln__table_get(&tally->rows, key);
     if (!row && activity == KILN_KERNEL && tally->rows.count >= MOST_ROWS) {
         name = "other kernels";
@@ -101,11 +101,9 @@ kiln_profile *kiln__tally_finish(kiln__tally *tally, const kiln_properties *devi
     qsort((void *)rows, profile.row_count, sizeof *rows, by_falling_time);
     if (!(profile.table = print_table(&tally->arena, &profile, device)))
         return NULL;
-    owned_profile *owned = malloc(sizeof *owned);
-    if (!owned) {
-        kiln__fail_memory();
+    owned_profile *owned = kiln__zeroed(sizeof *owned);
+    if (!owned)
         return NULL;
-    }
     *owned = (owned_profile){profile, tally->arena};
     tally->arena = (kiln__arena){0};
     return &owned->profile;

@@ -2,6 +2,7 @@
 #include "runtime/definitions.h"
 
 #include "kiln/half_bits.h"
+#include "kiln/signature.h"
 #include "source/tokens.h"
 
 #include <inttypes.h>
@@ -129,6 +130,18 @@ const kiln__type *kiln__type_arithmetic(kiln__kind kind, size_t size) {
         if (type->kind == kind && type->size == size)
             return type;
     return NULL;
+}
+
+const kiln__type *kiln__type_of_element(size_t kind, size_t size) {
+    switch (kind) {
+    case KILN__ELEMENT_BOOL: return kiln__type_arithmetic(KILN__BOOL, size);
+    case KILN__ELEMENT_CHAR: return kiln__type_arithmetic(CHAR_MIN < 0 ? KILN__SIGNED : KILN__UNSIGNED, size);
+    case KILN__ELEMENT_SIGNED: return kiln__type_arithmetic(KILN__SIGNED, size);
+    case KILN__ELEMENT_UNSIGNED: return kiln__type_arithmetic(KILN__UNSIGNED, size);
+    case KILN__ELEMENT_REAL: return kiln__type_arithmetic(KILN__REAL, size);
+    case KILN__ELEMENT_BRAIN: return kiln__type_arithmetic(KILN__BRAIN, size);
+    default: return NULL;
+    }
 }
 
 /* C takes an integer type's words in any order, and lets some be left out. */

@@ -42,6 +42,8 @@ const kiln__type *kiln__type_built_in(const char *name);
 
 /* The arithmetic built-in of a kind and size, under its usual name: "int32_t", "float". */
 const kiln__type *kiln__type_arithmetic(kiln__kind kind, size_t size);
+/* The same for a kind of kiln/signature.h; NULL for an element that is no number. */
+const kiln__type *kiln__type_of_element(size_t kind, size_t size);
 
 static inline bool kiln__type_is_integer(const kiln__type *type) {
     return type->kind == KILN__SIGNED || type->kind == KILN__UNSIGNED;

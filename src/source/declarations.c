@@ -68,8 +68,8 @@ static declarator read_declarator(const kiln__token *t) {
          t = kiln__after(t)) {
         if (kiln__is_attribute(t) || kiln__is_any(t, "decltype typeof __typeof__")) {
             t = kiln__next(t);
-        } else if (kiln__is_any(t, "< > >>")) {
-            angles += kiln__is(t, "<") ? 1 : -(int)t->length;
+        } else if (kiln__angles_of(t)) {
+            angles += kiln__angles_of(t);
         } else if (angles > 0) {
             continue;
         } else if (kiln__is(t, "operator") || (kiln__is(t, "(") && !kiln__is(t + 1, "*"))) {
@@ -126,7 +126,7 @@ static const char *tag_of(kiln__arena *arena, tagged t) {
 static const kiln__token *skip_template_head(const kiln__token *t) {
     int angles = 0;
     while (!kiln__is_limit(t) && (angles > 0 || kiln__is_any(t, "template <"))) {
-        angles += kiln__is(t, "<") ? 1 : kiln__is_any(t, "> >>") ? -(int)t->length : 0;
+        angles += kiln__angles_of(t);
         t = kiln__after(t);
     }
     return t;

@@ -24,14 +24,6 @@ static bool starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-static const char *find_in(kiln__span span, const char *part) {
-    size_t length = strlen(part);
-    for (size_t at = 0; at + length <= span.length; at++)
-        if (memcmp(span.start + at, part, length) == 0)
-            return span.start + at;
-    return NULL;
-}
-
 /* ---- Reading the log ---- */
 
 /* What follows the place: "error: ...", "warning #177-D: ..." or gcc's "  required from here". */
@@ -90,7 +82,7 @@ static bool is_noise(kiln__span line) {
                                         ": At global scope",
                                         " generated."};
     for (size_t i = 0; i < sizeof signs / sizeof *signs; i++)
-        if (find_in(line, signs[i]))
+        if (kiln__span_find(line, signs[i]))
             return true;
     return line.length == 0;
 }
@@ -213,7 +205,7 @@ static const kiln__token *find_host_name(const kiln__tokens *tokens, kiln__span 
                                           "no member named"};
     bool is_unknown = false;
     for (size_t i = 0; i < sizeof phrases / sizeof *phrases; i++)
-        is_unknown |= find_in(words, phrases[i]) != NULL;
+        is_unknown |= kiln__span_find(words, phrases[i]) != NULL;
     for (const kiln__token *t = tokens->first;
          is_unknown && t < tokens->end && t->start < line.start + line.length; t++) {
         if (t->start < line.start || !kiln__is_word(t) || !kiln__is_host_only(t))
@@ -237,7 +229,7 @@ static const char *write_message(const kiln__unit *unit, const message *m, const
     if (refusal && refusal == reported)
         return reported;
     if (!refusal)
-        refusal = find_in(m->words, KILN__UNSUPPORTED);
+        refusal = kiln__span_find(m->words, KILN__UNSUPPORTED);
 
     const kiln__token *hosts = region ? find_host_name(region->tokens, line, m->words) : NULL;
 
@@ -284,7 +276,7 @@ void kiln__diagnostics_format(const kiln__unit *unit, const char *log, kiln__tex
         }
         m.bare = (kiln__span_is(m.severity, "error") ? errors++ : others++) >= MOST_EXCERPTS;
         /* gcc's advice is about its own headers, which a device does not have. */
-        if (!find_in(m.words, "did you forget to"))
+        if (!kiln__span_find(m.words, "did you forget to"))
             reported = write_message(unit, &m, reported, m.early ? &held : out);
         if (!m.early)
             release_notes(&held, out);

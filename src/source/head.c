@@ -51,7 +51,7 @@ static const char *read_type(kiln__arena *arena, kiln__token **at, const kiln__t
             t = kiln__next(kiln__next(t));
         t = kiln__next(t);
         for (int depth = 0; t < end && (depth > 0 || kiln__is(t, "<")); t = kiln__next(t))
-            depth += kiln__is(t, "<") ? 1 : kiln__is(t, ">") ? -1 : kiln__is(t, ">>") ? -2 : 0;
+            depth += kiln__angles_of(t);
         kiln__write(&out, kiln__flatten(arena, first, t));
     }
     *at = skip_specifiers(t, end);
@@ -179,9 +179,8 @@ static int cost_of_token(const kiln__token *t) {
     static const char *const slow[] = {"exp", "log",   "sin",  "cos",   "tan",  "pow",
                                        "erf", "gamma", "cbrt", "hypot", "fmod", "rand"};
     for (size_t i = 0; i < sizeof slow / sizeof *slow; i++)
-        for (size_t at = 0; at + strlen(slow[i]) <= t->length; at++)
-            if (memcmp(t->start + at, slow[i], strlen(slow[i])) == 0)
-                return 20;
+        if (kiln__span_find(kiln__token_span(t), slow[i]))
+            return 20;
     return kiln__is_any(t, "sqrt sqrtf rsqrt rsqrtf") ? 8 : 1;
 }
 
@@ -393,18 +392,15 @@ static kiln_status emit(kiln__arena *arena, void *context) {
     rename_function(arena, e);
     protect_inputs(arena, f);
 
-    kiln__writer text = {.arena = arena}, undefines = {.arena = arena};
-    const char *done = f->tokens.text.start;
-    for (const kiln__token *t = f->tokens.first; t <= f->tokens.end; done = t->start + t->length, t++) {
-        kiln__write_span(&text, done, t->start);
-        kiln__write_edited(&text, t);
-        if (t->kind == KILN__TOKEN_DIRECTIVE && kiln__is(t + 1, "define"))
+    kiln__writer undefines = {.arena = arena};
+    for (const kiln__token *t = f->tokens.first; t < f->tokens.end; t++)
+        if (kiln__is_directive(t, "define"))
             kiln__write(&undefines, kiln__arena_printf(arena, "#undef %.*s\n", (int)t[2].length, t[2].start));
-    }
     kiln__text_printf(e->out, "\n" KILN__MARK_BLOCK "%s:1*/", f->name ? f->head->name : "function");
     if (f->head->place)
         kiln__text_printf(e->out, KILN__MARK_PLACE "%s*/", f->head->place);
-    kiln__text_printf(e->out, "%s\n" KILN__MARK_BLOCK "*/\n%s", text.data, kiln__written(&undefines));
+    kiln__text_printf(e->out, "%s\n" KILN__MARK_BLOCK "*/\n%s", kiln__edited_text(arena, &f->tokens),
+                      kiln__written(&undefines));
     return KILN_OK;
 }
 

@@ -6,8 +6,6 @@
 #include "base/embedded.h"
 #include "base/system.h"
 
-#include <stdlib.h>
-
 kiln__file *kiln__file_add(kiln__builder *builder, kiln__file file) {
     kiln__file *added = KILN__NEW(builder->arena, kiln__file, 1);
     *added = file;
@@ -181,21 +179,9 @@ static kiln__file *add_user_file(kiln__builder *builder, const char *identity, c
     return added;
 }
 
-/* Moves a string from the heap to the arena, and frees it even if the arena has no room. */
-static const char *adopt(kiln__arena *arena, char *string) {
-    jmp_buf *escape = arena->escape;
-    arena->escape = NULL;
-    const char *copy = kiln__arena_copy(arena, kiln__span_of(string));
-    arena->escape = escape;
-    free(string);
-    if (!copy)
-        kiln__give_up(arena);
-    return copy;
-}
-
 static const char *real_path(kiln__arena *arena, const char *path) {
     char *real = kiln__path_real(path);
-    return real ? adopt(arena, real) : NULL;
+    return real ? kiln__arena_take(arena, &(kiln__text){.data = real, .length = strlen(real)}) : NULL;
 }
 
 static const char *read_header(kiln__builder *builder, const char *path) {
@@ -207,7 +193,7 @@ static const char *read_header(kiln__builder *builder, const char *path) {
         kiln__text_free(&contents);
         kiln__give_up(builder->arena);
     }
-    return kiln__normalize(builder->arena, kiln__span_of(adopt(builder->arena, contents.data)));
+    return kiln__normalize(builder->arena, kiln__span_of(kiln__arena_take(builder->arena, &contents)));
 }
 
 static kiln__file *find_on_disk(kiln__builder *builder, const char *folder, const char *name) {

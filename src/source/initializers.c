@@ -28,8 +28,7 @@ static kiln__token *item_end(const kiln__token *first) {
     kiln__token *comma = kiln__seek(first, ",");
     int open = 0;
     for (const kiln__token *t = first; !kiln__is_limit(t) && !kiln__is_any(t, "} )"); t = kiln__after(t)) {
-        open += kiln__is(t, "<");
-        open -= kiln__is(t, ">") ? 1 : kiln__is(t, ">>") ? 2 : 0;
+        open += kiln__angles_of(t);
         if (t > comma && open <= 0)
             return kiln__is_any(t + 1, "( :: {") ? kiln__seek(t, ",") : comma;
         if (kiln__is(t, ",") && (open <= 0 || kiln__is_designator(kiln__next(t))))

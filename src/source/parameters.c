@@ -18,7 +18,7 @@ static kiln__token *end_of_parameter(kiln__token *t, kiln__token **last) {
         in_default |= angles == 0 && kiln__is(t, "=");
         if (in_default)
             continue;
-        angles += kiln__is(t, "<") ? 1 : kiln__is(t, ">") ? -1 : kiln__is(t, ">>") ? -2 : 0;
+        angles += kiln__angles_of(t);
         *last = t->partner ? t->partner : t;
     }
     return t;

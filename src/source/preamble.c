@@ -72,14 +72,6 @@ typedef struct needs {
     bool asserts, makes_views;
 } needs;
 
-static bool contains(const kiln__token *t, const char *part) {
-    size_t length = strlen(part);
-    for (size_t at = 0; at + length <= t->length; at++)
-        if (memcmp(t->start + at, part, length) == 0)
-            return true;
-    return false;
-}
-
 static bool is_being_declared(const kiln__token *t) {
     const kiln__token *before = t - 1;
     return kiln__is_word(before) && !kiln__is_word(t + 1) && kiln__is_any(t + 1, "= ; , ) [ (") &&
@@ -125,8 +117,10 @@ static void note_word(kiln__builder *builder, needs *n, kiln__token *t) {
     } else if (*t->start == 'k') {
         n->view = true;
     } else {
-        n->half |= kiln__is_any(t, "half2 make_half2") || (t->start[1] == '_' && contains(t, "half"));
-        n->bfloat16 |= contains(t, "bfloat16") && (t->start[1] == '_' || t->start[1] == 'v');
+        n->half |= kiln__is_any(t, "half2 make_half2") ||
+                   (t->start[1] == '_' && kiln__span_find(kiln__token_span(t), "half"));
+        n->bfloat16 |=
+            kiln__span_find(kiln__token_span(t), "bfloat16") && (t->start[1] == '_' || t->start[1] == 'v');
     }
 }
 

@@ -297,7 +297,7 @@ static void survey_variables(survey *s, const kiln__token *space) {
         }
         if (kiln__is_any(t, "( } template extern constexpr operator __shared__"))
             return;
-        angles += kiln__is(t, "<") ? 1 : kiln__is(t, ">") ? -1 : kiln__is(t, ">>") ? -2 : 0;
+        angles += kiln__angles_of(t);
         if (angles > 0)
             continue;
         constant = kiln__is(t, "const") || (constant && !kiln__is(t, "*"));

@@ -107,6 +107,11 @@ static inline int kiln__nesting_of(const kiln__token *t) {
     return kiln__is_directive(t, "if ifdef ifndef") - kiln__is_directive(t, "endif");
 }
 
+/* The same for the angle brackets of a template's arguments, of which ">>" ends two. */
+static inline int kiln__angles_of(const kiln__token *t) {
+    return kiln__is(t, "<") - kiln__is(t, ">") - 2 * kiln__is(t, ">>");
+}
+
 /* Neighbours. From code they step over directives, and they stop at a limit. */
 kiln__token *kiln__next(const kiln__token *t);
 kiln__token *kiln__previous(const kiln__token *t);

@@ -3,25 +3,21 @@
 
 #include "base/embedded.h"
 
-static kiln__digest add_string(kiln__digest digest, const char *string) {
-    return kiln__digest_add(digest, string, strlen(string));
-}
-
 /* The build's own hash stands for the text of kiln's headers. */
 static void collect_headers(kiln__builder *builder) {
     kiln__unit *unit = builder->unit;
-    kiln__digest digest = add_string(builder->toolkit_digest, kiln__build_id);
-    digest = add_string(add_string(digest, unit->name), unit->text);
+    kiln__digest digest = kiln__digest_add_string(builder->toolkit_digest, kiln__build_id);
+    digest = kiln__digest_add_string(kiln__digest_add_string(digest, unit->name), unit->text);
 
     kiln__source_file *header = unit->headers =
         KILN__NEW(builder->arena, kiln__source_file, unit->header_count);
     for (kiln__file *file = builder->main->next; file; file = file->next) {
-        digest = add_string(digest, file->name);
+        digest = kiln__digest_add_string(digest, file->name);
         if (!file->embedded) {
             kiln__writer out = {.arena = builder->arena};
             kiln__file_write(builder, file, &out);
             file->text = out.data;
-            digest = add_string(digest, file->text);
+            digest = kiln__digest_add_string(digest, file->text);
         }
         *header++ = (kiln__source_file){file->name, file->text};
     }

@@ -64,9 +64,12 @@ void kiln__replace(kiln__arena *arena, kiln__token *t, const char *text) {
 const char *kiln__edited_text(kiln__arena *arena, const kiln__tokens *tokens) {
     kiln__writer out = {.arena = arena};
     const char *done = tokens->text.start;
-    for (const kiln__token *t = tokens->first; t < tokens->end; done = t->start + t->length, t++) {
+    for (const kiln__token *t = tokens->first; t < tokens->end; t++) {
+        if (!t->edit)
+            continue;
         kiln__write_span(&out, done, t->start);
         kiln__write_edited(&out, t);
+        done = t->start + t->length;
     }
     kiln__write(&out, done);
     return kiln__written(&out);

@@ -7,14 +7,10 @@
 #include "source/tokens.h"
 
 kiln_status kiln_fail(kiln_status status, const char *format, ...) {
-    kiln__text message = {0};
     va_list args;
     va_start(args, format);
-    kiln__text_vprintf(&message, format, args);
+    kiln__vfail(status, format, args);
     va_end(args);
-    if (kiln__text_status(&message) == KILN_OK)
-        kiln__fail(status, "%s", kiln__text_string(&message));
-    kiln__text_free(&message);
     return status;
 }
 

@@ -39,8 +39,7 @@ void kiln_close(kiln_device *dev) {
     kiln__table_free(&arrays->explanations);
     free(arrays);
     kiln__device_close(dev);
-    kiln__failure_raise(callers);
-    kiln__failure_release(callers);
+    kiln__failure_restore(callers);
 }
 
 kiln_status kiln_wait(kiln_device *dev) {

@@ -316,8 +316,6 @@ static kiln_status prepare(kiln__arena *arena, void *context) {
     KILN__APPEND(arena, a->argv, a->count, kiln__arena_printf(arena, "-DKILN__LIBMVEC=%d", libmvec));
     if (a->is_clang && libmvec >= 22)
         KILN__APPEND(arena, a->argv, a->count, "-fveclib=libmvec");
-    for (const char *const *define = a->build->defines; define && *define; define++)
-        KILN__APPEND(arena, a->argv, a->count, kiln__arena_printf(arena, "-D%s", *define));
     add_flags(arena, a, a->build->flags);
 
     const char *const rest[] = {input, "-o", a->output, "-lgcc", a->source.uses_libm ? "-lm" : NULL, NULL};

@@ -120,7 +120,7 @@ static void study_kernel(translator *tr, kiln__token *global) {
     }
 }
 
-static void translate_file(translator *tr, const char *text, bool is_users, kiln__writer *out) {
+static const char *translate_file(translator *tr, const char *text, bool is_users) {
     kiln__tokens tokens = kiln__tokenize(tr->arena, text);
     tr->kernel_end = tokens.first;
     for (kiln__token *t = tokens.first; t < tokens.end; t++) {
@@ -139,15 +139,7 @@ static void translate_file(translator *tr, const char *text, bool is_users, kiln
         if (tr->source->is_checked)
             kiln__check_rewrite(tr->arena, t, tr->plain || !is_users);
     }
-    const char *done = text;
-    for (const kiln__token *t = tokens.first; t < tokens.end; t++) {
-        if (t->edit) {
-            kiln__write_span(out, done, t->start);
-            kiln__write_edited(out, t);
-            done = t->start + t->length;
-        }
-    }
-    kiln__write(out, done);
+    return kiln__edited_text(tr->arena, &tokens);
 }
 
 /* ---- The table ---- */
@@ -219,7 +211,7 @@ static void write_table(translator *tr, kiln__writer *out) {
 /* A name such as "k<float4>" may use a part of the prelude that the unit does not. */
 static void note_words(translator *tr, size_t count, const char *const *texts) {
     for (size_t i = 0; i < count; i++)
-        translate_file(tr, texts[i], false, &(kiln__writer){.arena = tr->arena});
+        translate_file(tr, texts[i], false);
 }
 
 static kiln_status translate(kiln__arena *arena, void *context) {
@@ -228,19 +220,18 @@ static kiln_status translate(kiln__arena *arena, void *context) {
     const kiln__unit *unit = tr->build->unit;
     kiln__source_file *headers = KILN__NEW(arena, kiln__source_file, unit->header_count + 1);
     for (size_t i = 0; i < unit->header_count; i++) {
-        kiln__writer header = {.arena = arena};
         const char *text = unit->headers[i].text;
-        translate_file(tr, text, strncmp(text, own_start, sizeof own_start - 1) != 0, &header);
-        headers[i] = (kiln__source_file){unit->headers[i].name, kiln__written(&header)};
+        bool is_users = strncmp(text, own_start, sizeof own_start - 1) != 0;
+        headers[i] = (kiln__source_file){unit->headers[i].name, translate_file(tr, text, is_users)};
     }
-    kiln__writer body = {.arena = arena}, out = {.arena = arena};
-    translate_file(tr, unit->text, true, &body);
+    kiln__writer out = {.arena = arena};
+    const char *body = translate_file(tr, unit->text, true);
     note_words(tr, tr->build->kernel_count, tr->build->kernels);
     note_words(tr, tr->build->question_count, tr->build->questions);
 
     kiln__cpu_prelude_write(&out, &tr->words, tr->plain, tr->source);
     kiln__write(&out, "#line 1 \"kiln\"\n");
-    kiln__write(&out, kiln__written(&body));
+    kiln__write(&out, body);
     write_table(tr, &out);
     tr->source->text = out.data;
     tr->source->headers = headers;

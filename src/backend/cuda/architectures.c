@@ -1,8 +1,10 @@
 /* tests/test_occupancy.c compares all of this with the toolkit's own calculator. */
 #include "backend/cuda/architectures.h"
 
-#include "backend/cuda/context.h"
 #include "base/integers.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 enum { WARP = 32, MOST_BLOCK_THREADS = 1024, REGISTERS = 64 << 10, REGISTER_UNIT = 256, PARTITIONS = 4 };
 
@@ -26,6 +28,13 @@ static const architecture architectures[] = {
     {110, 48, 24, 24, 228, 227, REGISTERS, 20, 32}, {120, 48, 24, 24, 100, 99, REGISTERS, 170, 96},
     {121, 48, 24, 24, 100, 99, REGISTERS, 48, 24},
 };
+
+int kiln__cuda_read_arch(const char *target) {
+    size_t digits = strncmp(target, "sm_", 3) == 0 ? strspn(target + 3, "0123456789") : 0;
+    if (digits < 2 || digits > 3 || !strchr("af", target[3 + digits]) || strlen(target) > 4 + digits)
+        return 0;
+    return (int)strtol(target + 3, NULL, 10);
+}
 
 static const architecture *nearest(int arch) {
     const architecture *a = architectures + sizeof architectures / sizeof *architectures - 1;

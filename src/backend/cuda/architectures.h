@@ -4,6 +4,9 @@
 
 #include "backend/backend.h"
 
+/* Reads "sm_90" or "sm_90a"; 0 for anything else. */
+int kiln__cuda_read_arch(const char *target);
+
 /* Fills in the limits of a typical GPU of this architecture, or of the nearest earlier one that kiln knows.
  */
 void kiln__cuda_typical_traits(int arch, kiln__traits *traits);

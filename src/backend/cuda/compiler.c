@@ -339,7 +339,7 @@ kiln_status kiln__cuda_job_run(kiln__cuda_job *job) {
         return attempt(job, build->unit, NULL);
     kiln__digest flags = {0};
     for (const char *const *flag = build->flags; flag && *flag; flag++)
-        flags = kiln__digest_add(flags, *flag, strlen(*flag));
+        flags = kiln__digest_add_string(flags, *flag);
     return kiln__precompiled_compile(&job->compiler->precompiled, build->unit, flags, attempt, job);
 }
 

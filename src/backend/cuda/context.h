@@ -101,9 +101,6 @@ kiln_status kiln__cuda_ship(kiln__context *context, const kiln__build *build, ki
 kiln__module *kiln__cuda_load_shipped(kiln__context *context, size_t count, const kiln__shipped *candidates,
                                       const kiln__shipped **chosen);
 
-/* Reads "sm_90" or "sm_90a"; 0 for anything else. */
-int kiln__cuda_read_arch(const char *target);
-
 /* modules.c. Each answer that a symbol spells is a count, and then that many numbers. */
 const int64_t **kiln__cuda_read_answers(kiln__arena *arena, const char *symbol, size_t question_count);
 kiln__module *kiln__cuda_load_exports(kiln__context *context, const kiln__shipped *shipped, kiln__span code);

@@ -22,11 +22,9 @@ static void warm_up(void) {
 }
 
 static kiln__context *new_context(void) {
-    kiln__context *context = calloc(1, sizeof *context);
-    if (!context) {
-        kiln__fail_memory();
+    kiln__context *context = kiln__zeroed(sizeof *context);
+    if (!context)
         return NULL;
-    }
     kiln__mutex_init(&context->lock);
     context->epoch = 1;
     return context;

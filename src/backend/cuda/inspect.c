@@ -9,8 +9,8 @@
 
 /* The number before `words` in the report, or 0. */
 static int64_t figure(kiln__span report, const char *words) {
-    const char *at = strstr(report.start, words);
-    if (!at || at >= report.start + report.length)
+    const char *at = kiln__span_find(report, words);
+    if (!at)
         return 0;
     while (at > report.start && at[-1] >= '0' && at[-1] <= '9')
         at--;
@@ -93,8 +93,8 @@ static void read_resources(const kiln__cuda_job *job, kiln_resources *kernel) {
     kiln__span report = report_on(kiln__text_string(job->log), kernel->symbol);
     kiln__span entry = entry_in(kiln__text_string(&job->ptx), kernel->symbol);
     kernel->registers = figure(report, " registers");
-    kernel->barriers = memmem(report.start, report.length, " barriers", 9) ? figure(report, " barriers")
-                                                                           : barriers_in(entry);
+    kernel->barriers =
+        kiln__span_find(report, " barriers") ? figure(report, " barriers") : barriers_in(entry);
     kernel->shared_bytes = figure(report, " bytes smem");
     kernel->stack_bytes =
         kiln__most(figure(report, " bytes stack frame"), figure(report, " bytes cumulative stack size"));
@@ -107,8 +107,8 @@ static void read_resources(const kiln__cuda_job *job, kiln_resources *kernel) {
 /* Whether the line only declares something of the questions': their kernel, or a constant that nothing uses.
  */
 static bool serves_questions(kiln__span line, const char *ptx) {
-    const char *end = line.start + line.length, *symbol = memmem(line.start, line.length, "kiln__", 6);
-    if (!symbol || memmem(line.start, line.length, KILN__CUDA_TELLER, strlen(KILN__CUDA_TELLER)))
+    const char *end = line.start + line.length, *symbol = kiln__span_find(line, "kiln__");
+    if (!symbol || kiln__span_find(line, KILN__CUDA_TELLER))
         return symbol != NULL && strncmp(line.start, "\t// .", 5) == 0;
     while (symbol > line.start && symbol[-1] != ' ')
         symbol--;

@@ -2,6 +2,7 @@
  * The pool's first allocation takes as long as a compile, so a program's first small blocks are cut from one
  * plain allocation, the slab. */
 #include "backend/cuda/context.h"
+#include "base/integers.h"
 
 #define SLAB_BYTES ((size_t)2 << 20)
 enum { ALIGNMENT = 256 };
@@ -38,7 +39,7 @@ void kiln__cuda_memory_close(kiln__context *context) {
 static void *take_from_slab(kiln__context *context, size_t bytes) {
     if (bytes > SLAB_BYTES / 2 || context->fault)
         return NULL;
-    bytes = (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    bytes = kiln__align(bytes, ALIGNMENT);
     size_t used = context->slab_used;
     while (used + bytes <= SLAB_BYTES)
         if (atomic_compare_exchange_weak(&context->slab_used, &used, used + bytes))

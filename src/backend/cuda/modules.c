@@ -102,11 +102,9 @@ static kiln_status load_code(kiln__context *context, kiln__module *module, kiln_
 }
 
 kiln__module *kiln__cuda_load(kiln__context *context, kiln__span image) {
-    kiln__module *module = calloc(1, sizeof *module);
-    if (!module) {
-        kiln__fail_memory();
+    kiln__module *module = kiln__zeroed(sizeof *module);
+    if (!module)
         return NULL;
-    }
     if (read_image(module, image) ||
         load_code(context, module,
                   (kiln__span){image.start + sizeof module->header, module->header.code_bytes})) {
@@ -118,11 +116,9 @@ kiln__module *kiln__cuda_load(kiln__context *context, kiln__span image) {
 
 /* The driver wants a cubin aligned, and PTX ended by a NUL. A copy is both. */
 kiln__module *kiln__cuda_load_exports(kiln__context *context, const kiln__shipped *shipped, kiln__span code) {
-    kiln__module *module = calloc(1, sizeof *module);
-    if (!module) {
-        kiln__fail_memory();
+    kiln__module *module = kiln__zeroed(sizeof *module);
+    if (!module)
         return NULL;
-    }
     kiln__text copy = {0};
     kiln__text_append(&copy, code.start, code.length);
     if (kiln__text_status(&copy) || read_exports(module, shipped) ||

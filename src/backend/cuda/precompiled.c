@@ -49,14 +49,14 @@ static void list_headers(kiln__arena *arena, split *s, const char *opening) {
     const kiln__unit *whole = s->whole;
     s->unit.headers = KILN__NEW(arena, kiln__source_file, whole->header_count + 1);
     s->unit.headers[s->unit.header_count++] = (kiln__source_file){OPENING, opening};
-    s->key = kiln__digest_add(s->key, opening, strlen(opening));
+    s->key = kiln__digest_add_string(s->key, opening);
     for (size_t i = 0; i < whole->header_count; i++) {
         kiln__source_file header = whole->headers[i];
         if (strcmp(header.name, DEFINES) == 0 && strncmp(header.text, "#line ", 6) == 0)
             header.text += strcspn(header.text, "\n");
         /* A toolkit header could include any of them, but could then not be precompiled. */
         if (!strstr(header.text, "#line "))
-            s->key = kiln__digest_add(s->key, header.text, strlen(header.text));
+            s->key = kiln__digest_add_string(s->key, header.text);
         s->unit.headers[i] = header;
     }
 }

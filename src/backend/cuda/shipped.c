@@ -1,19 +1,12 @@
 /* Chooses among shipped code: the nearest cubin of the GPU's family, else the nearest PTX below the GPU. */
+#include "backend/cuda/architectures.h"
 #include "backend/cuda/context.h"
 
 #include "base/log.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 typedef enum form { UNFIT, PTX, CUBIN } form;
-
-int kiln__cuda_read_arch(const char *target) {
-    size_t digits = strncmp(target, "sm_", 3) == 0 ? strspn(target + 3, "0123456789") : 0;
-    if (digits < 2 || digits > 3 || !strchr("af", target[3 + digits]) || strlen(target) > 4 + digits)
-        return 0;
-    return (int)strtol(target + 3, NULL, 10);
-}
 
 /* Each of Tegra's GPUs is a family of its own, whose code no other runs and which runs no other's. */
 static bool is_tegra(int arch) {

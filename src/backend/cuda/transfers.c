@@ -4,6 +4,7 @@
  * stream, which keeps them in order with its kernels. */
 #include "backend/cuda/context.h"
 
+#include "base/integers.h"
 #include "base/workers.h"
 
 #include <string.h>
@@ -132,10 +133,9 @@ static void move_pieces(void *context, int rank) {
 
 /* False if no thread got a lane, so that nothing has moved. */
 static bool stage(transfer *t) {
-    size_t threads = (t->bytes + 2 * CHUNK - 1) / (2 * CHUNK),
-           team = t->stream == KILN__CU_STREAM_PER_THREAD ? 1 : (size_t)kiln__team_size();
-    threads = threads < KILN__CUDA_LANES ? threads : KILN__CUDA_LANES;
-    kiln__team_run((int)(threads < team ? threads : team), move_pieces, t);
+    int64_t most =
+        t->stream == KILN__CU_STREAM_PER_THREAD ? 1 : kiln__least(kiln__team_size(), KILN__CUDA_LANES);
+    kiln__team_run((int)kiln__least(kiln__ceil_divide((int64_t)t->bytes, 2 * CHUNK), most), move_pieces, t);
     return t->claimed > 0;
 }
 
