@@ -69,6 +69,28 @@ static void jobs_run_side_by_side(void **state) {
     assert_int_equal(arrived, 2);
 }
 
+static void note_thread(void *id) { *(_Atomic uint64_t *)id = kiln__thread_id(); }
+
+static void jobs_in_turn_stay_on_one_thread(void **state) {
+    (void)state;
+    enum { TURNS = 20 };
+    atomic_int arrived = kiln__core_count() < 2;
+    kiln__workers *workers = kiln__workers_new();
+    assert_ok(kiln__workers_submit(workers, meet, &arrived));
+    assert_ok(kiln__workers_submit(workers, meet, &arrived));
+    _Atomic uint64_t ids[TURNS] = {0};
+    int stays = 0;
+    for (int i = 0; i < TURNS; i++) {
+        assert_ok(kiln__workers_submit(workers, note_thread, &ids[i]));
+        do
+            kiln__sleep(5e-3);
+        while (!ids[i]);
+        stays += i && ids[i] == ids[i - 1];
+    }
+    kiln__workers_free(workers);
+    assert_true(stays > TURNS / 2); /* a thread may be slow to come back for more */
+}
+
 enum { TEAM = 2, ROUNDS = 20 };
 
 static void add_rank(void *sums, int rank) { ((int *)sums)[rank] += rank + 1; }
@@ -106,6 +128,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_job_runs_once_and_its_failure_travels),
         cmocka_unit_test(jobs_run_side_by_side),
+        cmocka_unit_test(jobs_in_turn_stay_on_one_thread),
         cmocka_unit_test(any_thread_may_lead_a_team),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -17,13 +17,21 @@ typedef struct job {
     bool delays_exit;
 } job;
 
+/* A thread that waits for a job. The last to come is the first woken, since its heap is still warm: a compile
+ * with a toolkit header would otherwise fault in, and keep, 100 MB more on each thread in turn. */
+typedef struct idler {
+    struct idler *earlier;
+    kiln__condition bell;
+    bool woken;
+} idler;
+
 typedef struct pool {
     struct pool *inherited;
     unsigned fork_count;
     kiln__mutex mutex;
-    kiln__condition changed;
     job *first, **end;
-    int waiting_jobs, idle_threads, thread_count;
+    idler *idlers;
+    int thread_count;
     bool closing;
     pthread_t threads[];
 } pool;
@@ -88,6 +96,24 @@ static void watch_exit(void) {
 
 /* ---- Pools ---- */
 
+static void idle(pool *self) {
+    idler me = {self->idlers, PTHREAD_COND_INITIALIZER, false};
+    self->idlers = &me;
+    while (!me.woken)
+        kiln__condition_wait(&me.bell, &self->mutex);
+    kiln__condition_destroy(&me.bell);
+}
+
+static bool wake_one(pool *self) {
+    idler *latest = self->idlers;
+    if (!latest)
+        return false;
+    self->idlers = latest->earlier;
+    latest->woken = true;
+    kiln__condition_wake(&latest->bell);
+    return true;
+}
+
 static void *serve(void *argument) {
     pool *self = argument;
     is_worker = true;
@@ -95,14 +121,12 @@ static void *serve(void *argument) {
     while (self->first || !self->closing) {
         job *next = self->first;
         if (!next) {
-            kiln__condition_wait(&self->changed, &self->mutex);
+            idle(self);
             continue;
         }
         self->first = next->next;
         if (!self->first)
             self->end = &self->first;
-        self->waiting_jobs--;
-        self->idle_threads--;
         kiln__unlock(&self->mutex);
 
         next->run(next->context);
@@ -110,7 +134,6 @@ static void *serve(void *argument) {
         free(next);
 
         kiln__lock(&self->mutex);
-        self->idle_threads++;
     }
     kiln__unlock(&self->mutex);
     return NULL;
@@ -127,10 +150,7 @@ static int start_thread(pool *self) {
     int error = pthread_create(&self->threads[self->thread_count], &attributes, serve, self);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
-    if (!error) {
-        self->thread_count++;
-        self->idle_threads++;
-    }
+    self->thread_count += !error;
     return error;
 }
 
@@ -145,7 +165,6 @@ static pool *pool_of(kiln__workers *workers) {
     fresh->fork_count = kiln__fork_count();
     fresh->end = &fresh->first;
     kiln__mutex_init(&fresh->mutex);
-    kiln__condition_init(&fresh->changed);
     if (atomic_compare_exchange_strong(&workers->current, &current, fresh))
         return fresh;
     free(fresh);
@@ -155,7 +174,8 @@ static pool *pool_of(kiln__workers *workers) {
 static void finish(pool *self) {
     kiln__lock(&self->mutex);
     self->closing = true;
-    kiln__condition_wake(&self->changed);
+    while (wake_one(self)) {
+    }
     /* A job that is still running may submit another, and so start a thread. */
     for (int i = 0; i < self->thread_count; i++) {
         kiln__unlock(&self->mutex);
@@ -163,7 +183,6 @@ static void finish(pool *self) {
         kiln__lock(&self->mutex);
     }
     kiln__unlock(&self->mutex);
-    kiln__condition_destroy(&self->changed);
     kiln__mutex_destroy(&self->mutex);
 }
 
@@ -180,7 +199,7 @@ kiln_status kiln__workers_submit(kiln__workers *workers, void (*run)(void *), vo
 
     kiln__lock(&self->mutex);
     int error = 0;
-    if (self->waiting_jobs >= self->idle_threads && self->thread_count < kiln__core_count())
+    if (!wake_one(self) && self->thread_count < kiln__core_count())
         error = start_thread(self);
     if (self->thread_count == 0) {
         kiln__unlock(&self->mutex);
@@ -190,8 +209,6 @@ kiln_status kiln__workers_submit(kiln__workers *workers, void (*run)(void *), vo
     atomic_fetch_add(&unfinished_jobs, added->delays_exit);
     *self->end = added;
     self->end = &added->next;
-    self->waiting_jobs++;
-    pthread_cond_signal(&self->changed);
     kiln__unlock(&self->mutex);
     return KILN_OK;
 }
