@@ -112,6 +112,11 @@ static void an_array_functions_faults_name_its_line(void **state) {
     assert_fails(kiln_read(kiln_fold("+", 0, bad, 0), &sum, sizeof sum), KILN_ERROR_DEVICE,
                  ":2: assertion `b > 0` failed");
     assert_int_equal(read_int(kiln_fold("+", 4, zeros, 0)), 4);
+
+    bad = kiln_map("int (int a) { assert(a); return a; }", kiln_map("int (int a) { return 2 * a; }", zeros));
+    assert_fails(kiln_read(kiln_fold("+", 0, bad, 0), &sum, sizeof sum), KILN_ERROR_DEVICE,
+                 "assertion `a` failed");
+    assert_memory_equal(kiln_error(), "function:1: ", 12);
 }
 
 static void a_long_path_keeps_its_end(void **state) {

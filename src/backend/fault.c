@@ -5,12 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
-/* source/places.c numbers the pieces of text that share a name: "main.c #2". */
+/* source/places.c tells pieces of text that share a name apart by steps that lead nowhere: "./", "//.". */
 void kiln__place_write(const char *file, long line, kiln__text *out) {
-    const char *mark = strrchr(file, '#');
-    bool is_numbered = mark && mark > file && mark[-1] == ' ' && !mark[1 + strspn(mark + 1, "0123456789")];
-    kiln__text_append(out, file, is_numbered ? (size_t)(mark - 1 - file) : strlen(file));
-    kiln__text_printf(out, ":%ld", line);
+    bool is_relative = *file != '/';
+    while (strncmp(file + strspn(file, "/"), "./", 2) == 0)
+        file += strspn(file, "/") + 1;
+    kiln__text_printf(out, "%s:%ld", is_relative ? file + strspn(file, "/") : file, line);
 }
 
 void kiln__thread_write(const unsigned *thread, const unsigned *block, const char *kernel, kiln__text *out) {
