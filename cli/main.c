@@ -2,10 +2,10 @@
 #include "cli.h"
 
 #include "base/log.h"
+#include "base/signals.h"
 #include "base/system.h"
 
 #include <getopt.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,34 +65,20 @@ const char *cli_resolve_output(const cli_request *request, const char *path) {
     return kept;
 }
 
-static volatile sig_atomic_t held_signal;
-
-/* The first interrupt waits for the outputs. A second ends the command at once. */
-static void hold_signal(int number) { held_signal = number; }
-
 kiln_status cli_save(size_t count, const kiln__output *outputs) {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    enum { SIGNAL_COUNT = sizeof signals / sizeof *signals };
     bool to_terminal = false;
     cli_progress_hide();
     /* A failure to print must come before the outputs change, not after. */
     if (fflush(stdout) != 0)
         return kiln__fail_file("write", "the standard output");
-    struct sigaction hold = {.sa_handler = hold_signal, .sa_flags = SA_RESETHAND}, before[SIGNAL_COUNT];
-    for (size_t i = 0; i < SIGNAL_COUNT; i++)
-        sigaction(signals[i], &hold, &before[i]);
-    signal(SIGXFSZ, SIG_IGN);
-    signal(SIGPIPE, SIG_IGN);
+    kiln__interrupts_hold();
     for (size_t i = 0; i < count; i++)
         to_terminal |= strncmp(outputs[i].path, "/dev/", 5) == 0;
     if (count && !to_terminal)
         cli_progress("saving", outputs->path);
     kiln_status status = kiln__outputs_replace(count, outputs);
     cli_progress_hide();
-    for (size_t i = 0; i < SIGNAL_COUNT; i++)
-        sigaction(signals[i], &before[i], NULL);
-    if (held_signal)
-        raise(held_signal);
+    kiln__interrupts_resume();
     return status;
 }
 

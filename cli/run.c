@@ -3,6 +3,7 @@
 #include "cli.h"
 
 #include "array/interop/loading.h"
+#include "base/signals.h"
 #include "base/system.h"
 #include "runtime/launch.h"
 #include "runtime/parts.h"
@@ -244,8 +245,11 @@ static bool may_print(const kiln_kernel *kernel) {
 
 static bool launch_and_wait(const launch *run) {
     (may_print(run->kernel) ? cli_progress_once : cli_progress)("running", run->kernel->name);
-    return kiln_launch_v(run->kernel, &run->grid, run->count, run->values) == KILN_OK &&
-           kiln_wait(run->dev) == KILN_OK;
+    kiln__crashes_explain("kiln: the kernel crashed with a bad access to memory; --check gives the line\n");
+    bool ran = kiln_launch_v(run->kernel, &run->grid, run->count, run->values) == KILN_OK &&
+               kiln_wait(run->dev) == KILN_OK;
+    kiln__crashes_explain(NULL);
+    return ran;
 }
 
 static bool is_plain_kernel(const kiln__order *order, const char *name) {

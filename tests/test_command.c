@@ -171,6 +171,13 @@ static void a_failure_changes_no_output(void **state) {
     assert_string_equal(printed.data, "bad.cu\ncut.npy\nints.npy\nk.cu\nwarm.npy\nx.npy\ny.npy\n");
 }
 
+static void a_kernel_that_crashes_on_the_cpu_is_a_failure(void **state) {
+    (void)state;
+    support_write_file(".", "stray.cu", "__global__ void k(long at) { *(volatile int *)at = 1; }");
+    assert_ends(KILN("run", "--device", "cpu", "stray.cu", "k", "--threads", "1000000", "8"), 1,
+                "--check gives the line");
+}
+
 static void a_second_run_compiles_nothing(void **state) {
     (void)state;
     enter_new_folder();
@@ -438,6 +445,7 @@ int main(void) {
         cmocka_unit_test(numbers_arrive_intact),
         cmocka_unit_test(includes_and_macros_reach_the_source),
         cmocka_unit_test(a_failure_changes_no_output),
+        cmocka_unit_test(a_kernel_that_crashes_on_the_cpu_is_a_failure),
         cmocka_unit_test(a_second_run_compiles_nothing),
         cmocka_unit_test(an_embedded_source_needs_no_files),
         cmocka_unit_test(a_new_bundle_runs),
