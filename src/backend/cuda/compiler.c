@@ -328,11 +328,8 @@ static kiln_status attempt(void *context, const kiln__unit *unit, const char *op
                      &job->code);
 }
 
-kiln_status kiln__cuda_job_run(kiln__cuda_job *job) {
+static kiln_status make_code(kiln__cuda_job *job) {
     const kiln__build *build = job->build;
-    if (kiln__nvrtc_load(&job->compiler->toolkit, &job->nvrtc) || choose_arch(job))
-        return KILN_ERROR_UNAVAILABLE;
-    kiln__exit_wait_first();
     if (build->link_count)
         return kiln__cuda_link(job);
     if (!build->unit->uses_toolkit || !build->unit->cacheable || job->nvrtc.version < 1208)
@@ -341,6 +338,16 @@ kiln_status kiln__cuda_job_run(kiln__cuda_job *job) {
     for (const char *const *flag = build->flags; flag && *flag; flag++)
         flags = kiln__digest_add_string(flags, *flag);
     return kiln__precompiled_compile(&job->compiler->precompiled, build->unit, flags, attempt, job);
+}
+
+/* NVRTC adds exit handlers as it loads, and again as a compile first reaches each of its parts. */
+kiln_status kiln__cuda_job_run(kiln__cuda_job *job) {
+    if (kiln__nvrtc_load(&job->compiler->toolkit, &job->nvrtc) || choose_arch(job))
+        return KILN_ERROR_UNAVAILABLE;
+    kiln__exit_wait_first();
+    kiln_status status = make_code(job);
+    kiln__exit_wait_first();
+    return status;
 }
 
 void kiln__cuda_job_clear(kiln__cuda_job *job) {
@@ -353,7 +360,6 @@ kiln_status kiln__cuda_compile(kiln__cuda_compiler *compiler, const kiln__build 
                                kiln__text *log) {
     kiln__cuda_job job = {.compiler = compiler, .build = build, .log = log};
     kiln_status status = kiln__cuda_job_run(&job);
-    kiln__exit_wait_first();
     if (status == KILN_OK) {
         kiln__cuda_image header = {job.code.length, build->kernel_count, build->variable_count,
                                    build->question_count};

@@ -180,8 +180,8 @@ static void find_minor(kiln__toolkit *toolkit) {
 static kiln_status fail_to_find(const search *s, const char *chosen) {
     if (s->too_new)
         return kiln__fail(KILN_ERROR_UNAVAILABLE,
-                          "%s is too new for this driver or GPU: update the driver, or install NVRTC %d (pip "
-                          "install nvidia-cuda-nvrtc-cu12)",
+                          "%s is too new for this driver or architecture, since it needs driver 580 and "
+                          "sm_75: install NVRTC %d (pip install nvidia-cuda-nvrtc-cu12)",
                           s->too_new, s->newest);
     if (chosen)
         return kiln__fail(KILN_ERROR_UNAVAILABLE,
