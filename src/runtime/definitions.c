@@ -131,7 +131,7 @@ static void find_fresh(kiln__layer *layer, text_plan *plan) {
             plan->fresh[i] = changed = true;
             for (kiln__given_name *given = d->names; given < d->names + d->name_count; given++)
                 if (given->defines && find_rival(layer->below, given, false))
-                    kiln__names_put(&layer->arena, &plan->renewed, given->name, given);
+                    kiln__names_put(&layer->scratch, &plan->renewed, given->name, given);
         }
     }
 }
@@ -195,10 +195,11 @@ static kiln_status fill_from_source(kiln__arena *arena, addition *a) {
     text_plan plan = {0};
     const char *text =
         kiln__arena_copy(arena, kiln__span_of(kiln__inline_headers(&layer->scratch, "kiln_define", a->text)));
-    kiln_status status = kiln__declarations_read(arena, text, &plan.count, &plan.declarations);
+    kiln_status status =
+        kiln__declarations_read(arena, &layer->scratch, text, &plan.count, &plan.declarations);
     if (status != KILN_OK)
         return status;
-    plan.fresh = KILN__NEW(arena, bool, plan.count);
+    plan.fresh = KILN__NEW(&layer->scratch, bool, plan.count);
     find_fresh(layer, &plan);
 
     size_t type_count = 0;
@@ -211,7 +212,7 @@ static kiln_status fill_from_source(kiln__arena *arena, addition *a) {
         attach(layer, add_definition(layer, d, &plan.renewed), &plan.renewed);
         for (size_t t = 0; t < d->type_count; t++)
             if (d->types[t].sure)
-                KILN__APPEND(arena, types, type_count, d->types[t]);
+                KILN__APPEND(&layer->scratch, types, type_count, d->types[t]);
     }
     status = check_overloads(layer);
     return status == KILN_OK && layer->first ? kiln__layer_probe(a->dev, layer, type_count, types) : status;

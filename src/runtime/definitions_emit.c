@@ -60,7 +60,7 @@ static void require_uses(emitter *e, const kiln__uses *uses, const kiln__layer *
 static void require_piece(emitter *e, const kiln__layer *layer, const char *text, bool whole_layer) {
     size_t done = e->pending_count;
     kiln__tokens tokens = kiln__tokenize(e->arena, text);
-    kiln__uses uses = kiln__uses_of(e->arena, tokens.first, tokens.end);
+    kiln__uses uses = kiln__uses_of(e->arena, e->arena, tokens.first, tokens.end);
     e->reach = layer;
     require_uses(e, &uses, layer);
     require_flagged(e, layer, false);

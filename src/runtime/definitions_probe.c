@@ -59,7 +59,7 @@ static void add_alias(probe *p, const char *alias, const char *meaning) {
     kiln__declaration d = {.text = kiln__arena_printf(p->kept, "typedef %s %s;\n", meaning, alias),
                            .name_count = 1};
     kiln__tokens tokens = kiln__tokenize(p->arena, kiln__arena_copy(p->kept, kiln__span_of(meaning)));
-    d.uses = kiln__uses_of(p->kept, tokens.first, tokens.end);
+    d.uses = kiln__uses_of(p->kept, p->arena, tokens.first, tokens.end);
     d.names = KILN__NEW(p->kept, kiln__given_name, 1);
     *d.names = (kiln__given_name){.name = kiln__span_of(alias), .kind = KILN__NAME_OTHER};
     kiln__layer_add(p->layer, &d);

@@ -39,14 +39,15 @@ static bool is_declared_here(const kiln__token *t) {
     return kiln__is(before, "*") && kiln__is_type_keyword(kiln__previous(before));
 }
 
-kiln__uses kiln__uses_of(kiln__arena *arena, const kiln__token *first, const kiln__token *end) {
+kiln__uses kiln__uses_of(kiln__arena *arena, kiln__arena *scratch, const kiln__token *first,
+                         const kiln__token *end) {
     kiln__names seen = {0};
     kiln__uses uses = {0, KILN__NEW(arena, kiln__span, (size_t)(end - first)),
                        KILN__NEW(arena, bool, (size_t)(end - first))};
     for (const kiln__token *t = first; t < end; t++) {
         if (!kiln__is_word(t) || kiln__names_have(&seen, t))
             continue;
-        kiln__names_put(arena, &seen, kiln__token_span(t), (void *)t);
+        kiln__names_put(scratch, &seen, kiln__token_span(t), (void *)t);
         uses.foreign[uses.count] = !kiln__is_any(t - 1, ". ->") && !is_own_word(t) && !is_declared_here(t);
         uses.words[uses.count++] = kiln__token_span(t);
     }
@@ -259,7 +260,7 @@ static const kiln__token *read_declaration(reader *r, const kiln__token *start) 
             r->out->nameless = true;
             r->out->opaque |= d.name == first;
             if (d.parameters && d.parameters->partner && !start->parent && !r->conditions && !r->whole)
-                r->out->operands = kiln__uses_of(r->arena, d.parameters, d.parameters->partner);
+                r->out->operands = kiln__uses_of(r->arena, r->arena, d.parameters, d.parameters->partner);
         } else if (d.name && d.parameters) {
             bool member = kiln__is(d.name - 1, "::");
             give_name(r, member && kiln__is_word(d.name - 2) ? d.name - 2 : d.name, KILN__NAME_FUNCTION,
@@ -357,9 +358,10 @@ static kiln_status check_ending(locator *l) {
     return KILN_OK;
 }
 
-kiln_status kiln__declarations_read(kiln__arena *arena, const char *text, size_t *count,
+kiln_status kiln__declarations_read(kiln__arena *arena, kiln__arena *scratch, const char *text, size_t *count,
                                     kiln__declaration **declarations) {
-    kiln__tokens tokens = kiln__admit(arena, "kiln_define", text);
+    kiln__tokens tokens = kiln__admit(scratch, "kiln_define", text);
+    arena->budget = scratch->budget;
     locator l = {.tokens = &tokens, .at = text, .name = {"", 0}, .place = {"", 0}};
     kiln_status status = check_ending(&l);
     bool whole = false;
@@ -376,15 +378,15 @@ kiln_status kiln__declarations_read(kiln__arena *arena, const char *text, size_t
         move_to(&l, first->start);
         kiln__span body = {first->start, (size_t)(end[-1].start + end[-1].length - first->start)};
         d.text = kiln__arena_printf(arena, "%s%.*s%.*s\n" KILN__MARK_BLOCK "*/\n",
-                                    kiln__block_mark(arena, l.name, l.line), KILN__SPAN(l.place),
+                                    kiln__block_mark(scratch, l.name, l.line), KILN__SPAN(l.place),
                                     KILN__SPAN(body));
         for (const kiln__token *t = first; t < end; t++) {
             bool glued = t->in_directive && t->start == t[-1].start + t[-1].length; /* F(x) is not F (x) */
             d.digest = kiln__digest_add(d.digest, t->start - glued, t->length + glued);
         }
-        d.uses = kiln__uses_of(arena, first, end);
+        d.uses = kiln__uses_of(arena, scratch, first, end);
         d.cost = kiln__cost_of(first, end);
-        KILN__APPEND(arena, *declarations, *count, d);
+        KILN__APPEND(scratch, *declarations, *count, d);
     }
     return status;
 }

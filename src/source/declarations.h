@@ -60,10 +60,12 @@ typedef struct kiln__declaration {
  * name is looked for in the working folder. It gives up if one cannot be read. */
 const char *kiln__inline_headers(kiln__arena *arena, const char *name, const char *text);
 
-/* `text` is from kiln__inline_headers. */
-kiln_status kiln__declarations_read(kiln__arena *arena, const char *text, size_t *count,
+/* `text` is from kiln__inline_headers. The list itself lies in `scratch`, and what it points to in `arena`.
+ */
+kiln_status kiln__declarations_read(kiln__arena *arena, kiln__arena *scratch, const char *text, size_t *count,
                                     kiln__declaration **declarations);
 
-kiln__uses kiln__uses_of(kiln__arena *arena, const kiln__token *first, const kiln__token *end);
+kiln__uses kiln__uses_of(kiln__arena *arena, kiln__arena *scratch, const kiln__token *first,
+                         const kiln__token *end);
 
 #endif

@@ -58,8 +58,8 @@ static kiln_status read_source(kiln__arena *arena, void *context) {
     kiln__diagnostics_format(build.unit, kiln__text_string(&log), &messages);
     kiln__text_free(&log);
     kiln__text_free(&messages);
-    return kiln__declarations_read(arena, kiln__inline_headers(arena, "source", text->data), &(size_t){0},
-                                   &(kiln__declaration *){NULL});
+    return kiln__declarations_read(arena, arena, kiln__inline_headers(arena, "source", text->data),
+                                   &(size_t){0}, &(kiln__declaration *){NULL});
 }
 
 static bool measuring;

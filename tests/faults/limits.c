@@ -44,9 +44,10 @@ static kiln_status read_text(kiln__arena *arena, void *context) {
     kiln_status status =
         c->use == SOURCE
             ? kiln__order_read(arena, &(kiln__traits){0}, text.data, NULL, &options, &(kiln__order){0})
-        : c->use == FUNCTION ? kiln__head_read(arena, text.data, &(kiln__head){0})
-                             : kiln__declarations_read(arena, kiln__inline_headers(arena, "d", text.data),
-                                                       &(size_t){0}, &(kiln__declaration *){NULL});
+        : c->use == FUNCTION
+            ? kiln__head_read(arena, text.data, &(kiln__head){0})
+            : kiln__declarations_read(arena, arena, kiln__inline_headers(arena, "d", text.data), &(size_t){0},
+                                      &(kiln__declaration *){NULL});
     kiln__text_free(&text);
     kiln__text_free(&header);
     return status;

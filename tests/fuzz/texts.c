@@ -118,7 +118,7 @@ static kiln_status read_includes(kiln__arena *arena, void *context) {
     size_t count = 0;
     kiln__declaration *declarations = NULL;
     const char *text = kiln__inline_headers(arena, "d", in->parts[SOURCE]);
-    return kiln__declarations_read(arena, text, &count, &declarations);
+    return kiln__declarations_read(arena, arena, text, &count, &declarations);
 }
 
 static void start_includes(fuzz_sink *sow) {
