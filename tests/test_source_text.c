@@ -401,7 +401,8 @@ static void survives_scrambled_text(void **state) {
         kiln__head_read(&arena, text, &head);
         size_t count = 0;
         kiln__declaration *declarations = NULL;
-        kiln__declarations_read(&arena, kiln__inline_headers(&arena, "text", text), &count, &declarations);
+        kiln__declarations_read(&arena, &arena, kiln__inline_headers(&arena, "text", text), &count,
+                                &declarations);
         kiln__arena_free(&arena);
     }
 }
