@@ -262,7 +262,11 @@ static void bench_toolkit_header(kiln_device *dev, const bare *b, const char *na
     source edits[5];
     for (int i = 0; i < 5; i++)
         snprintf(edits[i].text, sizeof edits[i].text, "%s%d%s", before, i, after);
-    time_bare_compile(b, edits[0].text); /* so that both find the headers in the system's file cache */
+    /* Each side has compiled once before, and so has a grown heap. Another opening precompiles nothing. */
+    char other[sizeof(source) + 32];
+    snprintf(other, sizeof other, "#define BENCH_WARM_UP\n%s", edits[0].text);
+    time_one(dev, other);
+    time_bare_compile(b, edits[0].text);
     double reference = time_bare_compile(b, edits[0].text), first = time_one(dev, edits[1].text), edited[3];
     for (int i = 0; i < 3; i++)
         edited[i] = time_one(dev, edits[2 + i].text);
