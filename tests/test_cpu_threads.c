@@ -1,7 +1,7 @@
 /* Several host threads launch one kernel with barriers at once, and end with their fibers. */
 #include "support/support.h"
 
-#include "base/host.h"
+#include "base/workers.h"
 
 enum { THREADS = 4, LAUNCHES = 20, BLOCKS = 8, BLOCK = 96 };
 

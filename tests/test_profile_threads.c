@@ -3,8 +3,8 @@
 #include "support/kernels.h"
 #include "support/observing.h"
 
-#include "base/host.h"
 #include "base/timeline.h"
+#include "base/workers.h"
 
 #include <stdio.h>
 #include <unistd.h>

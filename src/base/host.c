@@ -3,12 +3,9 @@
 
 #include "base/thread.h"
 
-#include <sched.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #ifdef __GLIBC__
@@ -18,10 +15,6 @@
 #include <cpuid.h>
 #else
 #include <sys/auxv.h>
-#endif
-
-#ifndef MADV_GUARD_INSTALL
-#define MADV_GUARD_INSTALL 102 /* since Linux 6.13 */
 #endif
 
 static kiln__host host;
@@ -80,110 +73,7 @@ const kiln__host *kiln__host_get(void) {
     return &host;
 }
 
-/* ---- Pages ---- */
-
-static char *map(size_t bytes, int flags) {
-    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
-    return start == MAP_FAILED ? NULL : start;
-}
-
-void *kiln__pages_dense(size_t bytes) {
-    char *loose = map(bytes + KILN__HUGE_PAGE, 0);
-    if (!loose)
-        return NULL;
-    size_t lead = -(uintptr_t)loose % KILN__HUGE_PAGE;
-    if (lead)
-        munmap(loose, lead);
-    munmap(loose + lead + bytes, KILN__HUGE_PAGE - lead);
-    madvise(loose + lead, bytes, MADV_HUGEPAGE);
-    return loose + lead;
-}
-
-void *kiln__pages_sparse(size_t bytes) {
-    void *start = map(bytes, MAP_NORESERVE);
-    if (start)
-        madvise(start, bytes, MADV_NOHUGEPAGE);
-    return start;
-}
-
-void kiln__pages_guard(void *start, size_t bytes) { madvise(start, bytes, MADV_GUARD_INSTALL); }
-
-void kiln__pages_free(void *start, size_t bytes) {
-    if (start)
-        munmap(start, bytes);
-}
-
-bool kiln__mapping_around(uintptr_t address, uintptr_t *start, size_t *bytes) {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    unsigned long from = 0, to = 0;
-    char rights = '-';
-    while (maps && to <= address && fscanf(maps, "%lx-%lx %c%*[^\n]", &from, &to, &rights) == 3) {
-    }
-    if (maps)
-        (void)fclose(maps);
-    *start = from;
-    *bytes = to - from;
-    return from <= address && address < to && rights == 'r';
-}
-
-/* ---- Threads ---- */
-
-static pthread_key_t end_key;
-static bool has_end_key;
-static void (*_Atomic at_end)(void *);
-
-static void end_thread(void *value) {
-    void (*finish)(void *) = atomic_load(&at_end);
-    finish(value);
-}
-
-static void make_end_key(void) { has_end_key = pthread_key_create(&end_key, end_thread) == 0; }
-
-bool kiln__at_thread_end(void (*finish)(void *), void *value) {
-    static kiln__once once = KILN__ONCE_INIT;
-    kiln__call_once(&once, make_end_key);
-    at_end = finish;
-    return has_end_key && pthread_setspecific(end_key, value) == 0;
-}
-
-void kiln__yield(void) { sched_yield(); }
-
-typedef struct crew {
-    kiln__mutex gate; /* held until all threads exist */
-    bool complete;
-    atomic_int next_rank;
-    void (*member)(void *context, int rank);
-    void *context;
-} crew;
-
-static void *join_crew(void *argument) {
-    crew *c = argument;
-    kiln__lock(&c->gate);
-    kiln__unlock(&c->gate);
-    if (c->complete)
-        c->member(c->context, c->next_rank++);
-    return NULL;
-}
-
-kiln_status kiln__threads_run(int count, void (*member)(void *context, int rank), void *context) {
-    pthread_t *threads = calloc((size_t)count, sizeof *threads);
-    if (!threads)
-        return kiln__fail_memory();
-    crew c = {.member = member, .context = context};
-    kiln__mutex_init(&c.gate);
-    kiln__lock(&c.gate);
-    int started = 1;
-    while (started < count && pthread_create(&threads[started], NULL, join_crew, &c) == 0)
-        started++;
-    c.complete = started == count;
-    kiln__unlock(&c.gate);
-    join_crew(&c);
-    for (int i = 1; i < started; i++)
-        pthread_join(threads[i], NULL);
-    kiln__mutex_destroy(&c.gate);
-    free(threads);
-    return c.complete ? KILN_OK : kiln__fail(KILN_ERROR_MEMORY, "cannot start %d threads", count);
-}
+/* ---- Its floating-point mode ---- */
 
 #ifdef __x86_64__
 enum { DEFAULT_FLOAT_MODE = 0x1F80, STICKY_FLAGS = 0x3F };

@@ -5,6 +5,7 @@
 
 #include <omp.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 
 /* ThreadSanitizer cannot see the ordering inside libgomp, so it is told. */
 #ifdef __SANITIZE_THREAD__
@@ -60,4 +61,43 @@ void kiln__team_run(int size, void (*member)(void *context, int rank), void *con
     }
     for (int rank = 0; rank < size; rank++)
         member(context, rank);
+}
+
+/* ---- Threads of their own ---- */
+
+typedef struct crew {
+    kiln__mutex gate; /* held until all threads exist */
+    bool complete;
+    atomic_int next_rank;
+    void (*member)(void *context, int rank);
+    void *context;
+} crew;
+
+static void *join_crew(void *argument) {
+    crew *c = argument;
+    kiln__lock(&c->gate);
+    kiln__unlock(&c->gate);
+    if (c->complete)
+        c->member(c->context, c->next_rank++);
+    return NULL;
+}
+
+kiln_status kiln__threads_run(int count, void (*member)(void *context, int rank), void *context) {
+    pthread_t *threads = calloc((size_t)count, sizeof *threads);
+    if (!threads)
+        return kiln__fail_memory();
+    crew c = {.member = member, .context = context};
+    kiln__mutex_init(&c.gate);
+    kiln__lock(&c.gate);
+    int started = 1;
+    while (started < count && pthread_create(&threads[started], NULL, join_crew, &c) == 0)
+        started++;
+    c.complete = started == count;
+    kiln__unlock(&c.gate);
+    join_crew(&c);
+    for (int i = 1; i < started; i++)
+        pthread_join(threads[i], NULL);
+    kiln__mutex_destroy(&c.gate);
+    free(threads);
+    return c.complete ? KILN_OK : kiln__fail(KILN_ERROR_MEMORY, "cannot start %d threads", count);
 }

@@ -1,4 +1,3 @@
-/* Thread names, forks, cores and the clock. */
 #include "base/thread.h"
 
 #include "base/integers.h"
@@ -19,6 +18,26 @@ uint64_t kiln__thread_id(void) {
         id = atomic_fetch_add(&issued, 1) + 1;
     return id;
 }
+
+static pthread_key_t end_key;
+static bool has_end_key;
+static void (*_Atomic at_end)(void *);
+
+static void end_thread(void *value) {
+    void (*finish)(void *) = atomic_load(&at_end);
+    finish(value);
+}
+
+static void make_end_key(void) { has_end_key = pthread_key_create(&end_key, end_thread) == 0; }
+
+bool kiln__at_thread_end(void (*finish)(void *), void *value) {
+    static kiln__once once = KILN__ONCE_INIT;
+    kiln__call_once(&once, make_end_key);
+    at_end = finish;
+    return has_end_key && pthread_setspecific(end_key, value) == 0;
+}
+
+void kiln__yield(void) { sched_yield(); }
 
 unsigned kiln__forks; /* written only while the child has one thread */
 

@@ -1,4 +1,4 @@
-/* Locks and time. */
+/* Locks, threads, cores and time. */
 #ifndef KILN_BASE_THREAD_H
 #define KILN_BASE_THREAD_H
 
@@ -33,6 +33,13 @@ static inline void kiln__at_fork_in_child(void (*function)(void)) { pthread_atfo
 
 /* Not zero, and never the same for two threads, even when one has ended. */
 uint64_t kiln__thread_id(void);
+
+/* Has `finish` called on `value` when this thread ends. Each thread has one such value, and all name the same
+ * `finish`. False if memory ran out. */
+bool kiln__at_thread_end(void (*finish)(void *), void *value);
+
+/* Offers the core to another thread. */
+void kiln__yield(void);
 
 /* Grows by one in the child of each fork. What was made under another count has lost its threads. */
 extern unsigned kiln__forks;

@@ -31,4 +31,7 @@ void kiln__team_limit(int threads); /* $OMP_NUM_THREADS overrides it */
  * of one runs on the caller at no cost. Members share out their work themselves; they may run in turn. */
 void kiln__team_run(int size, void (*member)(void *context, int rank), void *context);
 
+/* Runs `member` once for each rank, all at the same time on threads of their own, or fails and runs none. */
+kiln_status kiln__threads_run(int count, void (*member)(void *context, int rank), void *context);
+
 #endif

@@ -23,8 +23,8 @@ typedef struct kiln__buffer {
     int pins;
     atomic_int loans;
 
-    /* The rest is memory.c's own. `users` are the streams that have used it since its last write, the writer
-     * included; they count only once it has `travelled` beyond the device's own stream. */
+    /* The rest is memory.c's and uses.c's own. `users` are the streams that have used it since its last
+     * write, the writer included; they count only once it has `travelled` beyond the device's own stream. */
     size_t capacity;
     atomic_bool travelled;
     int user_count;

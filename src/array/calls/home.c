@@ -1,6 +1,6 @@
 #include "array/calls/home.h"
 
-#include "base/host.h"
+#include "base/thread.h"
 #include "runtime/foreign.h"
 
 kiln_status kiln__home_check_writable(const kiln_array *a) {

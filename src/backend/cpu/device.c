@@ -5,6 +5,7 @@
 #include "backend/cpu/check/check.h"
 #include "base/host.h"
 #include "base/integers.h"
+#include "base/pages.h"
 #include "base/thread.h"
 #include "base/workers.h"
 

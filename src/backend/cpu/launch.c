@@ -4,7 +4,6 @@
  */
 #include "backend/cpu/cpu.h"
 
-#include "base/host.h"
 #include "base/thread.h"
 #include "base/workers.h"
 

@@ -5,6 +5,8 @@
 #include "backend/cpu/check/check.h"
 #include "backend/fault.h"
 #include "base/host.h"
+#include "base/pages.h"
+#include "base/thread.h"
 #include "kiln/cpu/switch.h"
 
 #include <stdlib.h>

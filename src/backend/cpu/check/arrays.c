@@ -3,6 +3,7 @@
 #include "backend/cpu/check/check.h"
 
 #include "base/host.h"
+#include "base/pages.h"
 #include "base/thread.h"
 
 #include <search.h>

@@ -3,7 +3,7 @@
 #include "backend/cpu/check/check.h"
 
 #include "backend/fault.h"
-#include "base/host.h"
+#include "base/pages.h"
 
 #include <inttypes.h>
 #include <stdio.h>

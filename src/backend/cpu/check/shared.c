@@ -4,7 +4,7 @@
  * other thread's accesses. So a race shows whichever of the threads happens to run first. */
 #include "backend/cpu/check/check.h"
 
-#include "base/host.h"
+#include "base/pages.h"
 
 #include <stdlib.h>
 
