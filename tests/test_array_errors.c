@@ -448,6 +448,34 @@ static void the_device_remembers_the_last_failure_of_any_thread(void **state) {
     assert_string_equal(message, "kiln");
 }
 
+static void a_filter_of_bad_indices_never_gets_a_length(void **state) {
+    kiln_array *bad = kiln_gather(ramp(*state, 4), kiln_iota(*state, "int", KILN_SHAPE(5)));
+    kiln_array *none = kiln_filter("bool (float v) { return v > 100; }", bad);
+    for (int attempt = 0; attempt < 2; attempt++)
+        assert_refused(kiln_sum(none, 0), "index 4");
+}
+
+static void a_stencil_needs_a_window(void **state) {
+    assert_refused(kiln_stencil("float (const float *w) { return w[-1]; }", KILN_CLAMP, ramp(*state, 4)),
+                   "const float w[3]");
+}
+
+static void a_handle_that_has_ended_is_refused(void **state) {
+    kiln_array *x = ramp(*state, 4), *u = x;
+    kiln_scope *scope = kiln_scope_begin(*state);
+    kiln_array *inner = kiln_map("+", x, 1);
+    kiln_scope_end(scope);
+    assert_ok(kiln_set(&u, kiln_map("*", u, 2)));
+    float out[4];
+    assert_fails(kiln_read(inner, out, sizeof out), KILN_ERROR_ARGUMENT, "kiln_read", "has ended");
+    assert_refused(kiln_map("+", u, x), "kiln_map", "has ended");
+    kiln_program *p = kiln_compile(*state, "__global__ void k(const float *a) {}", NULL);
+    assert_fails(kiln_launch(kiln_kernel_get(p, "k"), KILN_GRID(.threads = KILN_DIM(1)), x),
+                 KILN_ERROR_ARGUMENT, "has ended");
+    kiln_release(x);
+    assert_elements(float, u, 2 * i);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bad_data_and_shapes_are_refused),
@@ -469,6 +497,9 @@ int main(void) {
         cmocka_unit_test(results_evaluated_together_fail_apart),
         cmocka_unit_test(more_results_than_fault_records_miss_no_bad_index),
         cmocka_unit_test(the_device_remembers_the_last_failure_of_any_thread),
+        cmocka_unit_test(a_filter_of_bad_indices_never_gets_a_length),
+        cmocka_unit_test(a_stencil_needs_a_window),
+        cmocka_unit_test(a_handle_that_has_ended_is_refused),
     };
     return RUN_ON_EACH_DEVICE(tests);
 }

@@ -84,13 +84,34 @@ static void fixed_names_outlast_many_other_functions(void **state) {
     assert_elements(int, kiln_map(plus, x, kiln_map(twice, x)), 3 * i);
 }
 
+static void a_name_that_is_given_back_does_not_hold_its_function(void **state) {
+    kiln_array *x = kiln_iota(*state, "int", KILN_SHAPE(5));
+    const char *twice = "int (int x) { return 2 * x; }", *held = kiln_fixed(*state, twice);
+    kiln_unfix(*state, kiln_fixed(*state, twice));
+    char first[64] = "";
+    for (int i = 0; i < 2000; i++) {
+        char text[64];
+        snprintf(text, sizeof text, "int (int x) { while (x < %d) x *= 2; return x; }", i);
+        const char *guarded = kiln_guarded(*state, text);
+        if (i == 0)
+            snprintf(first, sizeof first, "%s", guarded);
+        kiln_unfix(*state, guarded);
+    }
+    assert_elements(int, kiln_map(held, x), 2 * i);
+    assert_null(kiln_map(first, 0, 0, x));
+    assert_error_has("neither a C function definition nor a built-in");
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(fixed_names_outlast_many_other_functions),
-                                       cmocka_unit_test(failures_can_be_set),
-                                       cmocka_unit_test(processes_count_round_the_devices),
-                                       cmocka_unit_test(an_unfilled_array_costs_no_launch),
-                                       cmocka_unit_test(types_and_parameters_are_described),
-                                       cmocka_unit_test(guards_keep_a_function_from_other_elements),
-                                       cmocka_unit_test(a_boundary_function_counts_from_a_first_index)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(fixed_names_outlast_many_other_functions),
+        cmocka_unit_test(failures_can_be_set),
+        cmocka_unit_test(processes_count_round_the_devices),
+        cmocka_unit_test(an_unfilled_array_costs_no_launch),
+        cmocka_unit_test(types_and_parameters_are_described),
+        cmocka_unit_test(guards_keep_a_function_from_other_elements),
+        cmocka_unit_test(a_boundary_function_counts_from_a_first_index),
+        cmocka_unit_test(a_name_that_is_given_back_does_not_hold_its_function),
+    };
     return RUN_ON_EACH_DEVICE(tests);
 }

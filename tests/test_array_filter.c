@@ -1,6 +1,7 @@
 /* Filter, compress and expand against serial loops. */
 #include "runtime/device.h"
 #include "support/affine.h"
+#include "support/counts.h"
 
 enum { LARGE = 300007 };
 
@@ -168,6 +169,23 @@ static void bad_input_is_named(void **state) {
     assert_error_has("int[3]");
 }
 
+static void a_result_that_is_kept_gives_up_its_unused_room(void **state) {
+    enum { SIZE = 1 << 20 };
+    kiln_array *x = ramp(*state, SIZE), *low = kiln_filter("bool (float v) { return v < 4; }", x);
+    assert_shape(low, SIZE / 2);
+    const float *address = kiln_borrow(low, KILN_READ, NULL);
+    uint64_t roomy = live_bytes(*state);
+    for (int i = 0; i < 20; i++)
+        assert_ok(kiln_wait(*state));
+    assert_ptr_equal(kiln_borrow(low, KILN_READ, NULL), address);
+    assert_int_equal(live_bytes(*state), roomy);
+    assert_ok(kiln_return(low, NULL));
+    assert_ok(kiln_return(low, NULL));
+    assert_ok(kiln_wait(*state));
+    assert_int_equal(live_bytes(*state), roomy - SIZE / 2 * sizeof(float));
+    assert_elements(float, low, i % 4);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_length_and_density),
@@ -180,6 +198,7 @@ int main(void) {
         cmocka_unit_test(expand_takes_large_elements_and_rare_yields),
         cmocka_unit_test(more_elements_than_32_bits_count),
         cmocka_unit_test(bad_input_is_named),
+        cmocka_unit_test(a_result_that_is_kept_gives_up_its_unused_room),
     };
     return RUN_ON_EACH_DEVICE(tests);
 }

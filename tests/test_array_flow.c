@@ -324,6 +324,24 @@ static void misuse_is_refused_and_loses_nothing(void **state) {
     check_wave(u, previous, 3, 2);
 }
 
+static void count_up(void *user, kiln_array *const *in, kiln_array **out) {
+    ++*(int *)user;
+    out[1] = kiln_map("+", in[1], 1);
+    out[0] = kiln_map("bool (int i) { return i < 10; }", out[1]);
+}
+
+static void a_state_that_starts_as_numbers_costs_no_kernel_of_its_own(void **state) {
+    int traces = 0;
+    kiln_function *f = kiln_function_new(*state, count_up, &traces, 2, 2);
+    kiln_array *going = kiln_full(*state, "bool", KILN_SHAPE(), true),
+               *count = kiln_zeros(*state, "int", KILN_SHAPE());
+    assert_ok(kiln_while(f, going, count));
+    assert_int_equal(traces, 1);
+    assert_in_range(kiln_stats_of(*state).compiles + kiln_stats_of(*state).cache_hits, 1,
+                    1 + 2 * !kiln_properties_of(*state).host_memory);
+    assert_elements(int, count, 10);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(repeat_takes_each_count_of_turns),
@@ -337,6 +355,7 @@ int main(void) {
         cmocka_unit_test(if_takes_only_the_branch_that_holds),
         cmocka_unit_test(control_flow_nests),
         cmocka_unit_test(misuse_is_refused_and_loses_nothing),
+        cmocka_unit_test(a_state_that_starts_as_numbers_costs_no_kernel_of_its_own),
     };
     return RUN_ON_EACH_DEVICE(tests);
 }

@@ -1,5 +1,5 @@
 /* Functions: traced once for each list of shapes, and always with the result that running the body gives. */
-#include "support/arrays.h"
+#include "support/counts.h"
 #include "support/kernels.h"
 
 /* What the bodies take as `user`. */
@@ -270,6 +270,23 @@ static void misuse_is_refused(void **state) {
     check_scale(f, x, 0, 1000, 1, 2);
 }
 
+static void add_bias(void *user, kiln_array *const *in, kiln_array **out) {
+    out[0] = kiln_map("+", in[0], (kiln_array *)user);
+}
+
+static void captured_zeros_follow_a_kernel_that_writes_them(void **state) {
+    kiln_array *x = kiln_iota(*state, "float", KILN_SHAPE(8)),
+               *bias = kiln_zeros(*state, "float", KILN_SHAPE(8)), *out;
+    kiln_function *f = kiln_function_new(*state, add_bias, bias, 1, 1);
+    assert_ok(kiln_call(f, &out, x));
+    assert_elements(float, out, i);
+    kiln_program *p = kiln_compile(*state, "__global__ void fill(float *a) { a[threadIdx.x] = 5; }", NULL);
+    assert_ok(kiln_launch(kiln_kernel_get(p, "fill"), KILN_GRID(.blocks = KILN_DIM(1), .block = KILN_DIM(8)),
+                          bias));
+    assert_ok(kiln_call(f, &out, x));
+    assert_elements(float, out, i + 5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_body_runs_once_for_each_size),
@@ -281,6 +298,7 @@ int main(void) {
         cmocka_unit_test(calls_and_loops_in_a_body_join_its_trace),
         cmocka_unit_test(a_bad_index_spoils_only_its_own_call),
         cmocka_unit_test(misuse_is_refused),
+        cmocka_unit_test(captured_zeros_follow_a_kernel_that_writes_them),
     };
     return RUN_ON_EACH_DEVICE(tests);
 }

@@ -254,6 +254,18 @@ static void a_state_that_is_read_before_it_is_set_is_computed_once(void **state)
     }
 }
 
+static void a_spare_value_outlasts_the_evaluation_that_asks_for_it(void **state) {
+    kiln_array *first = kiln_scan("max", KILN_NONE, ramp(*state, 64), 0, KILN_INCLUSIVE);
+    kiln_array *second = kiln_scan("max", KILN_NONE, first, 0, KILN_INCLUSIVE);
+    kiln_array *apart = kiln_scan("max", KILN_NONE, ramp(*state, 64), 0, KILN_INCLUSIVE);
+    assert_true(read_float(kiln_min(first, 0)) == 0 && read_float(kiln_max(first, 0)) == 7);
+    assert_true(read_float(kiln_min(second, 0)) == 0 && read_float(kiln_max(second, 0)) == 7);
+    assert_true(read_float(kiln_min(apart, 0)) == 0);
+    assert_ok(
+        kiln_eval(first, kiln_max(apart, 0))); /* makes a third spare, which ends the first one's grace */
+    assert_elements(float, first, i < 7 ? i : 7);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_state_that_is_read_before_it_is_set_is_computed_once),
@@ -274,6 +286,7 @@ int main(void) {
         cmocka_unit_test(reads_a_frame_now_and_then_with_forgotten_handles),
         cmocka_unit_test(a_convergence_loop_without_a_scope_holds_few_states),
         cmocka_unit_test(a_forgotten_handle_still_has_its_value),
+        cmocka_unit_test(a_spare_value_outlasts_the_evaluation_that_asks_for_it),
     };
     turn_disk_cache_off();
     return RUN_ON_EACH_DEVICE(tests);

@@ -55,17 +55,18 @@ typedef struct kiln_passing {
 KILN_API kiln_status kiln_passing_of(kiln_device *dev, const char *fn, size_t index, kiln_passing *parameter);
 
 /* A name that stands for `fn` with the present definitions, whatever is defined later. It lasts until
- * kiln_close. */
+ * kiln_close, or until kiln_unfix has been called once for each time that it was given. NULL is ignored. */
 KILN_API const char *kiln_fixed(kiln_device *dev, const char *fn);
+KILN_API void kiln_unfix(kiln_device *dev, const char *name);
 
 /* For a function that is to run beyond the elements that matter, where its inputs hold anything. One that
  * only does arithmetic comes back as the same pointer. For one that could loop, print or stray, the result
- * takes two int32_t first, and does nothing where the first is the greater. It lasts until kiln_close. */
+ * takes two int32_t first, and does nothing where the first is the greater. It is a name, as from kiln_fixed.
+ */
 KILN_API const char *kiln_guarded(kiln_device *dev, const char *fn);
 
 /* KILN_OUTSIDE for a piece of a larger array: `fn` gets `first` added to the index of the window's first
- * axis.
- */
+ * axis. */
 #define KILN_OUTSIDE_FROM(fn, first) kiln__boundary(KILN_BOUNDARY_FUNCTION, KILN__TAG(first), fn)
 
 #ifdef __cplusplus

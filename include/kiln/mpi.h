@@ -92,8 +92,7 @@ KILN_MPI_API int kiln_mpi_ranks(kiln_mpi *world);
 KILN_MPI_API void kiln_mpi_set_shares(kiln_mpi *world, size_t count, const int64_t *shares);
 
 /* The most stencil steps that one exchange of halos serves, up to 120. Zero, as at the start, lets kiln
- * choose.
- */
+ * choose. */
 KILN_MPI_API void kiln_mpi_set_halo_steps(kiln_mpi *world, int steps);
 
 /* ---- Making arrays ---- */

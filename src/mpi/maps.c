@@ -27,9 +27,7 @@ static bool study(kiln_mpi *world, kiln__mpi_step *step, kiln_shape shape) {
         step->wraps |= boundary == KILN_BOUNDARY_WRAP && input->radius > 0;
         step->counts_outside |= boundary == KILN_BOUNDARY_FUNCTION;
     }
-    const char *guarded = applies ? kiln_guarded(world->dev, step->text) : step->text;
-    step->guarded = guarded == step->text ? NULL : guarded;
-    return guarded != NULL;
+    return true;
 }
 
 static kiln_array *try_step(kiln__mpi_call *call, const kiln__mpi_step *step) {
@@ -49,7 +47,11 @@ static kiln_mpi_array *take(kiln__mpi_call *call, kiln__mpi_step *step, kiln_arr
     if (!split)
         return kiln__mpi_whole_new(world, try_step(call, step));
     step->result = kiln__mpi_split_new(world, split, kiln_type_of(trial), shape);
-    return step->result && kiln__step_take(world, step) ? step->result : NULL;
+    const char *guarded = kiln__step_applies(step) ? kiln_guarded(world->dev, step->text) : step->text;
+    step->guarded = guarded == step->text ? NULL : guarded;
+    bool taken = step->result && guarded && kiln__step_take(world, step);
+    kiln_unfix(world->dev, step->guarded);
+    return taken ? step->result : NULL;
 }
 
 static kiln_mpi_array *call_step(const char *name, kiln__step_kind kind, const char *text,

@@ -17,6 +17,7 @@ enum {
 
 typedef struct kiln__copy {
     struct kiln__copy *next;
+    const char *fixed; /* a name to give back, in place of bytes */
     max_align_t bytes[];
 } kiln__copy;
 
@@ -25,13 +26,15 @@ static void *copy_bytes(kiln__mpi_step *step, const void *bytes, size_t count) {
     if (!copy)
         return kiln__mpi_no_memory();
     copy->next = step->copies;
+    copy->fixed = NULL;
     step->copies = copy;
     return memcpy(copy->bytes, bytes, count);
 }
 
 /* A later kiln_define must not change what it means. */
-static bool fix_function(const kiln__mpi_step *step, const char **fn) {
-    return !*fn || (*fn = kiln_fixed(step->result->world->dev, *fn));
+static bool fix_function(kiln__mpi_step *step, const char **fn) {
+    return !*fn || (copy_bytes(step, "", 0) &&
+                    (*fn = step->copies->fixed = kiln_fixed(step->result->world->dev, *fn)));
 }
 
 static bool copy_text(kiln__mpi_step *step) {
@@ -68,11 +71,12 @@ static void step_free(kiln__mpi_step *step) {
         else if (step->inputs[i].plain.kind == KILN_ARG_ARRAY)
             kiln_release(step->inputs[i].plain.as.array);
     }
-    kiln__mpi_unrefer(step->result);
     for (kiln__copy *copy = step->copies, *next; copy; copy = next) {
         next = copy->next;
+        kiln_unfix(step->result->world->dev, copy->fixed);
         free(copy);
     }
+    kiln__mpi_unrefer(step->result);
     free(step);
 }
 

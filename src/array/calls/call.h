@@ -27,6 +27,10 @@ bool kiln__call_on_handle(kiln__call *call, const char *name, kiln_array *a);
 
 kiln_status kiln__call_end(kiln__call *call, kiln_status status);
 
+/* For a wait, a copy or a compile in the middle of a call. */
+static inline void kiln__call_unlock(kiln__call *call) { kiln__unlock(&call->evaluator->graph.lock); }
+static inline void kiln__call_lock(kiln__call *call) { kiln__lock(&call->evaluator->graph.lock); }
+
 /* A NULL node is a failure. */
 kiln_array *kiln__call_give(kiln__call *call, kiln__node *node);
 kiln_array *kiln__call_give_view(kiln__call *call, kiln__node *node);
@@ -54,6 +58,11 @@ static inline kiln__node *kiln__call_array(kiln__call *call, kiln_array *a) {
                                                                                                    : node;
 }
 
+/* The arrays' nodes as they are become the builder's first held ones. */
+bool kiln__call_nodes(kiln__call *call, size_t count, kiln_array *const *arrays);
+
+/* ---- operands.c ---- */
+
 /* An array of that type, or a number or a value converted to it. `role` names it in a message. */
 kiln__node *kiln__call_operand(kiln__call *call, const kiln_arg *arg, const kiln__type *type,
                                const char *role);
@@ -69,6 +78,7 @@ const kiln__function *kiln__call_operator(kiln__call *call, const char *text, co
 bool kiln__builtin_accepts(const kiln__function *builtin, const kiln__type *type);
 
 bool kiln__shape_read(const kiln_shape *shape, kiln__form *form);
+bool kiln__call_form(kiln__call *call, const char *type, const kiln_shape *shape, kiln__form *form);
 
 /* Counts a negative axis from the end of `rank` axes. */
 bool kiln__axis_read(const kiln__node *a, int rank, int *axis);
@@ -76,17 +86,30 @@ bool kiln__axis_read(const kiln__node *a, int rank, int *axis);
 /* The same, but KILN_ALL flattens. */
 kiln__node *kiln__call_along(kiln__call *call, kiln_array *a, int *axis);
 
+/* ---- values.c ---- */
+
+/* Evaluates a node that the call holds; waits for its verdict, if that is pending; and does both. */
+kiln_status kiln__call_compute(kiln__call *call, kiln__node *node);
+kiln_status kiln__call_hear(kiln__call *call, const kiln__node *node);
+kiln_status kiln__call_settle(kiln__call *call, kiln__node *node);
+
 /* Evaluates, waits and copies out. Given a stream, the copy is kiln__buffer_fetch's. */
 kiln_status kiln__call_read_on(kiln__call *call, kiln__node *node, void *out, kiln_stream *stream);
 static inline kiln_status kiln__call_read(kiln__call *call, kiln__node *node, void *out) {
     return kiln__call_read_on(call, node, out, NULL);
 }
 
+/* A stored node whose memory holds anything, or zeros. */
+kiln__node *kiln__call_unfilled(kiln__call *call, const kiln__form *like);
+kiln__node *kiln__call_cleared(kiln__call *call, const kiln__form *like);
+
 /* Makes the handle's node a stored one that shares nothing, with its contents if they are `kept`. */
 kiln_status kiln__call_make_writable(kiln__call *call, kiln_array *a, bool kept);
 
 /* If the handle is all zeros and not yet evaluated, gives it a cleared buffer, which takes no compile. */
 kiln_status kiln__call_store_zeros(kiln__call *call, kiln_array *a);
+
+/* ---- Parts of public calls that others share ---- */
 
 /* Evaluates `a`, and counts one more loan of its buffer, which is ready on `stream`. */
 kiln_status kiln__call_lend(kiln__call *call, kiln_array *a, kiln_access access, kiln_stream *stream);

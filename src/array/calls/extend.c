@@ -77,39 +77,26 @@ kiln_status kiln_passing_of(kiln_device *dev, const char *fn, size_t index, kiln
     return kiln__call_end(&call, found ? describe(found, index, parameter) : kiln__last_status());
 }
 
-/* The table leads from the function to its name, and back. A built-in keeps the name that it has. */
-static const char *name_of(kiln__functions *functions, const kiln__function *fn, const char *text) {
-    kiln__digest key = kiln__digest_add(kiln__digest_of(&fn, sizeof fn), "name", 4);
-    char *name = kiln__table_get(&functions->known, key);
-    if (name)
-        return name;
-    name = fn->functor
-               ? kiln__arena_copy(&functions->arena, kiln__span_of(text))
-               : kiln__arena_printf(&functions->arena, "function %llu", (unsigned long long)fn->serial);
-    if (!name)
-        return NULL;
-    kiln__function_use(fn, 1); /* until the close */
-    bool known = (fn->functor || kiln__table_put(&functions->known, kiln__digest_of(name, strlen(name)),
-                                                 (void *)fn) == KILN_OK) &&
-                 kiln__table_put(&functions->known, key, name) == KILN_OK;
-    return known ? name : NULL;
+static const char *fix(kiln__call *call, const kiln__function *fn) {
+    const char *name = fn ? kiln__function_name(&call->evaluator->graph.functions, fn) : NULL;
+    kiln__function_use(name ? fn : NULL, 1);
+    kiln__call_end(call, name ? KILN_OK : kiln__last_status());
+    return name;
 }
 
 const char *kiln_fixed(kiln_device *dev, const char *fn) {
     kiln__call call;
-    if (!kiln__call_on_device(&call, __func__, dev, 0, NULL))
-        return NULL;
-    const kiln__function *found = kiln__call_function(&call, fn);
-    const char *name = found ? name_of(&call.evaluator->graph.functions, found, fn) : NULL;
-    kiln__call_end(&call, name ? KILN_OK : kiln__last_status());
-    return name;
+    return kiln__call_on_device(&call, __func__, dev, 0, NULL) ? fix(&call, kiln__call_function(&call, fn))
+                                                               : NULL;
 }
 
-typedef struct guarding {
-    kiln__graph *graph;
-    const kiln__function *fn;
-    const char *text;
-} guarding;
+void kiln_unfix(kiln_device *dev, const char *name) {
+    kiln__call call;
+    if (!name || !kiln__call_on_device(&call, __func__, dev, 0, NULL))
+        return;
+    kiln__function_use(kiln__call_function(&call, name), -1);
+    kiln__call_end(&call, KILN_OK);
+}
 
 static const char *with_guard(kiln__arena *arena, const kiln__function *fn, const kiln__tokens *tokens) {
     kiln__token *body = kiln__seek(tokens->first, "{"), *close = kiln__previous(body);
@@ -122,36 +109,44 @@ static const char *with_guard(kiln__arena *arena, const kiln__function *fn, cons
     return kiln__edited_text(arena, tokens);
 }
 
+typedef struct guarding {
+    kiln_device *dev;
+    const kiln__function *fn;
+    const char *text; /* NULL where it needs no guard */
+} guarding;
+
 static kiln_status guard(kiln__arena *arena, void *context) {
     guarding *g = context;
     kiln__tokens tokens = kiln__tokenize(arena, g->fn->text);
-    bool harmless = kiln__function_is_harmless(g->graph->dev, arena, g->fn);
-    g->text =
-        harmless || g->fn->head.param_count == 0
-            ? g->fn->text
-            : kiln__arena_copy(&g->graph->functions.arena, kiln__span_of(with_guard(arena, g->fn, &tokens)));
-    return g->text ? KILN_OK : kiln__last_status();
+    if (g->fn->head.param_count > 0 && !kiln__function_is_harmless(g->dev, arena, g->fn))
+        g->text = with_guard(arena, g->fn, &tokens);
+    return KILN_OK;
 }
 
-/* It is made once for each function. */
-static const char *guarded_text(kiln__graph *graph, const kiln__function *fn) {
-    kiln__digest key = kiln__digest_of(&fn, sizeof fn);
-    guarding g = {graph, fn, kiln__table_get(&graph->functions.known, key)};
-    if (g.text)
-        return g.text;
-    kiln__function_use(fn, 1); /* its address is the key until the close */
+/* It is made once for each of the user's functions. */
+static const kiln__function *with_any_guard(kiln__call *call, const kiln__function *fn) {
+    if (!fn || fn->functor || fn->guarded)
+        return fn && fn->guarded ? fn->guarded : fn;
+    guarding g = {call->dev, fn, NULL};
     kiln__arena arena = {0};
-    kiln_status status = kiln__guarded(&arena, guard, &g);
+    const kiln__function *guarded = kiln__guarded(&arena, guard, &g) ? NULL
+                                    : g.text                         ? kiln__call_function(call, g.text)
+                                                                     : fn;
     kiln__arena_free(&arena);
-    return status || kiln__table_put(&graph->functions.known, key, (void *)g.text) ? NULL : g.text;
+    if (guarded && !fn->guarded) {
+        ((kiln__function *)fn)->guarded = guarded;
+        kiln__function_use(guarded == fn ? NULL : guarded, 1);
+    }
+    return guarded;
 }
 
 const char *kiln_guarded(kiln_device *dev, const char *fn) {
     kiln__call call;
     if (!kiln__call_on_device(&call, __func__, dev, 0, NULL))
         return NULL;
-    const kiln__function *found = kiln__call_function(&call, fn);
-    const char *text = !found ? NULL : found->functor ? fn : guarded_text(&call.evaluator->graph, found);
-    kiln__call_end(&call, text ? KILN_OK : kiln__last_status());
-    return found && text == found->text ? fn : text;
+    const kiln__function *found = kiln__call_function(&call, fn), *guarded = with_any_guard(&call, found);
+    if (!guarded || guarded != found)
+        return fix(&call, guarded);
+    kiln__call_end(&call, KILN_OK);
+    return fn;
 }

@@ -13,6 +13,9 @@ enum { MAX_PENDING_DEPTH = 120 };
 /* A body that is being traced may go further, since an evaluation ends its trace. */
 enum { MAX_TRACED_DEPTH = 4096 };
 
+/* An ended handle's memory waits behind this many others, so that a use by mistake can usually be told. */
+enum { FEWEST_ENDED = 256, MOST_ENDED = 4096 };
+
 /* It outlives its device for as long as a detached handle does. */
 typedef struct kiln__mailbox {
     _Atomic(kiln_array *) posted;
@@ -63,6 +66,7 @@ void kiln__handle_point(kiln_array *a, kiln__node *node) {
         forget_state(evaluator, old);
     a->state = false;
     old->handles--;
+    old->rewrites += node && node != old;
     kiln__node_release(&evaluator->graph, old);
 }
 
@@ -91,7 +95,12 @@ static void handle_end(kiln_array *a) {
         return;
     kiln__handle_let_go(a, NULL);
     mailbox_release(a->mailbox);
-    kiln__pool_give(&a->dev->arrays->handles, a);
+    kiln__chain *ended = &a->dev->arrays->ended;
+    a->mailbox = NULL;
+    a->dev = NULL;
+    kiln__chain_add(ended, &a->link);
+    if (ended->count > MOST_ENDED)
+        free(kiln__chain_take(ended));
 }
 
 void kiln__handle_unrecord(kiln_array *a) {
@@ -107,7 +116,8 @@ static kiln_scope *innermost_scope(kiln__arrays *arrays) {
 }
 
 kiln_array *kiln__handle_new(kiln_device *dev, kiln__node *node) {
-    kiln_array *a = kiln__pool_take(&dev->arrays->handles, sizeof *a);
+    kiln__chain *ended = &dev->arrays->ended;
+    kiln_array *a = ended->count > FEWEST_ENDED ? kiln__chain_take(ended) : malloc(sizeof *a);
     if (!a) {
         kiln__fail_memory();
         return NULL;
@@ -163,7 +173,8 @@ void kiln__handles_close(kiln__arrays *arrays) {
         handle_free(a);
     }
     mailbox_release(arrays->mailbox);
-    kiln__pool_free(&arrays->handles);
+    while (arrays->ended.count)
+        free(kiln__chain_take(&arrays->ended));
 }
 
 static void post_release(kiln_array *a) {
@@ -206,7 +217,7 @@ static void find_heir(kiln__arrays *arrays, const kiln_array *old) {
 void kiln_release(kiln_array *a) {
     if (a && a->mailbox) {
         post_release(a);
-    } else if (a && !kiln__device_inherited(a->dev)) {
+    } else if (a && a->dev && !kiln__device_inherited(a->dev)) {
         kiln_device *dev = a->dev;
         kiln__mutex *lock = &dev->arrays->evaluator.graph.lock;
         kiln__lock(lock);

@@ -72,8 +72,7 @@ static kiln_status bring_home(kiln__call *call, kiln_array *a) {
     kiln__node *value = kiln__call_array(call, a);
     if (!value)
         return kiln__last_status();
-    if (value->form.type->same != home->form.type->same || value->form.rank != home->form.rank ||
-        memcmp(value->form.dims, home->form.dims, sizeof home->form.dims) != 0)
+    if (!kiln__same_type_and_shape(&value->form, &home->form))
         return kiln__fail(KILN_ERROR_ARGUMENT, "wrapped memory holds %s, and cannot become %s",
                           kiln__form_label(&home->form).text, kiln__form_label(&value->form).text);
     /* Kernels store results as they would in kiln's own memory. */

@@ -1,7 +1,8 @@
-/* kiln_compile_arrays_for: plans as an evaluation would, and compiles the kernels only to be looked at. */
+/* Calls that plan as an evaluation would, only to show the plan or its compiled kernels. */
 #include "array/calls/call.h"
 #include "runtime/offline.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Known before its compile, which fills in the rest. */
@@ -78,34 +79,53 @@ static kiln_status compile(survey *s) {
     return kiln__binary_gather(whole, &s->target);
 }
 
-static kiln_status plan(kiln__call *call, survey *s, size_t count, kiln_array *const *arrays) {
-    for (size_t i = 0; i < count; i++)
-        if (!kiln__call_node(call, arrays[i]))
-            return kiln__last_status();
-    return kiln__preview(call->evaluator, count, call->builder.held, &s->target.traits, add_kernel, s);
-}
-
 kiln_binary *kiln_compile_arrays_for_v(const char *target, size_t count, kiln_array *const *arrays) {
     kiln__call call;
     if (!kiln__call_on_arrays(&call, "kiln_compile_arrays_for", count, arrays))
         return NULL;
-    kiln__mutex *lock = &call.evaluator->graph.lock;
     survey s = {.whole = kiln__binary_new()};
-    kiln__unlock(lock);
+    kiln__call_unlock(&call);
     kiln_status status = !s.whole ? KILN_ERROR_MEMORY
                          : target ? kiln__target_open(target, &s.target)
                                   : kiln__target_of(call.dev, &s.target);
-    kiln__lock(lock);
+    kiln__call_lock(&call);
     if (status == KILN_OK)
-        status = plan(&call, &s, count, arrays);
-    kiln__unlock(lock);
+        status =
+            kiln__call_nodes(&call, count, arrays)
+                ? kiln__preview(call.evaluator, count, call.builder.held, &s.target.traits, add_kernel, &s)
+                : kiln__last_status();
+    kiln__call_unlock(&call);
     if (status == KILN_OK && s.whole)
         status = compile(&s);
     kiln__table_free(&s.sources);
     kiln__target_close(&s.target);
-    kiln__lock(lock);
+    kiln__call_lock(&call);
     if (kiln__call_end(&call, status) == KILN_OK)
         return (kiln_binary *)s.whole;
     kiln_binary_free((kiln_binary *)s.whole);
     return NULL;
+}
+
+const char *kiln_explain_v(kiln_format format, size_t count, kiln_array *const *arrays) {
+    kiln__call call;
+    if (!kiln__call_on_arrays(&call, "kiln_explain", count, arrays))
+        return NULL;
+    kiln__text text = {0};
+    char *explanation = NULL;
+    if (format != KILN_TEXT && format != KILN_GRAPHVIZ)
+        kiln__reject("the format must be KILN_TEXT or KILN_GRAPHVIZ");
+    else if (kiln__call_nodes(&call, count, arrays) &&
+             kiln__explain(call.evaluator, count, call.builder.held, format, &text) == KILN_OK)
+        explanation = kiln__text_take(&text);
+    kiln__text_free(&text);
+
+    uint64_t thread = kiln__thread_id();
+    kiln__digest key = kiln__digest_of(&thread, sizeof thread);
+    free(kiln__table_remove(&call.dev->arrays->explanations, key));
+    if (explanation && kiln__table_put(&call.dev->arrays->explanations, key, explanation) != KILN_OK) {
+        free(explanation);
+        explanation = NULL;
+    }
+    kiln__call_end(&call, explanation ? KILN_OK : kiln__last_status());
+    return explanation;
 }

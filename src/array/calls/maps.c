@@ -1,8 +1,6 @@
 /* Calls that apply a function element by element: they match inputs to its parameters. */
 #include "array/calls/call.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_WINDOW = 4096 };
@@ -43,6 +41,37 @@ static kiln__node *look_through_filter(kiln__call *call, kiln_array *a, kiln__no
 
 /* ---- Windows ---- */
 
+static bool holds_indices(const kiln__function *fn, int param, int64_t extent) {
+    const kiln__type *type = fn->params[param].type;
+    int bits = 8 * (int)type->size - (type->kind == KILN__SIGNED);
+    return (fn->params[param].head->passing == KILN__BY_VALUE && kiln__type_is_integer(type) &&
+            (bits >= 63 || extent <= INT64_C(1) << bits)) ||
+           kiln__reject("parameter %d of %s is %s, which cannot hold an index of that axis; make it int64_t",
+                        param + 1, fn->label, type->name);
+}
+
+static bool read_boundary_function(kiln__call *call, const kiln_boundary *boundary, kiln__form *window,
+                                   kiln__node **first) {
+    const kiln__function *fn = kiln__call_function(call, boundary->fn);
+    if (!fn)
+        return false;
+    int axes = window->axis;
+    bool fits = !fn->functor && fn->head.param_count == axes && fn->result->same == window->type->same;
+    for (int i = 0; fits && i < axes; i++)
+        fits = fn->params[i].head->passing == KILN__BY_VALUE && fn->params[i].type->kind == KILN__SIGNED;
+    if (!fits)
+        return kiln__reject("as a boundary, %s must take %d int64_t %s and return %s", fn->label, axes,
+                            axes == 1 ? "index" : "indices", window->type->name);
+    for (int i = 0, axis = window->rank - axes; i < axes; i++, axis++)
+        if (!holds_indices(fn, i, window->dims[axis] + window->order[axis] / 2))
+            return false;
+    window->fn = fn->code;
+    if (boundary->fill.kind == KILN_ARG_ARRAY)
+        return kiln__reject("KILN_OUTSIDE_FROM takes a number, not an array");
+    return boundary->fill.kind == KILN_ARG_NONE ||
+           (*first = kiln__call_operand(call, &boundary->fill, fn->params[0].type, "the first index"));
+}
+
 static bool read_boundary(kiln__call *call, const kiln_boundary *boundary, kiln__form *window,
                           kiln__node **fill) {
     if (boundary->kind > KILN_BOUNDARY_FUNCTION)
@@ -53,31 +82,7 @@ static bool read_boundary(kiln__call *call, const kiln_boundary *boundary, kiln_
             return kiln__reject("KILN_FILL takes a number or a KILN_VALUE, not an array");
         return (*fill = kiln__call_operand(call, &boundary->fill, window->type, "KILN_FILL's value")) != NULL;
     }
-    if (boundary->kind != KILN_BOUNDARY_FUNCTION)
-        return true;
-    const kiln__function *fn = kiln__call_function(call, boundary->fn);
-    if (!fn)
-        return false;
-    bool fits =
-        !fn->functor && fn->head.param_count == window->axis && fn->result->same == window->type->same;
-    for (int i = 0; fits && i < window->axis; i++)
-        fits = fn->params[i].head->passing == KILN__BY_VALUE && fn->params[i].type->kind == KILN__SIGNED;
-    for (int i = 0, axis = window->rank - window->axis; fits && i < window->axis; i++, axis++) {
-        const kiln__type *type = fn->params[i].type;
-        if (type->size < 8 && window->dims[axis] + window->order[axis] / 2 > INT64_C(1)
-                                                                                 << (8 * type->size - 1))
-            return kiln__reject(
-                "parameter %d of %s is %s, which cannot hold an index of that axis; make it int64_t", i + 1,
-                fn->label, type->name);
-    }
-    window->fn = fn->code;
-    if (fits && boundary->fill.kind == KILN_ARG_ARRAY)
-        return kiln__reject("KILN_OUTSIDE_FROM takes a number, not an array");
-    if (fits && boundary->fill.kind != KILN_ARG_NONE)
-        return (*fill = kiln__call_operand(call, &boundary->fill, fn->params[0].type, "the first index")) !=
-               NULL;
-    return fits || kiln__reject("as a boundary, %s must take %d int64_t indices and return %s", fn->label,
-                                window->axis, window->type->name);
+    return boundary->kind != KILN_BOUNDARY_FUNCTION || read_boundary_function(call, boundary, window, fill);
 }
 
 static kiln__node *window_of(kiln__call *call, kiln__node *a, const kiln__head_param *param,
@@ -174,9 +179,12 @@ kiln__node *kiln__call_apply(kiln__call *call, const kiln__function *fn, size_t 
             return NULL;
     if (fn->functor && given)
         return kiln__reject("it needs a function's definition, not the built-in %s", fn->label);
-    if (!fn->functor && ((size_t)fn->head.param_count != given + count || given + count > KILN__MAX_INPUTS))
-        return kiln__reject("%s has %d parameters, but is given %zu values (and at most %d are allowed)",
-                            fn->label, fn->head.param_count, given + count, KILN__MAX_INPUTS);
+    if (!fn->functor && (size_t)fn->head.param_count != given + count)
+        return kiln__reject("%s has %d parameter%s, but is given %zu", fn->label, fn->head.param_count,
+                            fn->head.param_count == 1 ? "" : "s", given + count);
+    if (given + count > KILN__MAX_INPUTS)
+        return kiln__reject("%s is given %zu inputs, and the most is %d", fn->label, given + count,
+                            KILN__MAX_INPUTS);
     kiln__node *mask = NULL, **filtered = !given && !boundary && common_mask(fn, count, args) ? &mask : NULL;
     kiln__node *result = fn->functor
                              ? apply_builtin(call, fn, count, args, filtered)
@@ -194,6 +202,14 @@ kiln_array *kiln_map_v(const char *fn, size_t count, const kiln_arg *inputs) {
         &call, kiln__call_apply(&call, kiln__call_function(&call, fn), 0, NULL, count, inputs, NULL));
 }
 
+static bool takes_pointer_for_window(const kiln__function *fn) {
+    int count = fn->functor ? 0 : fn->head.param_count;
+    for (int i = 0; i < count; i++)
+        if (fn->params[i].head->passing == KILN__BY_WINDOW)
+            return false;
+    return count > 0 && fn->params[0].head->passing == KILN__BY_POINTER;
+}
+
 kiln_array *kiln_stencil_v(const char *fn, const kiln_boundary *boundary, size_t count,
                            const kiln_arg *inputs) {
     kiln__call call;
@@ -201,8 +217,12 @@ kiln_array *kiln_stencil_v(const char *fn, const kiln_boundary *boundary, size_t
         return NULL;
     if (!boundary)
         return kiln__call_give(&call, kiln__reject("the boundary is NULL"));
-    return kiln__call_give(
-        &call, kiln__call_apply(&call, kiln__call_function(&call, fn), 0, NULL, count, inputs, boundary));
+    const kiln__function *found = kiln__call_function(&call, fn);
+    if (found && takes_pointer_for_window(found))
+        return kiln__call_give(
+            &call,
+            kiln__reject("%s takes no window; give one its extents, as in const float w[3]", found->label));
+    return kiln__call_give(&call, kiln__call_apply(&call, found, 0, NULL, count, inputs, boundary));
 }
 
 static kiln__node *generate(kiln__call *call, const kiln_shape *shape, const char *text, size_t count,
@@ -212,18 +232,14 @@ static kiln__node *generate(kiln__call *call, const kiln_shape *shape, const cha
     if (!fn)
         return NULL;
     if (fn->functor || (size_t)fn->head.param_count != (size_t)form.rank + count)
-        return kiln__reject("%s must take %d int64_t indices and then %zu inputs", fn->label, form.rank,
-                            count);
+        return kiln__reject("%s must take %d int64_t %s%s", fn->label, form.rank,
+                            form.rank == 1 ? "index" : "indices",
+                            count ? ", and then one parameter for each input" : "");
     kiln__node *indices[KILN_MAX_RANK];
     for (int axis = 0; axis < form.rank; axis++) {
-        const kiln__type *type = fn->params[axis].type;
-        int bits = 8 * (int)type->size - (type->kind == KILN__SIGNED);
-        if (fn->params[axis].head->passing != KILN__BY_VALUE || !kiln__type_is_integer(type) ||
-            (bits < 63 && form.dims[axis] > INT64_C(1) << bits))
-            return kiln__reject(
-                "parameter %d of %s is %s, which cannot hold an index of that axis; make it int64_t",
-                axis + 1, fn->label, type->name);
-        indices[axis] = kiln__index_along(&call->builder, type, &form, axis);
+        if (!holds_indices(fn, axis, form.dims[axis]))
+            return NULL;
+        indices[axis] = kiln__index_along(&call->builder, fn->params[axis].type, &form, axis);
     }
     kiln__node *result = kiln__call_apply(call, fn, (size_t)form.rank, indices, count, inputs, NULL);
     if (result && is_pending_filter(result))

@@ -1,16 +1,14 @@
 /* Calls whose data decides where elements go: scatter, filter, expand and sort. */
 #include "array/calls/call.h"
 
-#include <string.h>
-
 static kiln__node *scatter(kiln__call *call, const char *text, kiln_array *base, const kiln_arg *indices,
                            const kiln_arg *values, const kiln_arg *mask) {
     kiln__node *old = kiln__call_array(call, base);
     const kiln__function *fn = old ? kiln__call_operator(call, text, old->form.type) : NULL;
     kiln__node *places = fn ? kiln__call_indices(call, indices) : NULL;
-    kiln__node *new = places ? kiln__call_operand(call, values, old->form.type, "the values") : NULL;
-    kiln__node *kept = new &&mask ? kiln__call_operand(call, mask, kiln__bool(), "the mask") : NULL;
-    return new && (kept || !mask) ? kiln__scatter(&call->builder, fn, old, places, new, kept) : NULL;
+    kiln__node *updates = places ? kiln__call_operand(call, values, old->form.type, "the values") : NULL;
+    kiln__node *kept = updates && mask ? kiln__call_operand(call, mask, kiln__bool(), "the mask") : NULL;
+    return updates && (kept || !mask) ? kiln__scatter(&call->builder, fn, old, places, updates, kept) : NULL;
 }
 
 kiln_array *kiln_scatter_v(const char *fn, kiln_array *base, const kiln_arg *indices, const kiln_arg *values,
@@ -216,8 +214,7 @@ kiln_array *kiln_sort_by(kiln_array *keys, kiln_array *values) {
         return NULL;
     kiln__node *order = sort(&call.builder, kiln__call_array(&call, keys), KILN__SORT_POSITIONS);
     kiln__node *moved = order ? kiln__call_array(&call, values) : NULL;
-    if (moved && (moved->form.rank != order->form.rank ||
-                  memcmp(moved->form.dims, order->form.dims, sizeof order->form.dims) != 0))
+    if (moved && !kiln__same_shape(&moved->form, &order->form))
         moved = kiln__reject("the keys are %s, but the values are %s",
                              kiln__form_label(&keys->node->form).text, kiln__form_label(&moved->form).text);
     return kiln__call_give(&call, kiln__take_along_last(&call.builder, moved, order));

@@ -59,7 +59,7 @@ static kiln__node *fold_segments(kiln__call *call, const char *fn, const kiln_ar
                                                        KILN__NODES(combiner.init, s->starts, s->stops))
                                          : NULL;
     }
-    form.fn = combiner.fn->code ? combiner.fn->code : combiner.fn;
+    form.fn = kiln__function_code(combiner.fn);
     form.axis = (int16_t)s->axis;
     return kiln__make(builder, &form, combiner.init ? 3 : 2,
                       (kiln__node *[]){s->data, s->offsets, combiner.init});
@@ -155,7 +155,7 @@ static kiln__node *seed_heads(kiln__builder *builder, const kiln__combiner *comb
 static kiln__node *scan_by_skeleton(kiln__builder *builder, const kiln__combiner *combiner, const segments *s,
                                     kiln__node *data, int mode) {
     kiln__form form = kiln__form_like(&data->form, KILN__SEGMENTS);
-    form.fn = combiner->fn->code ? combiner->fn->code : combiner->fn;
+    form.fn = kiln__function_code(combiner->fn);
     form.axis = (int16_t)s->axis;
     form.mode = mode & KILN_EXCLUSIVE ? KILN__SEGMENTS_EXCLUSIVE : KILN__SEGMENTS_INCLUSIVE;
     form.start = s->data->form.dims[s->axis];
@@ -189,9 +189,8 @@ static kiln__node *scan_segments(kiln__call *call, const char *fn, const kiln_ar
         return NULL;
     kiln__node *elements = kiln__apply(builder, &make_flagged, flagged,
                                        KILN__NODES(seed_heads(builder, &combiner, data, heads, mode), heads));
-    const kiln__function *restarting =
-        kiln__function_wrap(functions, mode & KILN_REVERSE ? &restart_reversed : &restart,
-                            combiner.fn->code ? combiner.fn->code : combiner.fn);
+    const kiln__function *restarting = kiln__function_wrap(
+        functions, mode & KILN_REVERSE ? &restart_reversed : &restart, kiln__function_code(combiner.fn));
     return kiln__field_of(builder,
                           kiln__scan(builder, restarting, elements, NULL, s->axis, mode & KILN_REVERSE),
                           &flagged->fields[0]);

@@ -20,51 +20,18 @@ static bool begin_source(kiln__call *call, const char *name, kiln_device *dev, c
                          const kiln_shape *shape, const kiln_arg *value, kiln__form *form) {
     if (!kiln__call_on_device(call, name, dev, value != NULL, value))
         return false;
-    if (kiln__shape_read(shape, form) && (form->type = kiln__call_type(call, type)))
+    if (kiln__call_form(call, type, shape, form))
         return true;
     kiln__call_give(call, NULL);
     return false;
-}
-
-static kiln__node *unfilled(kiln__call *call, const kiln__form *form) {
-    kiln__node *node = kiln__make(&call->builder, form, 0, NULL);
-    return node && (node->buffer = kiln__allocate(call->evaluator, kiln__node_bytes(node))) ? node : NULL;
 }
 
 kiln_array *kiln_unfilled(kiln_device *dev, const char *type, const kiln_shape *shape) {
     kiln__call call;
     kiln__form form;
     return begin_source(&call, __func__, dev, type, shape, NULL, &form)
-               ? kiln__call_give(&call, unfilled(&call, &form))
+               ? kiln__call_give(&call, kiln__call_unfilled(&call, &form))
                : NULL;
-}
-
-static kiln__node *stored_zeros(kiln__call *call, const kiln__form *form) {
-    kiln__node *node = unfilled(call, form);
-    size_t bytes = node ? kiln__node_bytes(node) : 0;
-    return !bytes || kiln__buffer_zero(call->dev, node->buffer, 0, bytes) == KILN_OK ? node : NULL;
-}
-
-static bool is_lazy_zero(const kiln__node *node) {
-    if (kiln__node_is_ready(node) || node->verdict)
-        return false;
-    if (node->form.op == KILN__BROADCAST)
-        return is_lazy_zero(node->inputs[0]);
-    const unsigned char *bytes = (const unsigned char *)node->inputs;
-    return node->form.op == KILN__SCALAR && !bytes[0] && !memcmp(bytes, bytes + 1, node->form.type->size - 1);
-}
-
-kiln_status kiln__call_store_zeros(kiln__call *call, kiln_array *a) {
-    if (a->view || a->home || !is_lazy_zero(a->node))
-        return KILN_OK;
-    kiln__node *lazy = kiln__node_retain(a->node);
-    kiln__form form = kiln__form_like(&lazy->form, KILN__STORED);
-    kiln__node *stored = stored_zeros(call, &form);
-    /* Another thread may have written the handle while the lock was let go. */
-    if (stored && a->node == lazy)
-        kiln__handle_point(a, stored);
-    kiln__node_release(&call->evaluator->graph, lazy);
-    return stored ? KILN_OK : kiln__last_status();
 }
 
 kiln_array *kiln_zeros_v(kiln_device *dev, const char *type, const kiln_shape *shape) {
@@ -74,7 +41,7 @@ kiln_array *kiln_zeros_v(kiln_device *dev, const char *type, const kiln_shape *s
         return NULL;
     /* A device that runs only bundles cannot compile a kernel to fill them. */
     if (dev->traits.no_compiler)
-        return kiln__call_give(&call, stored_zeros(&call, &form));
+        return kiln__call_give(&call, kiln__call_cleared(&call, &form));
     return kiln__call_give(
         &call, kiln__broadcast(&call.builder, kiln__scalar(&call.builder, form.type, NULL), &form));
 }

@@ -42,11 +42,23 @@ static kiln_status check_state(const flow *fl) {
     return KILN_OK;
 }
 
+/* A turn makes arrays of them, so a trace that took them as numbers would serve only once. */
+static kiln_status store_numbers(kiln__call *call, const flow *fl) {
+    for (size_t i = 0; i < fl->function->output_count && !kiln__is_traced(call->builder.graph); i++) {
+        kiln_array *a = fl->args[i].as.array;
+        if (a->node->form.op == KILN__SCALAR && kiln__call_compute(call, kiln__call_node(call, a)) != KILN_OK)
+            return kiln__last_status();
+    }
+    return KILN_OK;
+}
+
 static bool begin(kiln__call *call, const flow *fl) {
     if (!kiln__call_on_function(call, fl->name, fl->function, fl->count, fl->args))
         return false;
-    if (check_state(fl) != KILN_OK)
-        return kiln__call_end(call, KILN_ERROR_ARGUMENT) == KILN_OK;
+    if (check_state(fl) != KILN_OK || store_numbers(call, fl) != KILN_OK) {
+        kiln__call_end(call, kiln__last_status());
+        return false;
+    }
     /* Wrapped state is written once, at the end. */
     for (size_t i = 0; i < fl->function->output_count; i++)
         if (fl->args[i].as.array->home)
@@ -151,8 +163,9 @@ static kiln_status run_if(kiln__call *call, kiln_array *condition, kiln_function
                           const kiln_arg *args) {
     if (!condition)
         return kiln__fail_null(call->name);
-    if (condition->dev != call->dev || kiln__handle_is_lent_for_writing(condition))
-        return kiln__fail(KILN_ERROR_ARGUMENT, "the condition is on another device, or borrowed for writing");
+    const char *objection = kiln__handle_objection(condition, call->dev);
+    if (objection)
+        return kiln__fail(KILN_ERROR_ARGUMENT, "the condition: %s", objection);
     if (other && (other->dev != f->dev || other->input_count != f->input_count ||
                   other->output_count != f->output_count))
         return kiln__fail(KILN_ERROR_ARGUMENT,

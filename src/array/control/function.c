@@ -55,12 +55,10 @@ bool kiln__call_on_function(kiln__call *call, const char *name, kiln_function *f
                             const kiln_arg *args) {
     if (!kiln__call_on_device(call, name, f ? f->dev : NULL, count, args) || !f)
         return false;
-    if (count == f->input_count)
-        return true;
-    kiln__reject("the function takes %zu input%s, but got %zu", f->input_count,
-                 f->input_count == 1 ? "" : "s", count);
-    kiln__call_end(call, KILN_ERROR_ARGUMENT);
-    return false;
+    if (count != f->input_count)
+        kiln__call_end(call, kiln__fail(KILN_ERROR_ARGUMENT, "the function takes %zu input%s, but got %zu",
+                                        f->input_count, f->input_count == 1 ? "" : "s", count));
+    return count == f->input_count;
 }
 
 static kiln__node *read_input(kiln__call *call, const kiln_arg *arg, size_t position) {
@@ -138,22 +136,21 @@ static kiln_status take_outputs(const char *name, const kiln_function *f, kiln_a
 /* The outputs are new references, or NULLs after a failure. */
 static kiln_status run_body(kiln__call *call, const kiln_function *f, kiln__node *const *inputs,
                             kiln__node **outputs) {
-    kiln__mutex *lock = &call->evaluator->graph.lock;
     kiln_array *given[KILN__MAX_ARITY], *made[KILN__MAX_ARITY] = {0};
     memset(outputs, 0, f->output_count * sizeof(kiln__node *));
-    kiln__unlock(lock);
+    kiln__call_unlock(call);
     kiln_scope *scope = kiln_scope_begin(f->dev);
-    kiln__lock(lock);
+    kiln__call_lock(call);
     bool ready = scope != NULL;
     for (size_t i = 0; i < f->input_count && ready; i++)
         ready = (given[i] = kiln__handle_new(f->dev, inputs[i])) != NULL;
-    kiln__unlock(lock);
+    kiln__call_unlock(call);
     if (ready)
         f->body(f->user, given, made);
     kiln_status status = ready ? take_outputs(call->name, f, made, outputs) : kiln__last_status();
     if (scope)
         kiln_scope_end(scope);
-    kiln__lock(lock);
+    kiln__call_lock(call);
     return status;
 }
 
@@ -184,11 +181,10 @@ static kiln_status run_turns(kiln__call *call, kiln__application *use) {
 }
 
 static kiln_status run_trace(kiln__call *call, const kiln__trace *trace, kiln__application *use) {
-    kiln__graph *graph = call->builder.graph;
     kiln_status status = kiln__trace_run(call, trace, use, NULL, false);
-    if (status != KILN_ERROR_MEMORY || !graph->spares)
+    if (status != KILN_ERROR_MEMORY)
         return status;
-    kiln__graph_drop_spares(graph, UINT64_MAX);
+    kiln__give_memory_back(call->evaluator);
     return kiln__trace_run(call, trace, use, NULL, false);
 }
 

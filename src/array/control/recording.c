@@ -137,8 +137,7 @@ static kiln_status check_arrays(const kiln_recording *r, const kiln__bindings *b
     const kiln__form *forms = (const kiln__form *)r->forms.data;
     for (size_t i = 0; i < bindings->count; i++) {
         const kiln__form *now = &bindings->items[i].array->node->form;
-        if (now->type->same != forms[i].type->same || now->rank != forms[i].rank ||
-            memcmp(now->dims, forms[i].dims, sizeof now->dims) != 0)
+        if (!kiln__same_type_and_shape(now, &forms[i]))
             return kiln__fail(KILN_ERROR_ARGUMENT, "an array that was recorded as %s is now %s",
                               kiln__form_label(&forms[i]).text, kiln__form_label(now).text);
     }
@@ -159,23 +158,22 @@ static void pass_arrays(kiln__call *call, kiln_recording *r, const kiln__binding
 
 /* The second evaluation is for what another thread did while the lock was let go. */
 static kiln_status replay(kiln__call *call, kiln_recording *r, kiln_stream *stream) {
-    kiln__mutex *lock = &call->evaluator->graph.lock;
     kiln__bindings bindings = bindings_of(r);
     kiln_status status = kiln__bindings_evaluate(call, &bindings);
     if (status != KILN_OK)
         return status;
     if (!kiln__try_lock(&r->replaying)) {
-        kiln__unlock(lock);
+        kiln__call_unlock(call);
         kiln__lock(&r->replaying);
-        kiln__lock(lock);
+        kiln__call_lock(call);
         status = kiln__bindings_evaluate(call, &bindings);
     }
     if (status == KILN_OK && (status = check_arrays(r, &bindings)) == KILN_OK &&
         (status = kiln__bindings_pin(call, &bindings, stream, r->checked_kernel)) == KILN_OK) {
         pass_arrays(call, r, &bindings);
-        kiln__unlock(lock);
+        kiln__call_unlock(call);
         status = kiln__tape_run(call->dev, &r->tape, stream, &r->script);
-        kiln__lock(lock);
+        kiln__call_lock(call);
     }
     status = kiln__bindings_unpin(call, &bindings, status);
     kiln__unlock(&r->replaying);

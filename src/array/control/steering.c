@@ -18,11 +18,8 @@ typedef struct steered_run {
 } steered_run;
 
 void kiln__state_write(const kiln__application *use, const kiln_arg *args) {
-    for (size_t i = 0; i < use->function->output_count; i++) {
-        kiln_array *a = args[i].as.array;
-        a->node->rewrites += a->node != use->outputs[i];
-        kiln__handle_point(a, use->outputs[i]);
-    }
+    for (size_t i = 0; i < use->function->output_count; i++)
+        kiln__handle_point(args[i].as.array, use->outputs[i]);
 }
 
 /* ---- Launching ---- */
@@ -74,17 +71,16 @@ static kiln__entry *steering_kernel(kiln__call *call) {
         !(*program = kiln__program_generate(call->dev, call->dev->traits.steering, "a condition")))
         return NULL;
     kiln_program *started = *program;
-    kiln__unlock(&call->evaluator->graph.lock);
+    kiln__call_unlock(call);
     kiln__entry *entry = kiln__program_main(started);
-    kiln__lock(&call->evaluator->graph.lock);
+    kiln__call_lock(call);
     return entry;
 }
 
 /* ---- Traces that can be steered ---- */
 
 static bool keeps_its_form(const kiln__form *output, const kiln__form *input) {
-    return output->op != KILN__COMPACT && output->type->same == input->type->same &&
-           output->rank == input->rank && memcmp(output->dims, input->dims, sizeof input->dims) == 0;
+    return output->op != KILN__COMPACT && kiln__same_type_and_shape(output, input);
 }
 
 /* It needs `order`. */
@@ -127,18 +123,12 @@ static uint64_t changing_state(kiln__call *call, const kiln__application *use) {
     return (changing & 1) && !(changing & shifted) ? changing : 0;
 }
 
-/* A loop that starts from spoiled values might never end. */
-static kiln_status hear_inputs(kiln__call *call, const kiln__application *use) {
-    kiln__graph *graph = &call->evaluator->graph;
-    kiln_status status = KILN_OK;
-    for (size_t i = 0; i < use->function->input_count && status == KILN_OK; i++)
-        status = kiln__verdict_hear(call->dev, &graph->verdicts, &graph->lock, use->inputs[i]->verdict);
-    return status;
-}
-
+/* It hears the inputs first, since a loop that starts from spoiled values might never end. */
 static kiln_status own_state(kiln__call *call, kiln__application *use, const kiln_arg *args,
                              uint64_t changing) {
-    kiln_status status = hear_inputs(call, use);
+    kiln_status status = KILN_OK;
+    for (size_t i = 0; i < use->function->input_count && status == KILN_OK; i++)
+        status = kiln__call_hear(call, use->inputs[i]);
     for (size_t i = 0; i < use->function->output_count && status == KILN_OK; i++)
         if (changing >> i & 1)
             status = kiln__call_make_writable(call, args[i].as.array, true);
@@ -147,8 +137,8 @@ static kiln_status own_state(kiln__call *call, kiln__application *use, const kil
 
 static kiln_status run_loop(kiln__call *call, kiln__application *use, const kiln_arg *args,
                             kiln__entry *kernel, bool *done) {
-    kiln__node *odd = kiln__make(&call->builder, &(kiln__form){.type = kiln__bool()}, 0, NULL);
-    if (!odd || !(odd->buffer = kiln__allocate(call->evaluator, 1)))
+    kiln__node *odd = kiln__call_unfilled(call, &(kiln__form){.type = kiln__bool()});
+    if (!odd)
         return kiln__last_status();
     steered_run run = {.dev = call->dev, .use = use};
     run.guard = (kiln__guard){.kernel = kernel,
@@ -198,7 +188,7 @@ static kiln_status run_branches(kiln__call *call, kiln__application *uses, size_
 kiln_status kiln__steer_if(kiln__call *call, kiln__node *condition, kiln_function *f, kiln_function *other,
                            const kiln_arg *args, bool *done) {
     kiln__application uses[2] = {{.function = f, .turns = 1}};
-    kiln_status status = kiln__compute(call->evaluator, 1, &condition);
+    kiln_status status = kiln__call_compute(call, condition);
     if (status != KILN_OK || (status = read_inputs(call, &uses[0], args)) != KILN_OK ||
         (status = kiln__buffer_use(call->dev, condition->buffer, NULL, false)) != KILN_OK)
         return status;

@@ -19,7 +19,6 @@ void kiln__captures_free(kiln__graph *graph, kiln__text *captures) {
 }
 
 kiln_status kiln__captures_evaluate(kiln__call *call, const kiln__watch *watch) {
-    kiln__graph *graph = watch->graph;
     kiln_status status = KILN_OK;
     for (size_t i = 0; i < capture_count(&watch->captures) && status == KILN_OK; i++) {
         kiln__node *node = first_capture(&watch->captures)[i].node;
@@ -27,11 +26,7 @@ kiln_status kiln__captures_evaluate(kiln__call *call, const kiln__watch *watch) 
             node = node->inputs[0];
         if (node->form.op == KILN__SCALAR || node->form.op == KILN__POSITION)
             continue;
-        status = kiln__hold(&call->builder, kiln__node_retain(node))
-                     ? kiln__compute(call->evaluator, 1, &node)
-                     : kiln__last_status();
-        if (status == KILN_OK)
-            status = kiln__verdict_hear(call->dev, &graph->verdicts, &graph->lock, node->verdict);
+        status = kiln__call_settle(call, kiln__hold(&call->builder, kiln__node_retain(node)));
     }
     return status;
 }
@@ -226,11 +221,6 @@ kiln_status kiln__trace_new(kiln__call *call, const kiln__application *use, cons
 
 /* ---- Running ---- */
 
-static kiln__node *blank(kiln__call *call, const kiln__form *like) {
-    kiln__form form = kiln__form_like(like, KILN__STORED);
-    return kiln__make(&call->builder, &form, 0, NULL);
-}
-
 /* A run touches only the leaves and the results, so one node stands in for all the others. The evaluator's
  * walk has room, since it held this one before. */
 static kiln_status thaw_walk(kiln__call *call, const kiln__trace *trace, kiln__application *use,
@@ -244,15 +234,16 @@ static kiln_status thaw_walk(kiln__call *call, const kiln__trace *trace, kiln__a
             walk->visits[trace->input_visits[i]].node = use->inputs[i];
     for (size_t i = 0; i < use->function->output_count; i++) {
         const kiln__traced_output *output = &trace->outputs[i];
-        use->outputs[i] =
-            output->input == KILN__NOWHERE ? blank(call, &output->form) : use->inputs[output->input];
+        use->outputs[i] = output->input == KILN__NOWHERE ? kiln__blank(&call->builder, &output->form)
+                                                         : use->inputs[output->input];
         if (!use->outputs[i])
             return kiln__last_status();
         if (output->visit != KILN__NOWHERE)
             walk->visits[output->visit].node = use->outputs[i];
     }
     for (kiln__visit *visit = walk->visits; visit < walk->visits + walk->count; visit++)
-        if (!visit->node && !(visit->node = visit->keeping ? blank(call, &stand_in->form) : stand_in))
+        if (!visit->node &&
+            !(visit->node = visit->keeping ? kiln__blank(&call->builder, &stand_in->form) : stand_in))
             return kiln__last_status();
     return KILN_OK;
 }

@@ -46,6 +46,7 @@ kiln_status kiln_wait(kiln_device *dev) {
     kiln__call call;
     if (!kiln__call_on_device(&call, "kiln_wait", dev, 0, NULL))
         return kiln__last_status();
+    kiln__age_room(call.evaluator);
     kiln__graph *graph = &call.evaluator->graph;
     return kiln__call_end(&call, kiln__verdicts_hear_all(dev, &graph->verdicts, &graph->lock));
 }

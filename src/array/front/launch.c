@@ -27,6 +27,9 @@ static kiln_status check_argument(launch *l, size_t position, const kiln_arg *ar
         return KILN_OK;
     kiln__binding *b = &l->items[l->bindings.count++];
     *b = (kiln__binding){position, arg->as.array, {0}, NULL};
+    if (!b->array->dev)
+        return kiln__fail(KILN_ERROR_ARGUMENT, "argument %zu of kernel %s: %s", position + 1,
+                          kiln__kernel_name(l->kernel), kiln__handle_fate(b->array));
     if (b->array->dev != l->call.dev)
         return refuse_argument(l, position, "is an array on another device");
     if (b->array->unwrapped)
@@ -59,16 +62,15 @@ static kiln_status pass_arrays(launch *l) {
 }
 
 static kiln_status start(launch *l, const kiln_grid *grid, size_t count, const kiln_arg *given) {
-    kiln__mutex *lock = &l->call.evaluator->graph.lock;
     kiln__packed packed;
     kiln__launch prepared;
     bool observed = kiln__observed();
     uint64_t bytes = observed ? kiln__bindings_bytes(&l->bindings) : 0;
-    kiln__unlock(lock);
+    kiln__call_unlock(&l->call);
     kiln_stream *stream = kiln__kernel_prepare(l->kernel, grid, count, l->args, &packed, &prepared);
     kiln_status status = stream ? kiln__kernel_start(l->kernel, stream, &prepared, observed ? &bytes : NULL)
                                 : kiln__last_status();
-    kiln__lock(lock);
+    kiln__call_lock(&l->call);
     if (stream && status == KILN_OK)
         kiln__relaunch_note(l->kernel, given, &l->bindings, &prepared);
     return status;

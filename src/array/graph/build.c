@@ -82,6 +82,11 @@ bool kiln__shape_widen(kiln__form *shape, const kiln__form *other) {
 
 /* ---- Sources ---- */
 
+kiln__node *kiln__blank(kiln__builder *builder, const kiln__form *like) {
+    kiln__form form = kiln__form_like(like, KILN__STORED);
+    return kiln__make(builder, &form, 0, NULL);
+}
+
 kiln__node *kiln__scalar(kiln__builder *builder, const kiln__type *type, const kiln_arg *value) {
     return type ? kiln__hold(builder, kiln__node_scalar(builder->graph, type, value)) : NULL;
 }
@@ -217,7 +222,7 @@ kiln__node *kiln__apply(kiln__builder *builder, const kiln__function *fn, const 
                         kiln__node *const *inputs) {
     if (!fn)
         return NULL;
-    kiln__form form = {.type = result, .fn = fn->code ? fn->code : fn, .op = KILN__APPLY};
+    kiln__form form = {.type = result, .fn = kiln__function_code(fn), .op = KILN__APPLY};
     for (int i = 0; i < count; i++) {
         if (!inputs[i])
             return NULL;
@@ -258,7 +263,7 @@ kiln__node *kiln__select(kiln__builder *builder, kiln__node *condition, kiln__no
 
 static kiln__form collective(const kiln__form *shape, kiln__op op, const kiln__function *fn, int axis) {
     kiln__form form = kiln__form_like(shape, op);
-    form.fn = fn->code ? fn->code : fn;
+    form.fn = kiln__function_code(fn);
     form.axis = (int16_t)axis;
     return form;
 }

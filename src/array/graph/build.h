@@ -38,6 +38,9 @@ static inline kiln__node *kiln__no_node(kiln_status status) { return (void)statu
 
 kiln__node *kiln__make(kiln__builder *builder, const kiln__form *form, int count, kiln__node *const *inputs);
 
+/* A stored node with the type and the shape of `like`, and no buffer yet. */
+kiln__node *kiln__blank(kiln__builder *builder, const kiln__form *like);
+
 /* A NULL `value` is all zeros. */
 kiln__node *kiln__scalar(kiln__builder *builder, const kiln__type *type, const kiln_arg *value);
 kiln__node *kiln__integer(kiln__builder *builder, const kiln__type *type, int64_t value);

@@ -6,15 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BUILTIN(name, functor_name, ...)                                                                     \
-    {                                                                                                        \
-        name, { .label = "\"" name "\"", .functor = "kiln::" functor_name, __VA_ARGS__ }                     \
-    }
+#define BUILTIN(text, functor_name, ...)                                                                     \
+    { .name = text, .label = "\"" text "\"", .functor = "kiln::" functor_name, __VA_ARGS__ }
 
-static const struct {
-    const char *name;
-    kiln__function function;
-} builtins[] = {
+static const kiln__function builtins[] = {
     BUILTIN("+", "add", .cost = 1, .commutative = true, .operands = KILN__NUMERIC_OPERANDS),
     BUILTIN("*", "multiply", .cost = 1, .commutative = true, .operands = KILN__NUMERIC_OPERANDS),
     BUILTIN("-", "subtract", .cost = 1, .not_associative = true, .operands = KILN__NUMERIC_OPERANDS),
@@ -32,7 +27,7 @@ static const struct {
 const kiln__function *kiln__builtin(const char *name) {
     for (size_t i = 0; i < sizeof builtins / sizeof *builtins; i++)
         if (name[0] == builtins[i].name[0] && strcmp(name, builtins[i].name) == 0)
-            return &builtins[i].function;
+            return &builtins[i];
     return NULL;
 }
 
@@ -43,7 +38,7 @@ enum { FUNCTIONS_IN_AN_ERA = 256 };
 typedef struct kiln__owned_function {
     kiln__function function;
     kiln__arena arena;
-    kiln__digest keys[2];
+    kiln__digest keys[3]; /* its text's, its definition's and its name's */
     int key_count, uses;
     unsigned era;                      /* in which it was last asked for */
     struct kiln__owned_function *next; /* an older one */
@@ -55,6 +50,7 @@ static void free_owned(kiln__functions *functions, owned_function *owned) {
             kiln__table_remove(&functions->known, owned->keys[i]);
     kiln__function_use(owned->function.inner, -1);
     kiln__function_use(owned->function.code == &owned->function ? NULL : owned->function.code, -1);
+    kiln__function_use(owned->function.guarded == &owned->function ? NULL : owned->function.guarded, -1);
     kiln__arena_free(&owned->arena);
     free(owned);
 }
@@ -95,8 +91,10 @@ static const kiln__function *recall(kiln__functions *functions, kiln__digest key
 }
 
 static const kiln__function *remember(kiln__functions *functions, kiln__digest key, owned_function *owned) {
+    if (kiln__table_put(&functions->known, key, owned) != KILN_OK)
+        return NULL;
     owned->keys[owned->key_count++] = key;
-    return kiln__table_put(&functions->known, key, owned) == KILN_OK ? &owned->function : NULL;
+    return &owned->function;
 }
 
 void kiln__functions_free(kiln__functions *functions) {
@@ -203,8 +201,8 @@ const kiln__function *kiln__function_find(kiln_device *dev, kiln__functions *fun
     if (found)
         return found;
     if (!strchr(text, '(')) {
-        if ((found = kiln__table_get(&functions->known, kiln__digest_of(text, strlen(text)))))
-            return found; /* a name from kiln_fixed */
+        if ((found = recall(functions, kiln__digest_of(text, strlen(text)))))
+            return found; /* by its name */
         kiln__fail(KILN_ERROR_ARGUMENT,
                    "\"%.80s\" is neither a C function definition nor a built-in "
                    "(+ - * / min max && || & | ^ replace)",
@@ -213,6 +211,17 @@ const kiln__function *kiln__function_find(kiln_device *dev, kiln__functions *fun
     }
     owned_function *owned = read_function(dev, functions, lock, text, epoch);
     return owned ? remember(functions, key, owned) : NULL;
+}
+
+const char *kiln__function_name(kiln__functions *functions, const kiln__function *function) {
+    if (function->name)
+        return function->name;
+    owned_function *owned = (owned_function *)function;
+    const char *name =
+        kiln__arena_printf(&owned->arena, "function %llu", (unsigned long long)function->serial);
+    if (name && remember(functions, kiln__digest_of(name, strlen(name)), owned))
+        owned->function.name = name;
+    return function->name;
 }
 
 const kiln__function *kiln__function_wrap(kiln__functions *functions, const kiln__function *wrapper,

@@ -20,6 +20,7 @@ typedef enum kiln__operands {
 /* It lasts while a node has it, and until the end of the call that found it. */
 typedef struct kiln__function {
     const char *label; /* for messages and plans */
+    const char *name;  /* that finds it: a built-in's, or one from kiln__function_name */
     int cost;          /* a rough count of instructions */
     bool commutative;
 
@@ -38,7 +39,8 @@ typedef struct kiln__function {
     const char *text;
     kiln__head head;
     int epoch;
-    const struct kiln__function *code; /* the first with the same definition, wherever it stood */
+    const struct kiln__function *code;    /* the first with the same definition, wherever it stood */
+    const struct kiln__function *guarded; /* once kiln_guarded has asked: itself, or another that it uses */
     const kiln__type *result;
     kiln__parameter *params;
 
@@ -78,12 +80,20 @@ static inline uint64_t kiln__function_identity(const kiln__function *function) {
     return function->serial ? function->serial : (uintptr_t)function;
 }
 
+/* What nodes apply for it. */
+static inline const kiln__function *kiln__function_code(const kiln__function *function) {
+    return function->code ? function->code : function;
+}
+
 void kiln__functions_free(kiln__functions *functions);
 
 /* A built-in such as "+", or a definition. The caller holds `lock`, and a new function's types are found
  * without it, since that may take a compile. */
 const kiln__function *kiln__function_find(kiln_device *dev, kiln__functions *functions, kiln__mutex *lock,
                                           const char *text);
+
+/* A text that finds one of the user's or a built-in, whatever is defined later, for as long as it lasts. */
+const char *kiln__function_name(kiln__functions *functions, const kiln__function *function);
 
 /* One of those that users can name, or NULL. */
 const kiln__function *kiln__builtin(const char *name);

@@ -11,6 +11,11 @@ _Static_assert(sizeof(kiln__form) == 3 * sizeof(void *) + 104, "a form is compar
 #define MAX_ELEMENTS (INT64_MAX / 2 / KILN__MAX_ELEMENT_BYTES)
 
 enum { USUAL_EXTRA = 48, FIRST_BUCKETS = 1024 };
+#ifdef __SANITIZE_ADDRESS__
+enum { MAX_UNUSED = 0 };
+#else
+enum { MAX_UNUSED = 4096 };
+#endif
 
 kiln__label kiln__form_label(const kiln__form *form) {
     kiln__label label;
@@ -43,12 +48,15 @@ static bool count_elements(const kiln__form *form, int64_t *size) {
 }
 
 static kiln__node *allocate(kiln__graph *graph, const kiln__form *form, int64_t size, size_t extra) {
-    bool oversized = extra > USUAL_EXTRA;
-    kiln__node *node =
-        oversized ? malloc(sizeof *node + extra) : kiln__pool_take(&graph->pool, sizeof *node + USUAL_EXTRA);
+    bool oversized = extra > USUAL_EXTRA, reused = graph->unused && !oversized;
+    kiln__node *node = reused ? graph->unused : malloc(sizeof *node + (oversized ? extra : USUAL_EXTRA));
     if (!node) {
         kiln__fail_memory();
         return NULL;
+    }
+    if (reused) {
+        graph->unused = node->next;
+        graph->unused_count--;
     }
     static const kiln__node blank = {.references = 1};
     memcpy(&node->size, &blank.size, sizeof *node - sizeof *form);
@@ -59,8 +67,21 @@ static kiln__node *allocate(kiln__graph *graph, const kiln__form *form, int64_t 
     return node;
 }
 
+static void deallocate(kiln__graph *graph, kiln__node *node) {
+    if (node->oversized || graph->unused_count >= MAX_UNUSED) {
+        free(node);
+        return;
+    }
+    node->next = graph->unused;
+    graph->unused = node;
+    graph->unused_count++;
+}
+
 void kiln__nodes_free(kiln__graph *graph) {
-    kiln__pool_free(&graph->pool);
+    for (kiln__node *node = graph->unused, *next; node; node = next) {
+        next = node->next;
+        free(node);
+    }
     free(graph->buckets);
 }
 
@@ -171,7 +192,15 @@ kiln__node *kiln__node_scalar(kiln__graph *graph, const kiln__type *type, const 
     return node;
 }
 
-static void unlist_spare(kiln__node *node) {
+void kiln__node_list(kiln__node *node, kiln__node **list) {
+    node->next = *list;
+    node->previous = list;
+    if (node->next)
+        node->next->previous = &node->next;
+    *list = node;
+}
+
+void kiln__node_unlist(kiln__node *node) {
     if (!node->previous)
         return;
     *node->previous = node->next;
@@ -182,7 +211,7 @@ static void unlist_spare(kiln__node *node) {
 
 /* A list in place of recursion, since a recipe may be a million nodes deep. */
 void kiln__node_free(kiln__graph *graph, kiln__node *node) {
-    unlist_spare(node);
+    kiln__node_unlist(node);
     node->next = NULL;
     for (kiln__node *dying; node; node = dying) {
         dying = node->next;
@@ -190,7 +219,7 @@ void kiln__node_free(kiln__graph *graph, kiln__node *node) {
             kiln__node *input = node->inputs[i];
             if (--input->references > 0)
                 continue;
-            unlist_spare(input);
+            kiln__node_unlist(input);
             input->next = dying;
             dying = input;
         }
@@ -203,17 +232,14 @@ void kiln__node_free(kiln__graph *graph, kiln__node *node) {
         if (node->verdict)
             kiln__verdict_release(node->verdict);
         kiln__function_use(node->form.fn, -1);
-        if (node->oversized)
-            free(node);
-        else
-            kiln__pool_give(&graph->pool, node);
+        deallocate(graph, node);
     }
 }
 
 void kiln__node_commit(kiln__graph *graph, kiln__node *node) {
     if (node->form.op == KILN__STORED)
         return;
-    unlist_spare(node);
+    kiln__node_unlist(node);
     kiln__node_unshare(graph, node);
     kiln__function_use(node->form.fn, -1);
     node->form = kiln__form_like(&node->form, KILN__STORED);
@@ -228,15 +254,10 @@ void kiln__node_store(kiln__graph *graph, kiln__node *node, kiln__buffer *buffer
     node->seen = false;
     node->depth = 0;
     node->superseded = 0;
-    if (!spare) {
+    if (spare)
+        kiln__node_list(node, &graph->spares);
+    else
         kiln__node_commit(graph, node);
-        return;
-    }
-    node->next = graph->spares;
-    node->previous = &graph->spares;
-    if (node->next)
-        node->next->previous = &node->next;
-    graph->spares = node;
 }
 
 void kiln__graph_drop_spares(kiln__graph *graph, uint64_t round) {
@@ -244,7 +265,7 @@ void kiln__graph_drop_spares(kiln__graph *graph, uint64_t round) {
         next = node->next;
         if (round != UINT64_MAX && (node->superseded == 0 || node->superseded >= round))
             continue;
-        unlist_spare(node);
+        kiln__node_unlist(node);
         kiln__buffer_release(graph->dev, node->buffer);
         node->buffer = NULL;
     }

@@ -4,7 +4,6 @@
 #define KILN_ARRAY_NODE_H
 
 #include "array/graph/function.h"
-#include "array/graph/pool.h"
 #include "array/graph/verdict.h"
 
 #include <string.h>
@@ -85,9 +84,10 @@ typedef struct kiln__node {
     size_t offset;
     kiln__buffer *length; /* of a filter's result, until the host has read it */
     kiln__verdict *verdict;
-    struct kiln__node *next; /* among the spare, among those being freed, or on a walk's path */
+    struct kiln__node *next; /* among the spare, the roomy or those being freed, or on a walk's path */
     struct kiln__node **previous;
     uint64_t superseded; /* the round in which a later spare was computed from this one */
+    int age;             /* of a roomy one, in evaluations and waits */
 
     uint64_t walk; /* the last walk that reached it, and its place there */
     int visit;
@@ -104,7 +104,9 @@ typedef struct kiln__graph {
     kiln__node **buckets; /* of the unevaluated nodes, so that equal subexpressions are one node */
     size_t bucket_count, shareable_count;
     kiln__node *spares;
-    kiln__pool pool; /* for nodes of the usual size */
+    kiln__node *roomy;  /* filters' results whose buffers are much longer than they are */
+    kiln__node *unused; /* freed nodes of the usual size, since loops make thousands a millisecond */
+    int unused_count;
     int orphans;
     uint64_t serial, spare_round;
 } kiln__graph;
@@ -216,6 +218,10 @@ static inline void kiln__node_unshare(kiln__graph *graph, kiln__node *node) {
 
 /* Gives the node its value, taking over a reference to `buffer`. A spare one keeps its recipe too. */
 void kiln__node_store(kiln__graph *graph, kiln__node *node, kiln__buffer *buffer, size_t offset, bool spare);
+
+/* Puts a node that has its value in one of the graph's lists, and takes it out of any. */
+void kiln__node_list(kiln__node *node, kiln__node **list);
+void kiln__node_unlist(kiln__node *node);
 
 /* Drops the recipe of a node that has its value. */
 void kiln__node_commit(kiln__graph *graph, kiln__node *node);

@@ -8,20 +8,11 @@
 
 /* The handle's node, evaluated, found sound and pinned; or NULL. */
 static kiln__node *pin(kiln__call *call, kiln_array *a) {
-    kiln__graph *graph = call->builder.graph;
     kiln__node *node = kiln__call_array(call, a);
-    if (!node || kiln__compute(call->evaluator, 1, &node) != KILN_OK ||
-        kiln__verdict_hear(call->dev, &graph->verdicts, &graph->lock, node->verdict) != KILN_OK)
+    if (!node || kiln__call_settle(call, node) != KILN_OK)
         return NULL;
     kiln__node_pin(node, 1);
     return node;
-}
-
-/* A stored node, whose buffer is the caller's to fill. */
-static kiln__node *blank(kiln__call *call, const kiln__form *form) {
-    kiln__watch_disturb();
-    kiln__node *node = kiln__make(&call->builder, form, 0, NULL);
-    return node && (node->buffer = kiln__allocate(call->evaluator, kiln__node_bytes(node))) ? node : NULL;
 }
 
 /* ---- Between devices ---- */
@@ -57,12 +48,12 @@ static kiln_array *receive(kiln_device *dev, kiln_device *source, const kiln__no
     if (!kiln__call_on_device(&call, "kiln_copy_to", dev, 0, NULL))
         return NULL;
     kiln__form form = kiln__form_like(&from->form, KILN__STORED);
-    kiln__node *node = (form.type = counterpart(&call, form.type)) ? blank(&call, &form) : NULL;
+    kiln__node *node = (form.type = counterpart(&call, form.type)) ? kiln__call_unfilled(&call, &form) : NULL;
     if (node && node->size) {
-        kiln__unlock(&call.builder.graph->lock);
+        kiln__call_unlock(&call);
         if (kiln__buffer_copy_across(dev, node->buffer, source, from->buffer, from->offset) != KILN_OK)
             node = NULL;
-        kiln__lock(&call.builder.graph->lock);
+        kiln__call_lock(&call);
     }
     return kiln__call_give(&call, node);
 }
@@ -77,9 +68,9 @@ kiln_array *kiln_copy_to(kiln_device *dev, kiln_array *a) {
     kiln__node *node = pin(&call, a);
     kiln_array *copy = NULL;
     if (node) {
-        kiln__unlock(&call.builder.graph->lock);
+        kiln__call_unlock(&call);
         copy = receive(dev, call.dev, node);
-        kiln__lock(&call.builder.graph->lock);
+        kiln__call_lock(&call);
         kiln__node_pin(node, -1);
     }
     kiln__call_end(&call, copy ? KILN_OK : kiln__last_status());
@@ -124,11 +115,11 @@ kiln_array *kiln__npy_load(kiln_device *dev, kiln__npy_file *file, const kiln__n
         return NULL;
     kiln__node *node = NULL;
     if (kiln__shape_read(&array->shape, &form) && (form.type = kiln__type_built_in(array->type)) &&
-        (node = blank(&call, &form))) {
-        kiln__unlock(&call.builder.graph->lock);
+        (node = kiln__call_unfilled(&call, &form))) {
+        kiln__call_unlock(&call);
         if (fill_from_file(dev, node->buffer, file) != KILN_OK)
             node = NULL;
-        kiln__lock(&call.builder.graph->lock);
+        kiln__call_lock(&call);
     }
     return kiln__call_give(&call, node);
 }
@@ -168,9 +159,9 @@ static kiln_status save(kiln__call *call, kiln_array *a, const char *path, kiln_
         return kiln__last_status();
     if (!(node = pin(call, a)))
         return kiln__last_status();
-    kiln__unlock(&call->builder.graph->lock);
+    kiln__call_unlock(call);
     kiln_status status = write_file(call->dev, node, path, (kiln__span){header->data, header->length});
-    kiln__lock(&call->builder.graph->lock);
+    kiln__call_lock(call);
     kiln__node_pin(node, -1);
     return status;
 }

@@ -18,9 +18,9 @@ kiln_gl_buffer *kiln_gl_register(kiln_device *dev, unsigned name, kiln_gl_loader
     if (!kiln__call_on_device(&call, "kiln_gl_register", dev, 0, NULL))
         return NULL;
     kiln_gl_buffer *buffer = calloc(1, sizeof *buffer);
-    kiln__unlock(&call.builder.graph->lock);
+    kiln__call_unlock(&call);
     kiln__gl *gl = buffer ? kiln__gl_open(dev, name, loader) : NULL;
-    kiln__lock(&call.builder.graph->lock);
+    kiln__call_lock(&call);
     if (!gl) {
         kiln__call_end(&call, buffer ? kiln__last_status() : kiln__fail_memory());
         free(buffer);
@@ -38,10 +38,10 @@ static kiln_array *map(kiln__call *call, kiln_gl_buffer *buffer, const kiln__for
     if (!array || !kiln__access_check(access))
         return NULL;
     size_t bytes = kiln__node_bytes(array);
-    kiln__unlock(&call->builder.graph->lock);
+    kiln__call_unlock(call);
     void *address = NULL;
     kiln_status status = kiln__gl_map(buffer->gl, bytes, access, &address);
-    kiln__lock(&call->builder.graph->lock);
+    kiln__call_lock(call);
     if (status != KILN_OK)
         return NULL;
     buffer->array =
@@ -59,14 +59,13 @@ kiln_array *kiln_gl_map_v(kiln_gl_buffer *buffer, const char *type, const kiln_s
     kiln__form form;
     if (!kiln__call_on_device(&call, "kiln_gl_map", buffer ? buffer->dev : NULL, 0, NULL) || !buffer)
         return NULL;
-    bool sound = kiln__shape_read(shape, &form) && (form.type = kiln__call_type(&call, type));
+    bool sound = kiln__call_form(&call, type, shape, &form);
     kiln_array *a = sound ? map(&call, buffer, &form, access) : NULL;
     kiln__call_end(&call, a ? KILN_OK : kiln__last_status());
     return a;
 }
 
 static kiln_status unmap(kiln__call *call, kiln_gl_buffer *buffer) {
-    kiln__mutex *lock = &call->builder.graph->lock;
     if (kiln__gl_check(buffer->gl) != KILN_OK)
         return KILN_ERROR_ARGUMENT;
     kiln_status status = kiln__unwrap(call, buffer->array);
@@ -74,9 +73,9 @@ static kiln_status unmap(kiln__call *call, kiln_gl_buffer *buffer) {
         return status;
     kiln__handle_unrecord(buffer->array);
     buffer->array = NULL;
-    kiln__unlock(lock);
+    kiln__call_unlock(call);
     kiln_status unmapped = kiln__gl_unmap(buffer->gl);
-    kiln__lock(lock);
+    kiln__call_lock(call);
     return unmapped ? unmapped : status;
 }
 

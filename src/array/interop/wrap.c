@@ -55,8 +55,8 @@ kiln_array *kiln_wrap_v(kiln_device *dev, const char *type, const kiln_shape *sh
     kiln__sized_copy_in(&known, sizeof known, options);
     if (!kiln__call_on_device(&call, "kiln_wrap", dev, 0, NULL))
         return NULL;
-    bool sound = kiln__shape_read(shape, &form) && (form.type = kiln__call_type(&call, type)) &&
-                 kiln__call_check_pointee(&call, &form, pointee);
+    bool sound =
+        kiln__call_form(&call, type, shape, &form) && kiln__call_check_pointee(&call, &form, pointee);
     kiln_array *a = sound ? kiln__wrap(&call, &form, address, &known, false) : NULL;
     kiln__call_end(&call, a ? KILN_OK : kiln__last_status());
     return a;
@@ -69,14 +69,12 @@ kiln_status kiln__unwrap(kiln__call *call, kiln_array *a) {
         return kiln__fail(KILN_ERROR_ARGUMENT, "the array does not wrap any memory");
     if (a->borrows)
         return kiln__fail(KILN_ERROR_ARGUMENT, "the array is borrowed; call kiln_return first");
-    kiln__graph *graph = call->builder.graph;
     kiln__watch_disturb();
-    a->node->rewrites++;
     kiln__node *nothing =
         kiln__make(&call->builder, &(kiln__form){.type = a->node->form.type, .rank = 1}, 0, NULL);
     if (!nothing || (kiln__home_is_shared(a) && kiln__home_vacate(call, a) != KILN_OK))
         return kiln__last_status();
-    kiln_status status = kiln__verdict_hear(call->dev, &graph->verdicts, &graph->lock, a->node->verdict);
+    kiln_status status = kiln__call_hear(call, a->node);
     kiln__handle_let_go(a, nothing);
     a->unwrapped = true;
     a->borrowed_for_writing = false;
@@ -88,9 +86,9 @@ kiln_status kiln_unwrap(kiln_array *a) {
     if (!kiln__call_on_handle(&call, "kiln_unwrap", a))
         return kiln__last_status();
     kiln_status status = kiln__unwrap(&call, a);
-    kiln__unlock(&call.builder.graph->lock);
+    kiln__call_unlock(&call);
     kiln_status waited = kiln_stream_wait(call.dev, NULL);
-    kiln__lock(&call.builder.graph->lock);
+    kiln__call_lock(&call);
     return kiln__call_end(&call, waited ? waited : status);
 }
 
@@ -114,9 +112,8 @@ static kiln_status assign(kiln__call *call, kiln_array *a, const kiln_arg *value
     if (!node)
         return kiln__last_status();
     kiln__watch_disturb();
-    if (!a->home && kiln__compute(call->evaluator, 1, &node) != KILN_OK)
+    if (!a->home && kiln__call_compute(call, node) != KILN_OK)
         return kiln__last_status();
-    a->node->rewrites++;
     /* Those who will surely outlast the evaluation move first, which frees the memory for its result. */
     if (a->home && node != a->node && (a->node->handles > 1 || a->home->buffer->references > 2) &&
         kiln__home_vacate(call, a) != KILN_OK)

@@ -40,10 +40,17 @@ static inline kiln_status kiln__compute(kiln__evaluator *evaluator, size_t count
 /* A buffer. When memory is short it first gets rid of what only laziness keeps alive. */
 kiln__buffer *kiln__allocate(kiln__evaluator *evaluator, size_t bytes);
 
+/* For a filter's result whose length has just become known; and for each evaluation and wait. */
+void kiln__note_room(kiln__evaluator *evaluator, kiln__node *filtered);
+void kiln__age_room(kiln__evaluator *evaluator);
+
 /* ---- The steps of an evaluation, for those who make the evaluator's walk themselves ---- */
 
-/* Takes `order`, which the next two need. */
+/* Takes `order`, which the rest need. */
 void kiln__take_order(kiln__evaluator *evaluator);
+
+/* For when memory is short: drops spare values, and the room that filters left unused. */
+void kiln__give_memory_back(kiln__evaluator *evaluator);
 
 /* Makes the walk's schedule. The locks are let go for the compiles, so the walk is stale afterwards. */
 kiln_status kiln__prepare(kiln__evaluator *evaluator);
