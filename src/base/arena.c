@@ -84,10 +84,13 @@ char *kiln__arena_copy(kiln__arena *arena, kiln__span span) {
 }
 
 char *kiln__arena_printf(kiln__arena *arena, const char *format, ...) {
+    char usual[256]; /* to measure with no room takes longer than to print */
     va_list args;
     va_start(args, format);
-    int length = vsnprintf(NULL, 0, format, args);
+    int length = vsnprintf(usual, sizeof usual, format, args);
     va_end(args);
+    if (length >= 0 && (size_t)length < sizeof usual)
+        return kiln__arena_copy(arena, (kiln__span){usual, (size_t)length});
     char *string = length < 0 ? run_out(arena) : kiln__arena_alloc(arena, (size_t)length + 1, 1);
     if (string) {
         va_start(args, format);

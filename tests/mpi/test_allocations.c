@@ -51,7 +51,7 @@ static void any_allocation_may_fail(void **state) {
         else
             assert_error_has("out of memory");
     }
-    assert_true(failures > 50);
+    assert_true(failures > 20);
     assert_ok(run_program(world, x, found));
     assert_memory_equal(found, wanted, sizeof found);
 }

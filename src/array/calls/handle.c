@@ -207,7 +207,7 @@ static void find_heir(kiln__arrays *arrays, const kiln_array *old) {
         if (heir->forebears || node->size != old->node->size || node->form.type != old->node->form.type ||
             !follows_from(node, old->node, STEPS))
             continue;
-        heir->forebears = old->forebears + (old->forebears < FOREBEARS_OF_A_STATE);
+        heir->forebears = (int16_t)(old->forebears + (old->forebears < FOREBEARS_OF_A_STATE));
         if (heir->forebears == FOREBEARS_OF_A_STATE && node->carried)
             note_state(&arrays->evaluator, heir);
         return;

@@ -18,14 +18,15 @@ struct kiln_array {
     kiln_device *dev; /* NULL once it has ended, or the device has closed under a detached one */
     kiln__node *node;
     kiln_scope *scope;
-    bool view;      /* a kernel may not write it */
-    bool state;     /* kiln_set put it in place, or it stands where kiln_set would have put it */
-    bool unwrapped; /* it can only be released, and names an empty array */
-    int forebears;  /* how many handles in a row were released in favour of the next, up to this one */
+    bool view;                 /* a kernel may not write it */
+    bool state;                /* kiln_set put it in place, or it stands where kiln_set would have put it */
+    bool unwrapped;            /* it can only be released, and names an empty array */
+    bool borrowed_for_writing; /* with no `borrows`, by a DLPack tensor, which may have ended since */
+    int16_t forebears; /* how many handles in a row were released in favour of the next, up to this one */
+    int16_t open_recordings;
+    int recordings; /* that use it; while any does, it outlives its release, in no scope */
     int borrows;
-    bool borrowed_for_writing;       /* with no `borrows`, by a DLPack tensor, which may have ended since */
-    struct kiln__home *home;         /* of a wrapped handle */
-    int recordings, open_recordings; /* that use it; while any does, it outlives its release, in no scope */
+    struct kiln__home *home; /* of a wrapped handle */
 
     struct kiln__mailbox *mailbox; /* of a detached handle: where its release is posted */
     kiln_array *next_posted;

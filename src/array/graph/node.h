@@ -195,13 +195,9 @@ void kiln__nodes_free(kiln__graph *graph);
 
 /* The form of an array with the type and the shape of `form`. */
 static inline kiln__form kiln__form_like(const kiln__form *form, kiln__op op) {
-    kiln__form like = *form; /* to clear it first would take twice as long */
-    like.fn = NULL;
-    like.field = NULL;
-    like.start = like.step = like.axis = like.mode = 0;
-    memset(like.order, 0, sizeof like.order);
-    like.op = (int16_t)op;
-    return like;
+    const int64_t *d = form->dims; /* spelled out, the result is made in place */
+    return (kiln__form){form->type, .dims = {d[0], d[1], d[2], d[3], d[4], d[5], d[6], d[7]},
+                        .op = (int16_t)op, .rank = form->rank};
 }
 
 /* Later equal expressions get a node of their own. */

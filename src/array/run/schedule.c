@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_SCHEDULES = 512, MAX_KEPT_STEPS = 1 << 15 };
+enum { MAX_SCHEDULES = 512, MAX_KEPT_STEPS = 1 << 15, USUAL_SOURCE_BYTES = 16 << 10 };
 
 /* All that a jump out of an arena must clean up. */
 typedef struct workshop {
@@ -26,6 +26,9 @@ static workshop *workshop_new(kiln_device *dev) {
     }
     shop->planner = (kiln__planner){.dev = dev, .arena = {.escape = &shop->escape}};
     shop->emitter = (kiln__emitter){.planner = &shop->planner, .traits = &dev->traits};
+    /* To print past a text's room is slow, even though it is only measured. */
+    kiln__text_reserve(&shop->emitter.body, USUAL_SOURCE_BYTES);
+    kiln__text_reserve(&shop->emitter.source, USUAL_SOURCE_BYTES);
     return shop;
 }
 
@@ -184,7 +187,8 @@ kiln__schedule *kiln__schedule_new(kiln_device *dev, const kiln__walk *walk) {
     workshop *shop = workshop_new(dev);
     kiln__schedule *schedule = shop ? calloc(1, sizeof *schedule) : NULL;
     if (!schedule) {
-        free(shop);
+        if (shop)
+            workshop_free(shop);
         kiln__fail_memory();
         return NULL;
     }
