@@ -83,6 +83,7 @@ typedef struct kiln_stats {
     uint64_t live_bytes; /* what they hold now */
 } kiln_stats;
 
+/* Since the device was opened. Like the other inline calls that give a struct, it gives zeros on failure. */
 KILN_API kiln_status kiln_stats_of_v(kiln_device *dev, kiln_stats *stats);
 static inline kiln_stats kiln_stats_of(kiln_device *dev) {
     kiln_stats stats = {sizeof stats, 0, 0, 0, 0, 0};
@@ -120,6 +121,7 @@ KILN_API void kiln_list_devices(void (*visit)(void *user, const kiln_properties 
 /* ---- Streams, events and pinned memory ----
  * A NULL stream is the device's own. kiln_close ends whatever has not been released. */
 
+/* Its work may overlap that of other streams. kiln orders an array's uses across them. */
 KILN_API kiln_stream *kiln_stream_new(kiln_device *dev);
 
 /* `native` is a CUstream or a cudaStream_t of the device's primary context; NULL is CUDA's default stream. It
@@ -128,6 +130,8 @@ KILN_API kiln_stream *kiln_stream_wrap(kiln_device *dev, void *native);
 
 /* The CUstream, for another library; NULL on the CPU. */
 KILN_API void *kiln_stream_native(kiln_device *dev, kiln_stream *stream);
+
+/* Waits for the work on one stream. A bad index shows only to kiln_wait or a read. */
 KILN_API kiln_status kiln_stream_wait(kiln_device *dev, kiln_stream *stream);
 
 /* Does not wait: the stream's work goes on, and kiln_wait still covers it. NULL is ignored. */
@@ -142,7 +146,7 @@ KILN_API kiln_status kiln_stream_follow(kiln_stream *stream, kiln_event *event);
 
 /* Waits for both events, and gives the device's time between them. */
 KILN_API kiln_status kiln_event_elapsed(kiln_event *from, kiln_event *to, double *milliseconds);
-KILN_API void kiln_event_release(kiln_event *event);
+KILN_API void kiln_event_release(kiln_event *event); /* NULL is ignored */
 
 /* A timer is an event. Stopping it waits for its stream, gives the time since the start and releases it. */
 KILN_API kiln_event *kiln_timer_start(kiln_device *dev, kiln_stream *stream);
@@ -204,6 +208,8 @@ KILN_API kiln_kernel *kiln_kernel_get(kiln_program *program, const char *name);
 
 /* Waits for the compile and gives the compiler's warnings and errors. */
 KILN_API const char *kiln_program_log(kiln_program *program);
+
+/* Ends its kernels too; work that has been launched still finishes. NULL is ignored. */
 KILN_API void kiln_program_release(kiln_program *program);
 
 /* A __device__ or __constant__ variable, by its qualified name. `bytes` must be its size. Both calls come
@@ -220,6 +226,7 @@ typedef struct kiln_attributes {
     int64_t static_shared_bytes, max_dynamic_shared_bytes, constant_bytes;
 } kiln_attributes;
 
+/* What a kernel takes and may be launched with, on its own device. */
 KILN_API kiln_status kiln_attributes_of_v(kiln_kernel *kernel, kiln_attributes *attributes);
 static inline kiln_attributes kiln_attributes_of(kiln_kernel *kernel) {
     kiln_attributes attributes = {sizeof attributes, 0, 0, 0, 0, 0, 0, 0};

@@ -58,6 +58,7 @@ KILN_API kiln_status kiln_return(kiln_array *a, kiln_stream *stream);
 /* ---- Ownership ----
  * A handle lives until kiln_release, the end of the scope that it was made in, or kiln_close. */
 
+/* Arrays that were made from `a` keep their meaning. NULL is ignored. */
 KILN_API void kiln_release(kiln_array *a);
 
 /* Releases `*a` and puts `next` in its place and its scope. A NULL `next` leaves NULL, and so passes its
@@ -79,6 +80,7 @@ KILN_API kiln_array *kiln_detach(kiln_array *a);
 #define kiln_zeros(dev, type, shape) kiln_zeros_v(dev, type, KILN__ADDRESS(shape))
 KILN_API kiln_array *kiln_zeros_v(kiln_device *dev, const char *type, const kiln_shape *shape);
 
+/* `value` is a number, a KILN_VALUE, or an array that broadcasts to `shape`. Like kiln_zeros, it is lazy. */
 #define kiln_full(dev, type, shape, value) kiln_full_v(dev, type, KILN__ADDRESS(shape), KILN__ARG(value))
 KILN_API kiln_array *kiln_full_v(kiln_device *dev, const char *type, const kiln_shape *shape,
                                  const kiln_arg *value);
@@ -112,6 +114,8 @@ KILN_API kiln_array *kiln_map_v(const char *fn, size_t count, const kiln_arg *in
 
 /* `name` may be a path, as in "position.x". An array field adds a last axis. */
 KILN_API kiln_array *kiln_field(kiln_array *a, const char *name);
+
+/* Converts between arithmetic types, as C does. */
 KILN_API kiln_array *kiln_cast(kiln_array *a, const char *type);
 
 /* The same values under a handle of their own, which a kernel may write. */
@@ -137,6 +141,8 @@ KILN_API kiln_array *kiln_slice(kiln_array *a, int axis, int64_t start, int64_t 
 
 /* Python's a[index] along `axis`, which the result lacks. */
 KILN_API kiln_array *kiln_pick(kiln_array *a, int axis, int64_t index);
+
+/* Python's a[::-1] along `axis`. */
 KILN_API kiln_array *kiln_reverse(kiln_array *a, int axis);
 
 /* Element i moves to i + shift, round the end. */
@@ -145,9 +151,11 @@ KILN_API kiln_array *kiln_roll(kiln_array *a, int axis, int64_t shift);
 /* Inserts an axis at `axis`, along which `a` stands `count` times. */
 KILN_API kiln_array *kiln_replicate(kiln_array *a, int axis, int64_t count);
 
+/* NumPy's broadcast_to. */
 #define kiln_broadcast(a, shape) kiln_broadcast_v(a, KILN__ADDRESS(shape))
 KILN_API kiln_array *kiln_broadcast_v(kiln_array *a, const kiln_shape *shape);
 
+/* kiln_concatenate(axis, arrays...), which have one type and agree along every other axis. */
 #define kiln_concatenate(axis, ...) kiln_concatenate_v(axis, KILN__ARRAYS(__VA_ARGS__))
 KILN_API kiln_array *kiln_concatenate_v(int axis, size_t count, kiln_array *const *arrays);
 

@@ -19,7 +19,7 @@ typedef void kiln_body(void *user, kiln_array *const *inputs, kiln_array **outpu
 /* A function has up to 64 inputs, and 1 to 64 outputs. It lives until its release or kiln_close. */
 KILN_API kiln_function *kiln_function_new(kiln_device *dev, kiln_body *body, void *user, size_t inputs,
                                           size_t outputs);
-KILN_API void kiln_function_release(kiln_function *f);
+KILN_API void kiln_function_release(kiln_function *f); /* NULL is ignored */
 
 /* kiln_call(f, outputs, inputs...) evaluates the inputs, launches the work and does not wait. An input is an
  * array, or a number, which the body sees as a rank-0 array of the number's C type. `outputs` gets new
@@ -33,6 +33,7 @@ KILN_API kiln_status kiln_call_v(kiln_function *f, kiln_array **outputs, size_t 
  * writes its outputs through the state's handles, as a kernel would: arrays made from those earlier keep
  * their meaning. A condition is a rank-0 "bool" array. */
 
+/* Takes `turns` turns, several to a launch where they fuse. */
 #define kiln_repeat(turns, f, ...) kiln_repeat_v(turns, f, KILN__ARGS(__VA_ARGS__))
 KILN_API kiln_status kiln_repeat_v(int64_t turns, kiln_function *f, size_t count, const kiln_arg *inputs);
 
@@ -58,7 +59,7 @@ KILN_API kiln_status kiln_record_end(kiln_recording *recording);
 
 /* Does what the same kiln_launch calls would do now, in order and all on `stream`. */
 KILN_API kiln_status kiln_replay(kiln_recording *recording, kiln_stream *stream);
-KILN_API void kiln_recording_release(kiln_recording *recording);
+KILN_API void kiln_recording_release(kiln_recording *recording); /* NULL is ignored */
 
 /* ---- Transfers on a stream ----
  * Memory from kiln_pinned_new is copied when `stream` gets there, and must be left alone until a wait that

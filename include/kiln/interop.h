@@ -52,6 +52,7 @@ KILN_API kiln_array *kiln_copy_to(kiln_device *dev, kiln_array *a);
  * Here and in DLPack, "float2" and "double2" are the complex types. Any other vector type leaves kiln as a
  * last axis, and a struct cannot leave. */
 
+/* An array with the file's type, shape and values. */
 KILN_API kiln_array *kiln_load_npy(kiln_device *dev, const char *path);
 
 /* Evaluates `a` and waits. The file is replaced whole, or not at all. */

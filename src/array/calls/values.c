@@ -99,8 +99,8 @@ kiln_status kiln__call_make_writable(kiln__call *call, kiln_array *a, bool kept)
     return status;
 }
 
-kiln__node *kiln__call_cleared(kiln__call *call, const kiln__form *form) {
-    kiln__node *node = kiln__call_unfilled(call, form);
+kiln__node *kiln__call_cleared(kiln__call *call, const kiln__form *like) {
+    kiln__node *node = kiln__call_unfilled(call, like);
     size_t bytes = node ? kiln__node_bytes(node) : 0;
     return !bytes || kiln__buffer_zero(call->dev, node->buffer, 0, bytes) == KILN_OK ? node : NULL;
 }
