@@ -1,8 +1,11 @@
 /* KILN_CHECK on the CPU device: the kernels of tests/bugs/, and users' functions in array operations. */
+#include "support/children.h"
 #include "support/kernels.h"
 
+#include "backend/cpu/check/check.h"
 #include "base/system.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -139,6 +142,29 @@ static void a_source_that_resists_the_edits_is_still_checked(void **state) {
                  ":2: out-of-bounds index 2");
 }
 
+static void *look_up_until(void *done) {
+    kiln__object found;
+    while (!*(atomic_bool *)done)
+        kiln__checked_find(1, &found);
+    return NULL;
+}
+
+static bool allocates(void *unused) {
+    (void)unused;
+    return kiln__checked_free(kiln__checked_allocate(8, true), true);
+}
+
+static void a_child_may_allocate_whatever_other_threads_were_doing(void **state) {
+    (void)state;
+    static atomic_bool done;
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, look_up_until, &done), 0);
+    for (int i = 0; i < 20; i++)
+        assert_in_child(allocates, NULL);
+    done = true;
+    pthread_join(thread, NULL);
+}
+
 static int open_checked(void **state) { return setenv("KILN_CHECK", "1", 1) || !(*state = kiln_open("cpu")); }
 static int close_checked(void **state) {
     kiln_close(*state);
@@ -169,6 +195,7 @@ int main(void) {
         CHECKED(the_hosts_own_memory_may_be_passed),
         CHECKED(seeding_curand_is_no_race),
         CHECKED(a_source_that_resists_the_edits_is_still_checked),
+        cmocka_unit_test(a_child_may_allocate_whatever_other_threads_were_doing),
         cmocka_unit_test(clang_finds_the_same),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -27,11 +27,15 @@ __device__ inline void note_place(kiln_fault *fault, origin at) {
     keep_text(fault->file, sizeof fault->file, at.file);
 }
 
-// On a GPU a thread ends at its fault, which leaves a check no more than a branch that is not taken. It goes
-// on where others might wait for it for ever.
+// A thread ends at its fault, which leaves a check no more than a branch that is not taken. On the CPU the
+// threads that were to run after it in its loop end too. It goes on where others might wait for it for ever.
 __device__ inline void give_up() {
-#if !defined __KILN_CPU__ && !defined KILN__THREADS_MAY_WAIT
+#if !defined KILN__THREADS_MAY_WAIT && !defined KILN__CHECKED
+#ifdef __KILN_CPU__
+    kiln__worker->quit();
+#else
     asm volatile("exit;");
+#endif
     __builtin_unreachable();
 #endif
 }

@@ -26,10 +26,11 @@ struct placed_index {
 // `place` counts axes from the last.
 __device__ inline bool is_inside(long long index, long long extent, [[maybe_unused]] int place) {
 #ifdef __KILN_CPU__
-    if (kiln__interior::vouches_for(index, extent, place))
-        return true;
-#endif
+    // With signs, a loop's own test against the extent folds this one away.
+    return (index >= 0 && index < extent) || kiln__interior::vouches_for(index, extent, place);
+#else
     return (unsigned long long)index < (unsigned long long)extent;
+#endif
 }
 
 } // namespace kiln

@@ -29,6 +29,10 @@ void kiln__condition_wait_for(kiln__condition *condition, kiln__mutex *mutex, do
 
 static inline void kiln__call_once(kiln__once *once, void (*function)(void)) { pthread_once(once, function); }
 
+/* `after` runs in the parent and in the child. */
+static inline void kiln__around_fork(void (*before)(void), void (*after)(void)) {
+    pthread_atfork(before, after, after);
+}
 static inline void kiln__at_fork_in_child(void (*function)(void)) { pthread_atfork(NULL, NULL, function); }
 
 /* Not zero, and never the same for two threads, even when one has ended. */

@@ -85,6 +85,9 @@ typedef struct kiln__cpu_worker {
                  kiln__cpu_site site);
     void (*fail_with)(struct kiln__cpu_worker *worker, const struct kiln_fault *fault);
 
+    /* Drops the blocks that this worker has taken on, and does not return. */
+    void (*quit)(void);
+
     const kiln__cpu_checks *checks; /* or NULL */
 } kiln__cpu_worker;
 

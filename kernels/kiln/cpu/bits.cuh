@@ -2,8 +2,7 @@
 //
 // Names: __popc* __clz* __ffs* __brev* __fns __byte_perm __funnelshift_* __mul24 __umul24 __mulhi __umulhi
 // __mul64hi __umul64hi __sad __usad __hadd __rhadd __uhadd __urhadd __dp4a __float_as_* __int_as_*
-// __uint_as_*
-// __double_as_* __longlong_as_* __double2hiint __double2loint __hiloint2double
+// __uint_as_* __double_as_* __longlong_as_* __double2hiint __double2loint __hiloint2double
 
 inline int __float_as_int(float x) { return kiln__load<int>(&x); }
 inline unsigned __float_as_uint(float x) { return kiln__load<unsigned>(&x); }

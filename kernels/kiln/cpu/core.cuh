@@ -56,7 +56,10 @@ static __thread unsigned kiln__idle_polls, kiln__has_turns, *kiln__bound;
 static __thread unsigned long long kiln__round;
 constexpr int warpSize = 32;
 
-static void kiln__attach(kiln__cpu_worker *w) { *(kiln__cpu_worker *volatile *)&kiln__worker = w; }
+static void kiln__attach(kiln__cpu_worker *w) {
+    *(kiln__cpu_worker *volatile *)&kiln__worker = w;
+    kiln__has_turns = 0; // a fault may have left it set
+}
 
 [[noreturn]] __attribute__((always_inline)) inline void kiln__stop(const char *what, kiln__cpu_site site) {
     const unsigned thread[] = {threadIdx.x, threadIdx.y, threadIdx.z};
@@ -230,8 +233,7 @@ template <auto Kernel, bool Bounded> constexpr kiln__cpu_kernel kiln__looped = {
 template <auto Kernel, bool Bounded>
 constexpr kiln__cpu_kernel kiln__unlooped = {kiln__runner<Kernel>::thread, nullptr, Bounded, kiln__attach};
 
-// Opens the body of a kernel with __launch_bounds__, since only there do its template's parameters have
-// values.
+// Opens the body of a kernel with __launch_bounds__, where its template's parameters have values.
 #define KILN__TELL_BOUND(...)                                                                                \
     if (kiln__bound) {                                                                                       \
         const long long kiln__bounds[] = {__VA_ARGS__};                                                      \

@@ -1,5 +1,4 @@
-// C's maths library. KILN__LIBMVEC is the minor version of glibc where its vector forms can be called, else
-// 0.
+// C's maths library. KILN__LIBMVEC is the minor version of glibc where it has vector forms, else 0.
 //
 // Names: acos* asin* atan* cbrt* ceil* copysign* cos cosf cosh* erf erff erfc erfcf exp expf exp2* exp10*
 // expm1* fabs* fdim* floor* fma fmaf fmod* frexp* hypot* ilogb* isfinite isinf isnan j0f j1f jnf ldexp*

@@ -3,9 +3,8 @@
 //
 // Names: __fadd_r* __fsub_r* __fmul_r* __fdiv_r* __frcp_r* __fsqrt_r* __fmaf_r* __dadd_r* __dsub_r* __dmul_r*
 // __ddiv_r* __drcp_r* __dsqrt_r* __fma_r* __float2int_* __float2uint_* __float2ll_* __float2ull_*
-// __double2int_*
-// __double2uint_* __double2ll_* __double2ull_* __double2float_* __int2float_* __uint2float_* __ll2float_*
-// __ull2float_* __int2double_* __uint2double_* __ll2double_* __ull2double_*
+// __double2int_* __double2uint_* __double2ll_* __double2ull_* __double2float_* __int2float_* __uint2float_*
+// __ll2float_* __ull2float_* __int2double_* __uint2double_* __ll2double_* __ull2double_*
 
 // In the order of the x86's control field.
 enum kiln__rounding { kiln__rn, kiln__rd, kiln__ru, kiln__rz };

@@ -9,11 +9,11 @@ template <class T, class Limit, class Stride, class Body>
 __attribute__((always_inline)) inline void kiln__take_turn(T i, Limit limit, Stride stride, Body body) {
     using Compared = decltype(i % limit % stride, i % limit);
 
-    // An unsigned index might wrap, for all the compiler knows, so it counts as an int where it fits in one.
+    // An unsigned index might wrap, for all the compiler knows, so a wider one counts where it cannot.
     if constexpr (sizeof(T) == sizeof(int) && T(-1) > 0) {
         if (Compared(limit) >= 0 && Compared(limit) <= 0x7fffffff && int(i) >= 0)
-            return kiln__take_turn(int(i), int(limit), stride, [&](int fitting) {
-                __builtin_assume(fitting >= 0);
+            return kiln__take_turn((long long)int(i), (long long)int(limit), stride, [&](long long fitting) {
+                __builtin_assume(fitting >= 0 && fitting <= 0x7fffffff);
                 body(T(fitting));
             });
     }

@@ -1,6 +1,6 @@
-/* The CPU back end. translate.c and prelude.c turn a unit into C++ for the host, compile.c makes a shared
- * object of it, launch.c deals blocks out to cores, and worker.c runs them. device.c is the table.
- * check/ finds kernels' bugs, under KILN_CHECK. */
+/* The CPU back end. translate.c and prelude.c turn a unit into C++ for the host, and compile.c makes a shared
+ * object of it, with compiler.c's program and command.c's flags. launch.c deals blocks out to cores, and
+ * worker.c runs them. device.c is the table. check/ finds kernels' bugs, under KILN_CHECK. */
 #ifndef KILN_BACKEND_CPU_CPU_H
 #define KILN_BACKEND_CPU_CPU_H
 
@@ -26,6 +26,13 @@ typedef struct kiln__cpu_compiler {
 /* Looks for the compiler without running it. `digest` covers it and the processor. */
 kiln_status kiln__cpu_compiler_find(kiln__cpu_compiler *compiler, kiln__digest *digest);
 void kiln__cpu_compiler_free(kiln__cpu_compiler *compiler);
+
+/* Fails where none was found. */
+kiln_status kiln__cpu_compiler_ready(const kiln__cpu_compiler *compiler, bool *is_clang);
+
+/* Tells the cache which compiler has filled it. */
+void kiln__cpu_compiler_note(const kiln__cpu_compiler *compiler);
+
 kiln_status kiln__cpu_compile(const kiln__cpu_compiler *compiler, const kiln__build *build, kiln__text *image,
                               kiln__text *log);
 
@@ -36,13 +43,24 @@ kiln_status kiln__cpu_inspect(kiln__context *context, const kiln__build *build, 
 typedef struct kiln__cpu_source {
     const char *text;
     kiln__source_file *headers; /* as many as the unit's */
-    bool is_checked, uses_libm, divides_wide, has_loops, has_lanes, has_steady_branches;
+    bool is_checked, is_tasks, uses_libm, divides_wide, has_loops, has_lanes, has_steady_branches;
     bool is_thrifty; /* a plain translation might compile where this one does not */
 } kiln__cpu_source;
 
 /* A plain translation has the whole prelude, and leaves loops and local arrays as they are. */
 kiln_status kiln__cpu_translate(kiln__arena *arena, const kiln__build *build, bool plain, bool checked,
                                 kiln__cpu_source *source);
+
+typedef struct kiln__cpu_command {
+    const char *program, *input, *output;
+    const char *const *flags; /* the user's */
+    bool is_clang, is_old_gcc, checks_returns;
+} kiln__cpu_command;
+
+/* It ends with NULL. */
+const char **kiln__cpu_command_line(kiln__arena *arena, const kiln__cpu_command *command,
+                                    const kiln__cpu_source *source);
+bool kiln__cpu_asks_for_debugging(const char *const *flags);
 
 /* Rewrites a kernel that is one grid-stride loop, so that each call runs one turn. `body` is its open brace.
  * False where the kernel has another form. */
@@ -59,6 +77,7 @@ typedef struct kiln__cpu_entry {
     bool is_tasks, is_unordered;
     unsigned max_threads;
     atomic_bool waits;                /* a thread has been seen to wait for another */
+    atomic_bool strides;              /* a thread has been seen to take several turns of a grid-stride loop */
     _Atomic float seconds_per_thread; /* in its last launch; negative before the first */
     _Atomic float seconds_per_block;  /* of the clock, in its last launch on several cores; or 0 */
 } kiln__cpu_entry;

@@ -25,7 +25,7 @@ typedef struct module {
     int file; /* for a debugger, or -1 */
     const kiln__cpu_exports *exports;
     kiln__checked_image *image; /* or NULL */
-    kiln__cpu_entry entries[];
+    kiln__cpu_entry *entries;
 } module;
 
 static int count_devices(void) { return 1; }
@@ -91,53 +91,50 @@ static kiln_status compile(kiln__context *context, const kiln__build *build, kil
     return status;
 }
 
-static void unload(kiln__context *context, kiln__module *loaded);
-
-static kiln__module *load(kiln__context *context, kiln__span image) {
-    int file = -1;
-    bool for_debugger =
-        !((device *)context)->compiler.checks && memmem(image.start, image.length, ".debug_info", 11);
-    kiln__library *library = kiln__library_load(image.start, image.length, for_debugger ? &file : NULL);
-    if (!library)
-        return NULL;
-    const kiln__cpu_exports *exports = kiln__library_symbol(library, "kiln__module");
-    module *m = exports ? calloc(1, sizeof *m + exports->kernel_count * sizeof *m->entries) : NULL;
-    if (!m) {
-        if (exports)
-            kiln__fail_memory();
-        else
-            kiln__fail(KILN_ERROR_COMPILE, "the compiled code has no table of kernels");
-        kiln__library_close(library);
-        kiln__library_drop_file(file);
-        return NULL;
-    }
-    m->library = library;
-    m->file = file;
-    m->exports = exports;
-    if (exports->find_shared_end && !(m->image = kiln__checked_image_read(image, exports))) {
-        unload(context, (kiln__module *)m);
-        return NULL;
-    }
-    for (size_t i = 0; i < exports->kernel_count; i++) {
-        m->entries[i].code = &exports->kernels[i];
-        m->entries[i].image = m->image;
-        m->entries[i].is_tasks = exports->is_tasks;
-        m->entries[i].is_unordered = exports->is_unordered;
-        atomic_init(&m->entries[i].seconds_per_thread, -1);
-        if (kiln__cpu_read_bound(&m->entries[i]) != KILN_OK) {
-            unload(context, (kiln__module *)m);
-            return NULL;
-        }
-    }
-    return (kiln__module *)m;
-}
-
 static void unload(kiln__context *context, kiln__module *loaded) {
     (void)context;
-    kiln__library_close(((module *)loaded)->library);
-    kiln__library_drop_file(((module *)loaded)->file);
-    kiln__checked_image_free(((module *)loaded)->image);
-    free(loaded);
+    module *m = (module *)loaded;
+    kiln__library_close(m->library);
+    kiln__library_drop_file(m->file);
+    kiln__checked_image_free(m->image);
+    free(m->entries);
+    free(m);
+}
+
+static kiln_status read_exports(module *m, kiln__span image) {
+    const kiln__cpu_exports *exports = m->exports = kiln__library_symbol(m->library, "kiln__module");
+    if (!exports)
+        return kiln__fail(KILN_ERROR_COMPILE, "the compiled code has no table of kernels");
+    if (!(m->entries = calloc(exports->kernel_count + 1, sizeof *m->entries)))
+        return kiln__fail_memory();
+    if (exports->find_shared_end && !(m->image = kiln__checked_image_read(image, exports)))
+        return kiln__last_status();
+    kiln_status status = KILN_OK;
+    for (size_t i = 0; i < exports->kernel_count && status == KILN_OK; i++) {
+        m->entries[i] = (kiln__cpu_entry){.code = &exports->kernels[i],
+                                          .image = m->image,
+                                          .is_tasks = exports->is_tasks,
+                                          .is_unordered = exports->is_unordered,
+                                          .seconds_per_thread = -1};
+        status = kiln__cpu_read_bound(&m->entries[i]);
+    }
+    return status;
+}
+
+static kiln__module *load(kiln__context *context, kiln__span image) {
+    module *m = calloc(1, sizeof *m);
+    if (!m) {
+        kiln__fail_memory();
+        return NULL;
+    }
+    bool for_debugger =
+        !((device *)context)->compiler.checks && memmem(image.start, image.length, ".debug_info", 11);
+    m->file = -1;
+    m->library = kiln__library_load(image.start, image.length, for_debugger ? &m->file : NULL);
+    if (m->library && read_exports(m, image) == KILN_OK)
+        return (kiln__module *)m;
+    unload(context, (kiln__module *)m);
+    return NULL;
 }
 
 static kiln__entry *entry(kiln__context *context, kiln__module *loaded, size_t kernel) {
@@ -191,6 +188,16 @@ static kiln_status launch(kiln__context *context, kiln__queue *queue, const kiln
 /* Arrays that all began on a huge page would meet in the same cache sets, so each begins a little way in. */
 enum { STAGGER_BYTES = 4096 + 512, STAGGERS = 16 };
 
+static void *from_heap(size_t bytes) {
+    return aligned_alloc(ALIGNMENT, kiln__align(bytes ? bytes : 1, ALIGNMENT));
+}
+
+static void *or_failure(void *address, size_t bytes) {
+    if (!address)
+        kiln__fail(KILN_ERROR_MEMORY, "cannot allocate %zu bytes of host memory", bytes);
+    return address;
+}
+
 static void *allocate(kiln__context *context, kiln__queue *queue, size_t bytes) {
     (void)queue;
     device *dev = (device *)context;
@@ -198,15 +205,13 @@ static void *allocate(kiln__context *context, kiln__queue *queue, size_t bytes) 
     if (dev->compiler.checks) {
         address = kiln__checked_allocate(bytes, false);
     } else if (bytes < KILN__HUGE_PAGE) {
-        address = aligned_alloc(ALIGNMENT, kiln__align(bytes ? bytes : 1, ALIGNMENT));
+        address = from_heap(bytes);
     } else if (bytes <= dev->traits.memory_bytes) {
         size_t lead = dev->large_allocations++ % STAGGERS * STAGGER_BYTES;
         address = kiln__pages_dense(kiln__align(lead + bytes, KILN__HUGE_PAGE));
         address = address ? address + lead : NULL;
     }
-    if (!address)
-        kiln__fail(KILN_ERROR_MEMORY, "cannot allocate %zu bytes of host memory", bytes);
-    return address;
+    return or_failure(address, bytes);
 }
 
 static void deallocate(kiln__context *context, kiln__queue *queue, void *address, size_t bytes) {
@@ -225,12 +230,7 @@ static void trim(kiln__context *context) { (void)context; }
 static void *allocate_pinned(kiln__context *context, size_t bytes) {
     if (((device *)context)->compiler.checks)
         return allocate(context, NULL, bytes);
-    void *address = bytes <= ((device *)context)->traits.memory_bytes
-                        ? aligned_alloc(ALIGNMENT, kiln__align(bytes ? bytes : 1, ALIGNMENT))
-                        : NULL;
-    if (!address)
-        kiln__fail(KILN_ERROR_MEMORY, "cannot allocate %zu bytes of host memory", bytes);
-    return address;
+    return or_failure(bytes <= ((device *)context)->traits.memory_bytes ? from_heap(bytes) : NULL, bytes);
 }
 
 static void deallocate_pinned(kiln__context *context, void *address) {

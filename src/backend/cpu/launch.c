@@ -1,7 +1,6 @@
 /* Deals a launch's blocks out to the cores. Each core has a share of its own, the same at each launch, so it
  * finds that memory in its cache; then it helps with the others'. Blocks that wait for earlier ones are one
- * share. A share goes out in rising order, so the lowest unfinished block is never left waiting for a core.
- */
+ * share. A share goes out in rising order, so the lowest unfinished block is never left without a core. */
 #include "backend/cpu/cpu.h"
 
 #include "base/thread.h"
@@ -23,7 +22,7 @@ typedef struct share {
 
 typedef struct deal {
     kiln__cpu_job job;
-    uint64_t blocks, threads, claim;
+    uint64_t blocks, threads, claim, long_claim;
     int share_count;
     bool helps; /* a core that has done its own share goes on to the others */
     share *shares;
@@ -36,11 +35,18 @@ static void note_speed(deal *d, double seconds, uint64_t blocks) {
                           memory_order_relaxed);
 }
 
+/* Blocks that wait may wait for their neighbours, which had better be running too. In a grid-stride loop, a
+ * claim's threads are all the neighbouring elements that one round takes. */
+static uint64_t next_claim(const deal *d) {
+    if (atomic_load_explicit(&d->job.entry->waits, memory_order_relaxed))
+        return 1;
+    return atomic_load_explicit(&d->job.entry->strides, memory_order_relaxed) ? d->long_claim : d->claim;
+}
+
 /* Adds the blocks that it ran to `done`. False after a failure. */
 static bool take_share(deal *d, share *from, uint64_t *done) {
     while (atomic_load_explicit(&from->next, memory_order_relaxed) < from->end) {
-        /* Blocks that wait may wait for their neighbours, which had better be running too. */
-        uint64_t count = atomic_load_explicit(&d->job.entry->waits, memory_order_relaxed) ? 1 : d->claim;
+        uint64_t count = next_claim(d);
         uint64_t first = atomic_fetch_add_explicit(&from->next, count, memory_order_relaxed);
         uint64_t end = least(first + count, from->end);
         if (first >= end)
@@ -77,6 +83,7 @@ static void run_on_team(deal *d, uint64_t first) {
     float each = atomic_load_explicit(&entry->seconds_per_block, memory_order_relaxed);
     d->helps = parts < members || each <= 0 || each * (double)count > BRIEF_SECONDS;
     d->claim = d->helps ? d->claim : count;
+    d->long_claim = least((count - 1) / members + 1, CLAIM_THREADS / d->threads);
     share shares[MAX_SHARES];
     for (uint64_t i = 0; i < parts; i++) {
         atomic_init(&shares[i].next, first);

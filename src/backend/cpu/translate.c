@@ -20,6 +20,10 @@ static void note_word(translator *tr, const char *word) {
     kiln__names_put(tr->arena, &tr->words, kiln__span_of(word), tr);
 }
 
+static bool uses(const translator *tr, const char *word) {
+    return kiln__names_get(&tr->words, kiln__span_of(word)) != NULL;
+}
+
 /* Spaces keep the columns of what follows. */
 static void blank(translator *tr, kiln__token *t) {
     kiln__replace(tr->arena, t, kiln__arena_printf(tr->arena, "%*s", (int)t->length, ""));
@@ -96,6 +100,9 @@ static void study_kernel(translator *tr, kiln__token *global) {
     if (!name || !kiln__is(body, "{") || !body->partner)
         return;
     tr->kernel_end = body->partner;
+    if (kiln__is(name - 1, "*") || (kiln__is_type_keyword(name - 1) && !kiln__is(name - 1, "void")))
+        kiln__insert_after(tr->arena, body,
+                           "static_assert(false, \"a __global__ function must return void\");");
 
     /* A bound under an #if may not be the one that counts. */
     for (kiln__token *t = bounds ? bounds : body; t < body; t++)
@@ -160,7 +167,7 @@ static void write_origin(kiln__writer *out, const char *name) {
 
 static void write_kernel(translator *tr, kiln__writer *out, size_t index) {
     const char *name = tr->build->kernels[index];
-    bool loops = !tr->source->is_checked && !kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) &&
+    bool loops = !tr->source->is_checked && !uses(tr, "KILN_TASKS") &&
                  !kiln__names_get(&tr->waiting, short_name(name));
     bool bounded =
         kiln__names_get(&tr->bounded, short_name(name)) && !kiln__names_get(&tr->unbounded, short_name(name));
@@ -197,15 +204,9 @@ static void write_table(translator *tr, kiln__writer *out) {
             tr->arena,
             "{}};\nextern \"C\" { KILN__EXPORT kiln__cpu_exports kiln__module = {%zu, %zu, %zu, %d, %d, %d, "
             "kiln__kernels, kiln__answers, kiln__variables, %s}; }\n",
-            build->kernel_count, build->question_count, build->variable_count,
-            kiln__names_get(&tr->words, kiln__span_of("KILN_TASKS")) != NULL,
-            kiln__names_get(&tr->words, kiln__span_of("KILN_ANY_ORDER")) != NULL,
-            kiln__names_get(&tr->words, kiln__span_of("kiln_main")) != NULL,
+            build->kernel_count, build->question_count, build->variable_count, uses(tr, "KILN_TASKS"),
+            uses(tr, "KILN_ANY_ORDER"), uses(tr, "kiln_main"),
             tr->source->is_checked ? "kiln__find_shared_end" : "nullptr"));
-    tr->source->has_steady_branches =
-
-        kiln__names_get(&tr->words, kiln__span_of("KILN_STEADY_BRANCHES")) != NULL;
-    tr->source->has_lanes = kiln__names_get(&tr->words, kiln__span_of("KILN_LANE_LOOPS")) != NULL;
 }
 
 /* A name such as "k<float4>" may use a part of the prelude that the unit does not. */
@@ -233,6 +234,9 @@ static kiln_status translate(kiln__arena *arena, void *context) {
     kiln__write(&out, "#line 1 \"kiln\"\n");
     kiln__write(&out, body);
     write_table(tr, &out);
+    tr->source->has_steady_branches = uses(tr, "KILN_STEADY_BRANCHES");
+    tr->source->is_tasks = uses(tr, "KILN_TASKS");
+    tr->source->has_lanes = uses(tr, "KILN_LANE_LOOPS");
     tr->source->text = out.data;
     tr->source->headers = headers;
     return KILN_OK;

@@ -80,6 +80,8 @@ KILN__LEAVES_BY_SWITCH _Noreturn static void abandon(worker *w) {
     __builtin_unreachable();
 }
 
+KILN__LEAVES_BY_SWITCH static void quit(void) { abandon(this_worker); }
+
 KILN__LEAVES_BY_SWITCH static void fail(kiln__cpu_worker *view, const unsigned *thread, const char *what,
                                         kiln__cpu_site site) {
     worker *w = (worker *)view;
@@ -297,6 +299,12 @@ KILN__LEAVES_BY_SWITCH static kiln__cpu_fiber *split(kiln__cpu_worker *view, uns
 
 /* ---- Blocks ---- */
 
+/* A store would take the entry out of every core's cache. */
+static void note(atomic_bool *seen) {
+    if (!atomic_load_explicit(seen, memory_order_relaxed))
+        atomic_store_explicit(seen, true, memory_order_relaxed);
+}
+
 KILN__LEAVES_BY_SWITCH static void run_threads(worker *w) {
     kiln__cpu_worker *view = &w->view;
     w->serial_rank = 0;
@@ -326,8 +334,7 @@ KILN__LEAVES_BY_SWITCH static void run_row(worker *w, unsigned end) {
             run_threads(w);
         if (view->current) {
             end_thread(w, w->origin);
-            if (!atomic_load_explicit(&w->job->entry->waits, memory_order_relaxed))
-                atomic_store_explicit(&w->job->entry->waits, true, memory_order_relaxed);
+            note(&w->job->entry->waits);
         }
         view->at[0] = looped && !view->current ? view->end : view->at[0] + 1;
     }
@@ -348,6 +355,8 @@ KILN__LEAVES_BY_SWITCH static void start_blocks(kiln__cpu_fiber *home, kiln__cpu
             run_row(w, (unsigned)length);
             view->round++;
         } while (view->has_turns);
+        if (view->round > 1)
+            note(&w->job->entry->strides);
         block = start + length;
     }
     kiln__cpu_switch(self, home);
@@ -379,7 +388,8 @@ static worker *new_worker(void) {
                                  .split = split,
                                  .schedule = schedule,
                                  .fail = fail,
-                                 .fail_with = fail_with};
+                                 .fail_with = fail_with,
+                                 .quit = quit};
     return w;
 }
 
@@ -392,13 +402,10 @@ static uintptr_t top_of_stack_with(const void *frame) {
     return (uintptr_t)stack_top(w, (unsigned)(((uintptr_t)frame - (uintptr_t)w->stacks) / STACK_BYTES));
 }
 
-KILN__LEAVES_BY_SWITCH static void abandon_this(void) { abandon(this_worker); }
-
 static bool begin_checks(worker *w) {
     if (w->capacity < w->threads && !reserve_fibers(w))
         return false;
-    kiln__checked_worker checked = {&w->view,          w->job,      w->fibers, &w->serial_rank,
-                                    top_of_stack_with, abandon_this};
+    kiln__checked_worker checked = {&w->view, w->job, w->fibers, &w->serial_rank, top_of_stack_with};
     if (kiln__checker_begin(&w->checker, &checked))
         return true;
     keep_failure(w->job, 0);

@@ -17,9 +17,15 @@ typedef struct block {
     size_t bytes, margin;
 } block;
 
-static kiln__mutex lock = PTHREAD_MUTEX_INITIALIZER;
+static kiln__mutex lock = KILN__MUTEX_INIT;
 static void *tree;
 static atomic_int wide_left;
+
+static void lock_tree(void) { kiln__lock(&lock); }
+static void unlock_tree(void) { kiln__unlock(&lock); }
+
+/* A child must not inherit the lock from a thread that it lacks. */
+__attribute__((constructor)) static void survive_forks(void) { kiln__around_fork(lock_tree, unlock_tree); }
 
 static int compare(const void *left, const void *right) {
     const block *a = left, *b = right;
@@ -60,9 +66,9 @@ void *kiln__checked_allocate(size_t bytes, bool small) {
     }
     wide_left -= margin == WIDE_MARGIN;
     *b = (block){(uintptr_t)start + margin, bytes, margin};
-    kiln__lock(&lock);
+    lock_tree();
     bool listed = tsearch(b, &tree, compare) != NULL;
-    kiln__unlock(&lock);
+    unlock_tree();
     if (listed)
         return start + margin;
     free_block(b);
@@ -75,22 +81,22 @@ static block *find(uintptr_t address) {
 }
 
 bool kiln__checked_free(void *address, bool small) {
-    kiln__lock(&lock);
+    lock_tree();
     block *b = find((uintptr_t)address);
     bool known = b && b->start == (uintptr_t)address && small == (b->margin == SMALL_MARGIN);
     if (known)
         tdelete(b, &tree, compare);
-    kiln__unlock(&lock);
+    unlock_tree();
     if (known)
         free_block(b);
     return known;
 }
 
 bool kiln__checked_find(uintptr_t address, kiln__object *object) {
-    kiln__lock(&lock);
+    lock_tree();
     const block *b = find(address);
     if (b)
         *object = (kiln__object){.start = b->start, .bytes = b->bytes, .space = KILN__GLOBAL_SPACE};
-    kiln__unlock(&lock);
+    unlock_tree();
     return b != NULL;
 }

@@ -117,7 +117,6 @@ typedef struct kiln__checked_worker {
     const kiln__cpu_fiber *fibers;
     const unsigned *serial_rank; /* of the thread that runs, while there is no fiber */
     uintptr_t (*stack_top)(const void *frame);
-    void (*abandon)(void); /* leaves the module's code for good */
 } kiln__checked_worker;
 
 /* Makes `*checker` if it is NULL, and has it follow this thread. False, with a failure, if memory ran out. */

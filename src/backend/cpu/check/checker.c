@@ -299,20 +299,20 @@ static bool check_access(kiln__checker *c, const void *frame, uintptr_t address,
 KILN__LEAVES_BY_SWITCH static void on_access(const void *frame, const volatile void *address, size_t bytes,
                                              int how) {
     if (!check_access(this_checker, frame, (uintptr_t)address, bytes, how))
-        this_checker->worker.abandon();
+        this_checker->worker.view->quit();
 }
 
 KILN__LEAVES_BY_SWITCH static void on_bad_index(const void *frame, long long index, const char *type) {
     kiln__checker *c = this_checker;
     find(c, current_rank(c), place_of(c, frame), "out-of-bounds index %lld for an array of type %s", index,
          type);
-    c->worker.abandon();
+    c->worker.view->quit();
 }
 
 KILN__LEAVES_BY_SWITCH static void on_bad_division(const void *frame) {
     kiln__checker *c = this_checker;
     find(c, current_rank(c), place_of(c, frame), "integer division by zero");
-    c->worker.abandon();
+    c->worker.view->quit();
 }
 
 static void *on_allocate(size_t bytes) { return kiln__checked_allocate(bytes, true); }
@@ -324,7 +324,7 @@ KILN__LEAVES_BY_SWITCH static void on_release(const void *frame, void *address) 
         return;
     find(c, current_rank(c), place_of(c, frame), "free of %p, which is not from malloc or is free already",
          address);
-    c->worker.abandon();
+    c->worker.view->quit();
 }
 
 static void on_fence(void) {
