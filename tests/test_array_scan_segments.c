@@ -121,6 +121,36 @@ static void bad_offsets_are_named(void **state) {
         int, kiln_scan_segments("+", 0, ones, offsets_of(*state, CUTS(6, 0, 3, 6)), KILN_EXCLUSIVE), i % 3);
 }
 
+static int64_t start_of(int64_t segment) { return segment * (segment - 1) / 2; }
+
+static int64_t segment_at(int64_t i) {
+    int64_t segment = 0;
+    while (start_of(segment + 1) <= i)
+        segment++;
+    return segment;
+}
+
+/* Segment k has k ones, so each count of lanes ends one. No init is neutral. */
+static void built_in_operators_take_every_length_and_width(void **state) {
+    enum { SEGMENTS = 100 };
+    static const char *const types[] = {"int8_t", "half", "float", "int64_t"};
+    kiln_array *offsets =
+        kiln_generate(*state, KILN_SHAPE(SEGMENTS + 1), "int (int64_t k) { return k * (k - 1) / 2; }");
+    assert_ok(kiln_eval(offsets));
+    for (size_t t = 0; t < sizeof types / sizeof *types; t++) {
+        kiln_array *ones = kiln_full(*state, types[t], KILN_SHAPE(start_of(SEGMENTS)), 1);
+        kiln_array *rows = kiln_reshape(ones, KILN_SHAPE(-1, SEGMENTS - 1));
+        assert_ok(kiln_eval(ones));
+        assert_elements(int, kiln_cast(kiln_fold_segments("+", 7, ones, offsets), "int"), 7 + i);
+        assert_elements(int, kiln_cast(kiln_scan_segments("+", 7, ones, offsets, KILN_EXCLUSIVE), "int"),
+                        7 + i - start_of(segment_at(i)));
+        kiln_array *rising = kiln_scan_segments("+", KILN_NONE, ones, offsets, KILN_INCLUSIVE);
+        assert_elements(int, kiln_cast(kiln_fold_segments("max", 3, rising, offsets), "int"), i < 3 ? 3 : i);
+        assert_elements(int, kiln_cast(kiln_scan("+", 7, rows, 1, KILN_INCLUSIVE), "int"),
+                        8 + i % (SEGMENTS - 1));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(empty_segments_and_elements_left_out),
@@ -128,6 +158,7 @@ int main(void) {
         cmocka_unit_test(many_segments_beside_a_giant),
         cmocka_unit_test(equal_segments_of_longer_axes),
         cmocka_unit_test(a_long_float_sum_stays_accurate),
+        cmocka_unit_test(built_in_operators_take_every_length_and_width),
         cmocka_unit_test(bad_offsets_are_named),
     };
     return RUN_ON_EACH_DEVICE(tests);

@@ -210,6 +210,27 @@ static void grid_stride_loops_keep_their_meaning(void **state) {
     }
 }
 
+static void a_fault_in_a_grid_stride_loop_leaves_no_turn_behind(void **state) {
+    kiln_program *program =
+        kiln_compile(*state,
+                     "__global__ void fails(int *out) {\n"
+                     "    for (int i = threadIdx.x; i < 100; i += gridDim.x * blockDim.x) assert(out[i]); }\n"
+                     "__global__ void adds(int *out) { out[threadIdx.x] += 1; }",
+                     NULL);
+    kiln_grid grid = KILN_GRID(.blocks = KILN_DIM(1), .block = KILN_DIM(2));
+    memset(results, 0, sizeof results);
+    kiln_launch(kiln_kernel_get(program, "fails"), grid, results);
+    assert_int_equal(kiln_wait(*state), KILN_ERROR_DEVICE);
+    assert_ok(kiln_launch(kiln_kernel_get(program, "adds"), grid, results));
+    assert_int_equal(results[0], 1);
+}
+
+static void a_kernel_with_a_result_is_refused_at_its_line(void **state) {
+    assert_int_not_equal(run(*state, "\n__global__ int k(int *out) { return 1; }", 1, 1), KILN_OK);
+    assert_error_has("k.cu:2");
+    assert_error_has("must return void");
+}
+
 /* In a block of three dimensions, and in rounds that go past 2^31. */
 static void every_thread_runs_once(void **state) {
     kiln_program *program = kiln_compile(
@@ -253,6 +274,24 @@ static kiln_device *open_with(const char *name, const char *value) {
     return dev;
 }
 
+static void elements_may_be_aligned_beyond_a_cache_line(void **state) {
+    enum { COUNT = 40 };
+    const char *add = "wide (wide p, wide q) { p.n += q.n; return p; }";
+    assert_ok(kiln_define(*state, "struct alignas(128) wide { int n; };"));
+    kiln_array *ones = kiln_generate(*state, KILN_SHAPE(COUNT), "wide (int64_t i) { return {i < 99}; }");
+    kiln_array *cuts = kiln_upload(*state, "int", KILN_SHAPE(2), ((int[]){0, COUNT}), 2 * sizeof(int));
+    kiln_array *made[] = {
+        kiln_scan(add, KILN_NONE, ones, 0, KILN_INCLUSIVE), kiln_fold_segments(add, KILN_NONE, ones, cuts),
+        kiln_filter("bool (wide w) { return w.n; }", ones),
+        kiln_expand("int (wide w) { return 2; }", "wide (wide w, int k) { return w; }", ones)};
+    const int64_t sums[] = {COUNT * (COUNT + 1) / 2, COUNT, COUNT, 2 * COUNT};
+    for (int i = 0; i < 4; i++) {
+        int64_t sum = 0;
+        assert_ok(kiln_read(kiln_sum(kiln_field(made[i], "n"), 0), &sum, sizeof sum));
+        assert_int_equal(sum, sums[i]);
+    }
+}
+
 static void clang_works_too(void **state) {
     (void)state;
     char *path = kiln__path_of_program("clang++");
@@ -266,6 +305,7 @@ static void clang_works_too(void **state) {
     a_division_never_traps(&dev);
     running_off_a_functions_end_is_an_error(&dev);
     gpu_instructions_are_errors_at_their_line(&dev);
+    elements_may_be_aligned_beyond_a_cache_line(&dev);
     kiln_close(dev);
 }
 
@@ -312,6 +352,8 @@ int main(void) {
         ON_CPU(launch_bounds_limit_a_block),
         ON_CPU(macros_may_hide_names_and_shared_arrays),
         ON_CPU(grid_stride_loops_keep_their_meaning),
+        ON_CPU(a_fault_in_a_grid_stride_loop_leaves_no_turn_behind),
+        ON_CPU(a_kernel_with_a_result_is_refused_at_its_line),
         ON_CPU(every_thread_runs_once),
         ON_CPU(blocks_past_the_loop_limit_run),
         cmocka_unit_test(clang_works_too),

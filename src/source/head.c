@@ -204,25 +204,6 @@ static int cost_of(const kiln__token *first, const kiln__token *end, int depth) 
 
 int kiln__cost_of(const kiln__token *first, const kiln__token *end) { return cost_of(first, end, 0); }
 
-bool kiln__is_short_loop(const kiln__token *loop) {
-    if (!kiln__is(loop, "for") || !kiln__is(loop + 1, "("))
-        return false;
-    const kiln__token *t = kiln__seek(loop + 2, ";");
-    return kiln__is(t, ";") && kiln__is_word(t + 1) && kiln__is_any(t + 2, "< <=") &&
-           t[3].kind == KILN__TOKEN_NUMBER && kiln__is(t + 4, ";") &&
-           strtol(t[3].start, NULL, 0) <= KILN__SHORT_LOOP;
-}
-
-static bool iterates(const kiln__token *body) {
-    bool found = false;
-    for (const kiln__token *t = body; t < body->partner; t++) {
-        if (kiln__is(t, "["))
-            return false;
-        found |= t->parent == body && kiln__is_any(t, "for while") && !kiln__is_short_loop(t);
-    }
-    return found;
-}
-
 /* Reads a name in any number of parentheses, and moves `at` past it. */
 static const kiln__token *read_operand(const kiln__token **at) {
     const kiln__token *first = *at, *last = kiln__is(first, "(") ? first->partner : first;
@@ -305,7 +286,9 @@ static kiln_status read_head(kiln__arena *arena, void *context) {
         status = read_params(arena, f);
     if (status == KILN_OK) {
         f->head->cost = kiln__cost_of(f->body, f->body->partner);
-        f->head->iterates = iterates(f->body);
+        f->head->iterates = kiln__repeatable_loop(f->body, f->head->name) != NULL;
+        for (const kiln__token *t = f->body; t < f->body->partner; t++)
+            f->head->subscripts |= kiln__is(t, "[");
         match_operator(f);
         for (const kiln__token *t = f->tokens.first; t < f->tokens.end; t++)
             f->head->returns |= kiln__is(t, "return");

@@ -41,7 +41,8 @@ typedef struct kiln__head {
     kiln__head_param *params;
     kiln__span text;     /* the definition without its place, within the text that was read */
     int cost;            /* a rough count of instructions, from the body's operators, calls and loops */
-    bool iterates;       /* its body has a loop of many or unknown turns, and no subscript */
+    bool iterates;       /* its body has a kiln__repeatable_loop */
+    bool subscripts;     /* its body has a subscript */
     bool returns;        /* the text has a return statement */
     bool commutative;    /* it has two parameters, and its text shows that swapping them changes nothing */
     char plain_operator; /* '+', '*', '&', '|' or '^' where the body only returns `a op b`; else 0 */

@@ -129,9 +129,16 @@ kiln__token *kiln__macro_body(const kiln__token *directive);
 /* A rough count of the instructions in the tokens from `first` up to `end`. */
 int kiln__cost_of(const kiln__token *first, const kiln__token *end);
 
-/* Whether this starts a `for` whose text shows so few turns that a compiler unrolls it. */
-#define KILN__SHORT_LOOP 16
-bool kiln__is_short_loop(const kiln__token *loop);
+/* ---- loops.c ---- */
+
+#define KILN__SHORT_LOOP 16 /* turns, which a compiler unrolls */
+
+/* The first loop that stands in a function's body itself, if it may be long, holds no other long loop, and
+ * nothing in the body shows an effect, so that a turn may be taken twice. Else NULL. `name` may be NULL. */
+kiln__token *kiln__repeatable_loop(kiln__token *body, const char *name);
+
+/* The last token of a `for` or a `while`, or NULL where only a parser could tell. */
+kiln__token *kiln__loop_end(const kiln__token *loop);
 
 /* ---- Writing ---- */
 

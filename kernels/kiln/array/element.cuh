@@ -11,6 +11,7 @@
 //   compute(a, in, row, column[, elements])   the rest. It may store, in a map or a fold: call it once only.
 //   start(a, row, column, items)              the inits, where there are any
 //   finish(a, row, column, items)             takes results, and stores them or what follows from them
+//   Operator                                  the first operand's functor
 //   combine(p, q)                             p's elements come before q's
 //   merge(p, q)                               the same; but if the stage is commutative, in any order
 //   each_operand(a, f)                        in a scatter, f(&Item::vK, functor, base) for each operand

@@ -3,14 +3,9 @@
 // brackets do not depend on timing. No task waits for long: a core may have been taken from the one before
 // it, so it soon works out a missing total itself.
 #pragma once
-#include <kiln/array/element.cuh>
+#include <kiln/host/loops.cuh>
 
 namespace kiln::host {
-
-// gcc vectorises no loop that assigns a struct, but it takes this for the move of a number.
-template <class T> KILN_INLINE void assign(T &to, const T &from) {
-    __builtin_memcpy((void *)&to, &from, sizeof to);
-}
 
 template <class T> struct chain {
     enum : unsigned { nothing, has_totals, has_prefixes };

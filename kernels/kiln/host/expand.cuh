@@ -3,7 +3,6 @@
 // launch sums the counts in blocks, by which a task of the second finds its place.
 #pragma once
 #include <kiln/array/numbered.cuh>
-#include <kiln/host/chain.cuh>
 #include <kiln/host/lanes.cuh>
 
 #define KILN_ANY_ORDER 1 // no task waits for another
@@ -73,7 +72,7 @@ template <class S> struct expander {
     }
 
     __attribute__((flatten)) KILN_INLINE void expand_span(index from, index to) const {
-        alignas(64) Value values[batch + ahead];
+        KILN_IN_LINES(Value) values[batch + ahead];
         alignas(64) index numbers[batch + ahead];
         cursor at = locate(from);
         const index end = to - locate(to).element;

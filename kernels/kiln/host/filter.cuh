@@ -51,7 +51,7 @@ pack_tile(const typename S::Args &shared_args, typename S::index task, typename 
     using index = typename S::index;
     const typename S::Args a = shared_args; // a copy that no store can reach
     const index end = least(task * a.span + a.span, a.columns);
-    alignas(64) typename S::Item items[filter_run];
+    KILN_IN_LINES(typename S::Item) items[filter_run];
     alignas(64) char keep[filter_run];
     const auto make = [&](index start, int length) {
         for (int i = 0; i < length; i++) {
@@ -77,7 +77,7 @@ template <class S> KILN_INLINE void filter(const typename S::Args &shared_args) 
     const typename S::Args a = shared_args;
     const chain<index> links = {(unsigned *)a.states, (index *)a.posts, 1};
     const index task = blockIdx.x;
-    alignas(64) typename S::Item packed[S::capacity], unwanted[S::capacity];
+    KILN_IN_LINES(typename S::Item) packed[S::capacity], unwanted[S::capacity];
     const index count = *links.totals(task) = pack_tile<S>(shared_args, task, packed);
 
     index before = 0, redone;

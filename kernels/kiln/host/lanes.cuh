@@ -1,46 +1,15 @@
-// What the CPU's loops need in order to become vector code.
+// For skeletons whose vector loops hold all of a stage's code.
 #pragma once
-#include <kiln/array/element.cuh>
+#include <kiln/host/loops.cuh>
 
 #define KILN_LANE_LOOPS 1 // the device picks compiler flags that suit them
 
-// Keeps an outer loop as it is, which saves compile time.
-#ifdef __clang__
-#define KILN_SERIAL _Pragma("clang loop vectorize(disable) unroll(disable)")
-#else
-#define KILN_SERIAL _Pragma("GCC unroll 1")
-#endif
-
 namespace kiln::host {
-
-// A loop whose turns are independent. Told so, gcc neither unrolls it first nor gives up on its branches; the
-// body is a function so that its variables are not made arrays. clang would take the promise to cover a
-// user's local arrays too, and checks for itself.
-template <class Body> KILN_INLINE void each_lane(long long from, long long to, Body body) {
-#ifdef __clang__
-#pragma clang loop unroll(disable)
-#else
-#pragma omp simd
-#endif
-    for (long long i = from; i < to; i++)
-        body(i);
-}
-
-template <int Count, class Body> KILN_INLINE void unrolled(Body body) {
-    if constexpr (Count > 0) {
-        unrolled<Count - 1>(body);
-        body(Count - 1);
-    }
-}
-
-template <int Bytes> using unsigned_of =
-    pick<Bytes == 8, unsigned long long,
-         pick<Bytes == 4, unsigned, pick<Bytes == 2, unsigned short, unsigned char>>>;
 
 // N of a stage's Items, as one array for each scalar in them. Bit k of S::seams says that a scalar starts or
 // ends at byte k * S::grain; S::truths marks the bools likewise. With neither, the Items stay whole.
 template <class S, int N, bool = S::seams || S::truths> struct items {
-    alignas(64) alignas(typename S::Item) typename S::Item at[N];
+    KILN_IN_LINES(typename S::Item) at[N];
 
     KILN_INLINE typename S::Item get(long long i) const { return at[i]; }
     KILN_INLINE void set(long long i, const typename S::Item &item) { at[i] = item; }

@@ -13,8 +13,8 @@ namespace kiln::host {
 
 constexpr int batch = 64, batch_step = 16, few_turns = 3, most_skipped = 15;
 
-#ifdef __clang__
-constexpr bool lockstep_pays = false; // clang keeps the state in memory, and is several times slower for it
+#if defined __clang__ || __GNUC__ < 11
+constexpr bool lockstep_pays = false; // these keep the state in memory, and are several times slower for it
 #else
 constexpr bool lockstep_pays = true;
 #endif

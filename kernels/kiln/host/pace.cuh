@@ -115,7 +115,8 @@ struct pace {
             } else if constexpr (is_same<const T, const bool>) {
                 const_cast<bool &>(value) = place != 0;
             } else if constexpr (is_number<Leaf> && !is_short_float<Leaf>) {
-                ((Leaf *)&value)[Part] = __builtin_bit_cast(Leaf, unsigned_of<sizeof(Leaf)>(place));
+                const auto bits = unsigned_of<sizeof(Leaf)>(place);
+                ((Leaf *)&value)[Part] = kiln__load<Leaf>(&bits);
             } else {
                 const auto bits = unsigned_of<parts_of<T>::size>(place);
                 __builtin_memcpy((char *)&value + Part * sizeof bits, &bits, sizeof bits);

@@ -6,6 +6,7 @@
 // An exclusive scan is an inclusive one of all columns but the last, whose results go one column further on.
 #pragma once
 #include <kiln/host/chain.cuh>
+#include <kiln/host/registers.cuh>
 
 namespace kiln::host {
 
@@ -40,20 +41,31 @@ template <class S> struct scanner {
         finish_one<S>(a, S::across ? line(column) : top + i, S::across ? top + i : column, result);
     }
 
-    // Each sweep hands `sink(i, column, value)` the tile's own scan, and leaves row i's total in totals[i].
-    template <class Sink> KILN_INLINE void sweep_across(Item *totals, Sink sink) const {
-        const auto take = [&](index i, index column, const Item &total) {
-            assign(totals[i], total);
+    template <int Steps, class Sink>
+    KILN_INLINE void step_across(index column, Item *totals, Sink sink) const {
+        const auto go_on = [&](index i, Item total) {
             sink(i, column, total);
+            unrolled<Steps - 1>(
+                [&](int k) { sink(i, column + k + 1, total = join(total, get(i, column + k + 1))); });
+            assign(totals[i], total);
         };
-#pragma GCC ivdep
-        for (index i = 0; i < count; i++)
-            take(i, from, get(i, from));
-        for (index column = from + 1; column < to; column++) {
-#pragma GCC ivdep
-            for (index i = 0; i < count; i++)
-                take(i, column, join(totals[i], get(i, column)));
+        if (column == from)
+            each_lane(0, count, [&](index i) { go_on(i, get(i, column)); });
+        else
+            each_lane(0, count, [&](index i) { go_on(i, join(totals[i], get(i, column))); });
+    }
+
+    // Each sweep hands `sink(i, column, value)` the tile's own scan, and leaves row i's total in totals[i].
+    //
+    // A store to `totals` must wait for the stores before it that miss the cache. With several steps between
+    // two of them, those misses overlap.
+    template <class Sink> KILN_INLINE void sweep_across(Item *totals, Sink sink) const {
+        index column = from;
+        if constexpr (S::steps > 1) {
+            KILN_SERIAL for (; column + S::steps <= to; column += S::steps)
+                step_across<S::steps>(column, totals, sink);
         }
+        KILN_SERIAL for (; column < to; column++) step_across<1>(column, totals, sink);
     }
 
     template <class Sink> KILN_INLINE Item sweep_plainly(index i, index end, Sink sink) const {
@@ -97,9 +109,24 @@ template <class S> struct scanner {
         return total;
     }
 
+    template <class Sink> KILN_INLINE Item sweep_in_registers(index i, Sink sink) const {
+        constexpr int batch = 256;
+        KILN_IN_LINES(Item) items[batch], total;
+        KILN_SERIAL for (index start = from; start < to; start += batch) {
+            const int length = int(least<index>(batch, to - start));
+            each_lane(0, length, [&](index k) { assign(items[k], get(i, start + k)); });
+            const Item sum = registers<S>::scan(items, length, start > from ? &total : nullptr, items);
+            total = start > from ? join(total, sum) : sum;
+            each_lane(0, length, [&](index k) { sink(i, start + k, items[k]); });
+        }
+        return total;
+    }
+
     template <class Sink> KILN_INLINE void sweep(Item *totals, Sink sink) const {
         if constexpr (S::across) {
             sweep_across(totals, sink);
+        } else if constexpr (S::in_registers) {
+            KILN_SERIAL for (index i = 0; i < count; i++) totals[i] = sweep_in_registers(i, sink);
         } else if (to - from <= run) {
             for (index i = 0; i < count; i++)
                 totals[i] = sweep_plainly(i, to, sink);
@@ -160,7 +187,7 @@ template <class S> KILN_INLINE void scan_chained(const typename S::Args &a) {
     const index task = blockIdx.x;
     const chain<Item> links = {(unsigned *)a.states, (Item *)a.posts, a.width};
     const scanner<S> s(a, task / a.tiles, task % a.tiles);
-    alignas(64) Item kept[S::capacity], unwanted[S::capacity], carries[S::max_width], redone[S::max_width];
+    KILN_IN_LINES(Item) kept[S::capacity], unwanted[S::capacity], carries[S::max_width], redone[S::max_width];
     scan_tile<S>(a, task, kept, links.totals(task));
     s.start(carries);
     links.look_back(task - task % a.tiles, s.count, carries, S::has_init, s.join, [&](index other) {

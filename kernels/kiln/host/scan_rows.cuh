@@ -1,5 +1,5 @@
-// A scan on the CPU where there are rows enough for all cores. A task takes a `batch` of groups of rows, and
-// all their tiles in turn.
+// A scan on the CPU where there are rows enough for all cores. A task takes its share of the groups of rows,
+// and all their tiles in turn.
 #pragma once
 #include <kiln/host/scan.cuh>
 
@@ -9,9 +9,9 @@ namespace kiln::host {
 
 template <class S> KILN_INLINE void scan_rows(const typename S::Args &a) {
     using index = typename S::index;
-    const index first = index(blockIdx.x) * a.batch;
-    typename S::Item carries[S::max_width], totals[S::max_width];
-    for (index group = first; group < least(first + a.batch, a.all_groups); group++) {
+    const index task = blockIdx.x, end = a.all_groups * (task + 1) / gridDim.x;
+    KILN_IN_LINES(typename S::Item) carries[S::max_width], totals[S::max_width];
+    for (index group = a.all_groups * task / gridDim.x; group < end; group++) {
         scanner<S>(a, group, 0).start(carries);
         for (index tile = 0; tile < a.tiles; tile++) {
             const scanner<S> s(a, group, tile);

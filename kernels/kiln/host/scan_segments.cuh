@@ -6,6 +6,7 @@
 #include <kiln/array/pieces.cuh>
 #include <kiln/array/segments.cuh>
 #include <kiln/host/lanes.cuh>
+#include <kiln/host/registers.cuh>
 
 #define KILN_ANY_ORDER 1 // no task waits for another
 
@@ -14,7 +15,9 @@ namespace kiln::host {
 template <class S> struct segment_scanner {
     using index = typename S::index;
     using Item = typename S::Item;
-    static constexpr int run = 128; // scanned by itself, which keeps a float sum's error small
+    // A batch is made and finished in vector loops. Its pieces are scanned by themselves, which keeps a float
+    // sum's error small.
+    static constexpr int batch = S::in_registers ? 512 : 128, room = batch + 32 * S::in_registers + 1;
 
     const typename S::Args a; // a copy that no store can reach
     const unsigned long long origin;
@@ -41,33 +44,22 @@ template <class S> struct segment_scanner {
             sound_segment()(a.fault, a.offsets[segment], a.offsets[segment + 1], 0, 0, a.whole_length, true);
     }
 
-    // Hands `sink(column, value)` the scan of a run, and returns its total.
-    template <class Sink> KILN_INLINE Item sweep(index from, index to, Sink sink) const {
-        Item total = element<S>(a, row, from);
-        sink(from, total);
-        KILN_SERIAL for (index column = from + 1; column < to; column++)
-            sink(column, total = S::combine(total, element<S>(a, row, column)));
-        return total;
+    KILN_INLINE void make(index from, index to, Item *items) const {
+        each_lane(0, to - from, [&](index i) { assign(items[i], element<S>(a, row, from + i)); });
     }
 
-    KILN_INLINE Item scan_run(index from, index to, const partial<S> &before) const {
-        if (!S::has_init && !before.filled)
-            return sweep(from, to,
-                         [&](index column, const Item &sum) { finish_one<S>(a, row, column, sum); });
-        Item previous = before.item;
-        return sweep(from, to, [&](index column, const Item &sum) {
-            const Item next = S::combine(before.item, sum);
-            finish_one<S>(a, row, column, S::exclusive ? previous : next);
-            previous = next;
-        });
-    }
-
-    KILN_INLINE void scan_piece(index from, index to, const partial<S> &carry) const {
-        partial<S> within = {};
-        KILN_SERIAL for (; from < to; from += run) {
-            partial<S> before = carry;
-            before.add(within);
-            within.add({scan_run(from, least<index>(from + run, to), before), true});
+    // Stores the items' scan, with `before` on the left unless it is null, and returns their own total.
+    KILN_INLINE static Item scan(const Item *items, int count, const Item *before, Item *results) {
+        if constexpr (S::in_registers) {
+            return registers<S>::scan(items, count, before, results);
+        } else {
+            Item total = items[0];
+            results[0] = before ? S::combine(*before, total) : total;
+            KILN_SERIAL for (int i = 1; i < count; i++) {
+                total = S::combine(total, items[i]);
+                results[i] = before ? S::combine(*before, total) : total;
+            }
+            return total;
         }
     }
 
@@ -75,30 +67,48 @@ template <class S> struct segment_scanner {
         return ((partial<S> *)a.tails)[row * a.chunks + chunk];
     }
 
-    KILN_INLINE void fold_tail(index chunk) const {
+    KILN_INLINE void fold_tail(index chunk, Item *items, Item *results) const {
         const index to = (chunk + 1) * a.span;
         partial<S> total = {};
-        KILN_SERIAL for (index from = most(start_of(segment_at(to)), to - a.span); from < to; from += run)
-            total.add({sweep(from, least<index>(from + run, to), [](index, const Item &) {}), true});
+        KILN_SERIAL for (index from = most(start_of(segment_at(to)), to - a.span); from < to; from += batch) {
+            const int count = int(least<index>(batch, to - from));
+            make(from, from + count, items);
+            total.add({scan(items, count, nullptr, results), true});
+        }
         tail(chunk) = total;
     }
 
-    __attribute__((flatten)) KILN_INLINE void scan_chunk(index chunk) const {
-        index from = chunk * a.span, segment = segment_at(from);
-        const index to = least(from + a.span, a.columns);
+    KILN_INLINE void scan_chunk(index chunk, Item *items, Item *results) const {
+        index segment = segment_at(chunk * a.span);
         partial<S> init = {};
         if constexpr (S::has_init)
             init = {start_one<S>(a, row, 0), true};
-        partial<S> carry = init;
+        partial<S> carry = init, within = {}; // the segment's part before this chunk, and in it so far
         for (index earlier = start_of(segment) / a.span; earlier < chunk; earlier++)
             carry.add(tail(earlier));
-        KILN_SERIAL for (; from < to && segment < a.segments; segment++, carry = init) {
-            const index end = least(start_of(segment + 1), to);
-            if (end - from > run)
-                scan_piece(from, end, carry);
-            else if (end > from)
-                scan_run(from, end, carry);
-            from = most(from, end);
+
+        const index last = least((chunk + 1) * a.span, a.columns);
+        KILN_SERIAL for (index first = chunk * a.span; first < last; first += batch) {
+            const index to = least<index>(first + batch, last);
+            make(first, to, items);
+            partial<S> before = carry;
+            before.add(within);
+            KILN_SERIAL for (index from = first; from < to;) {
+                const index end = segment + 1 < a.segments ? least(start_of(segment + 1), to) : to;
+                if (end > from) {
+                    if (S::exclusive)
+                        results[from - first] = before.item;
+                    const Item total = scan(items + (from - first), int(end - from),
+                                            S::has_init || before.filled ? &before.item : nullptr,
+                                            results + (from - first) + S::exclusive);
+                    if (end == to)
+                        within.add({total, true});
+                    from = end;
+                }
+                if (end < to)
+                    segment++, before = carry = init, within = {};
+            }
+            each_lane(0, to - first, [&](index i) { finish_one<S>(a, row, first + i, results[i]); });
         }
     }
 };
@@ -111,11 +121,12 @@ template <class S> KILN_INLINE void scan_segments(const typename S::Args &a) {
         const index share = a.segments / index(gridDim.x) + 1;
         scanner.check_offsets(task * share, least((task + 1) * share, a.segments));
     }
+    typename S::Item items[segment_scanner<S>::room] = {}, results[segment_scanner<S>::room];
     for (; scanner.row < least(top + a.rows_in_task, a.rows); scanner.row++) {
         if (a.scanning)
-            scanner.scan_chunk(chunk);
+            scanner.scan_chunk(chunk, items, results);
         else if (chunk + 1 < a.chunks)
-            scanner.fold_tail(chunk);
+            scanner.fold_tail(chunk, items, results);
     }
 }
 

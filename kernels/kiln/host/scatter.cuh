@@ -63,9 +63,9 @@ template <class S> struct scatterer {
                     for (const index target : batch.targets)
                         S::each_operand(
                             a, [&](auto, auto, auto *bins) { __builtin_prefetch(bins + target, 1); });
+                // Packed without a branch, as masks are hard to predict.
                 int kept[S::width], count = S::masked ? 0 : S::width;
-                for (int i = 0; i < S::width && S::masked;
-                     i++) { // packed without a branch, as masks are hard to predict
+                for (int i = 0; i < S::width && S::masked; i++) {
                     kept[count] = i;
                     count += batch.targets[i] >= 0;
                 }

@@ -5,18 +5,11 @@
 // from a sample, and then take a bucket each.
 #pragma once
 #include <kiln/array/keys.cuh>
+#include <kiln/host/loops.cuh>
 
 extern __shared__ char kiln_sort_memory[];
 
 namespace kiln::host {
-
-#if defined(__AVX512F__)
-constexpr int sort_vector_bytes = 64;
-#elif defined(__AVX2__)
-constexpr int sort_vector_bytes = 32;
-#else
-constexpr int sort_vector_bytes = 16;
-#endif
 
 template <class S> struct run_sorter {
     using keys = sort_keys<S>;
@@ -31,10 +24,9 @@ template <class S> struct run_sorter {
     using Record = pick<S::positions, Placed, Bits>;
 
     // Signed, since every processor can compare those.
-    using Lane = pick<sizeof(Bits) == 8, long long,
-                      pick<sizeof(Bits) == 4, int, pick<sizeof(Bits) == 2, short, signed char>>>;
-    typedef Lane Vector __attribute__((vector_size(sort_vector_bytes)));
-    static constexpr int width = sort_vector_bytes / sizeof(Lane), handful = width > 16 ? 64 : 4 * width;
+    using Lane = signed_of<sizeof(Bits)>;
+    typedef Lane Vector __attribute__((vector_size(vector_bytes)));
+    static constexpr int width = vector_bytes / sizeof(Lane), handful = width > 16 ? 64 : 4 * width;
     static constexpr int most_counted = 2 * handful, block = 256;
     static constexpr int most_passes = 3, bytes_in_cache = 1 << 20;
 

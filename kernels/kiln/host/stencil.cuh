@@ -32,7 +32,7 @@ template <class S> struct stencil_tile {
                                            P::depth,
                                            {P::radius_sweep, P::radius_down, P::radius_across},
                                            {P::reach_sweep, P::reach_down, P::reach_across}};
-        alignas(64) alignas(typename P::type) typename P::type at[P::depth * area];
+        KILN_IN_LINES(typename P::type) at[P::depth * area];
     };
 
     const typename S::Args &a;

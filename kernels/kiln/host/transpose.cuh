@@ -22,7 +22,7 @@ template <class S> KILN_INLINE void transpose(const typename S::Args &shared_arg
     using Word = pick<shuffles, unsigned_of<bytes>, Across>;
     typename S::Args a = shared_args;
     const rectangle<S> task(a);
-    alignas(64) Word loaded[height * width], turned[shuffles ? height * width : 1];
+    KILN_IN_LINES(Word) loaded[height * width], turned[shuffles ? height * width : 1];
 
     KILN_SERIAL for (index left = task.left; left < task.right; left += width) {
         KILN_SERIAL for (index top = task.top; top < task.bottom; top += height) {

@@ -63,16 +63,31 @@ kiln__node *kiln__scan_with_total(kiln__builder *builder, const kiln__function *
     return kiln__scan(builder, fn, longer, init, axis, KILN_EXCLUSIVE | direction);
 }
 
+/* A CPU takes many instructions to round to 16 bits, so a built-in operator's results are rounded only once.
+ */
+static const kiln__type *type_of_sums(const kiln__call *call, const kiln__function *fn,
+                                      const kiln__type *type) {
+    bool widens = call->dev->traits.skeletons == KILN__CPU_SKELETONS && fn->functor &&
+                  kiln__type_is_floating(type) && type->size < sizeof(float);
+    return widens ? kiln__type_arithmetic(KILN__REAL, sizeof(float)) : type;
+}
+
 static kiln__node *scan(kiln__call *call, const char *fn, const kiln_arg *init, kiln__node *a, int axis,
                         int mode) {
     kiln__form rows = kiln__shape_without(&a->form, axis);
     kiln__combiner combiner;
     if (!kiln__call_combiner(call, fn, init, a, &rows, &combiner) || !kiln__scan_mode_check(mode, &combiner))
         return NULL;
-    if (mode & KILN_WITH_TOTAL)
-        return kiln__scan_with_total(&call->builder, combiner.fn, a, combiner.init, axis,
-                                     mode & KILN_REVERSE);
-    return kiln__scan(&call->builder, combiner.fn, a, combiner.init, axis, mode);
+    kiln__builder *builder = &call->builder;
+    const kiln__type *type = a->form.type, *sums = type_of_sums(call, combiner.fn, type);
+    kiln__node *start = combiner.init ? kiln__cast(builder, combiner.init, sums) : NULL;
+    if (!(a = kiln__cast(builder, a, sums)) || (combiner.init && !start))
+        return NULL;
+    return kiln__cast(builder,
+                      mode & KILN_WITH_TOTAL
+                          ? kiln__scan_with_total(builder, combiner.fn, a, start, axis, mode & KILN_REVERSE)
+                          : kiln__scan(builder, combiner.fn, a, start, axis, mode),
+                      type);
 }
 
 kiln_array *kiln_scan_v(const char *fn, const kiln_arg *init, kiln_array *a, int axis, int mode) {

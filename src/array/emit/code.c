@@ -184,6 +184,8 @@ static void print_operands(kiln__code *code, kiln__text *out) {
         kiln__text_add(out, "    typedef Item Element;\n");
     if (!stage->operands[0]->form.fn)
         return;
+    const kiln__form *first = &stage->operands[0]->form;
+    kiln__text_printf(out, "    typedef %s Operator;\n", kiln__code_functor(code, first->fn, first->type));
     print_combination(code, "combine", false, out);
     print_combination(code, "merge", code->commutative, out);
     if (stage->kind == KILN__SCATTER)

@@ -62,9 +62,10 @@ static bool read_declaration(outline *o, const kiln__token *t) {
         const kiln__token *name = kiln__seek(t, "= , ; [ ( { < :") - 1;
         is_integer |= kiln__is_any(name - 1, "int unsigned long size_t int32_t uint32_t int64_t uint64_t");
         t = kiln__seek(name, ", ;");
-        variable v = {kiln__token_span(name),
-                      is_integer && !kiln__is_any(name - 1, "* & const restrict") && !kiln__is(name + 1, "["),
-                      !is_shared(o, name, t, false), false, NULL};
+        variable v = {.name = kiln__token_span(name),
+                      .is_integer = is_integer && !kiln__is_any(name - 1, "* & const restrict") &&
+                                    !kiln__is(name + 1, "["),
+                      .varies = !is_shared(o, name, t, false)};
         if (!kiln__is_word(name) || !kiln__is_any(name + 1, "= , ; [") || !add(o, v))
             return false;
         if (!kiln__is(t, ","))
@@ -80,14 +81,11 @@ static bool read_statement(outline *o, const kiln__token *t) {
            (find(o, kiln__token_span(t)) && kiln__is_any(t + 1, ASSIGNMENTS " . ["));
 }
 
-/* Up to the first loop that stands in the body itself. */
+/* The statements before the loop. */
 static bool read_opening(outline *o) {
     bool conditional = false;
-    for (kiln__token *t = o->body + 1; t < o->body->partner;) {
-        if (kiln__is_any(t, "for while")) {
-            o->loop = t;
-            return !conditional && kiln__is(t + 1, "(") && t[1].partner;
-        }
+    kiln__token *t = o->body + 1;
+    while (t < o->loop) {
         if (kiln__is(t, "else") || (kiln__is(t, "if") && kiln__is(t + 1, "("))) {
             t = kiln__is(t, "if") ? kiln__after(t + 1) : t + 1;
             conditional = true;
@@ -98,11 +96,11 @@ static bool read_opening(outline *o) {
         t = kiln__after(kiln__is(t, "{") ? t : kiln__seek(t, ";"));
         conditional = false;
     }
-    return false;
+    return t == o->loop && !conditional;
 }
 
 static bool read_loop(outline *o) {
-    kiln__token *open = o->loop + 1, *statement = open->partner + 1;
+    kiln__token *open = o->loop + 1;
     o->test = open + 1;
     o->test_end = open->partner;
     if (kiln__is(o->loop, "for")) {
@@ -111,24 +109,8 @@ static bool read_loop(outline *o) {
         if (o->test_end >= open->partner || !read_statement(o, open + 1))
             return false;
     }
-    o->last = kiln__is(statement, "{") ? statement->partner : kiln__seek(statement, "; {");
-    return o->last && kiln__is_any(o->last, "; }") && o->last < o->body->partner &&
-           !kiln__is(o->last + 1, "else") && !(kiln__is_word(o->test) && kiln__is_word(o->test + 1));
-}
-
-/* A turn may be taken twice, so it must have no effect; and it pays only as vector code. */
-static bool suits(const outline *o, const kiln__function *fn) {
-    for (const kiln__token *t = o->body; t < o->body->partner; t++) {
-        bool in_loop = t > o->loop && t <= o->last;
-        if (t->in_directive ||
-            kiln__is_any(t, "printf goto asm __asm__ volatile typedef using _Pragma malloc") ||
-            strncmp(t->start, "atomic", strlen("atomic")) == 0 ||
-            (fn->head.name && kiln__is(t, fn->head.name)) ||
-            (kiln__is(t, "static") && !kiln__is(t + 1, "const")) ||
-            (in_loop && kiln__is_any(t, "for while do") && !kiln__is_short_loop(t)))
-            return false;
-    }
-    return !kiln__is_short_loop(o->loop);
+    o->last = kiln__loop_end(o->loop);
+    return !(kiln__is_word(o->test) && kiln__is_word(o->test + 1));
 }
 
 static bool read_outline(outline *o, const kiln__tokens *tokens, const kiln__value *call) {
@@ -141,16 +123,19 @@ static bool read_outline(outline *o, const kiln__tokens *tokens, const kiln__val
     for (int i = 0; i < fn->head.param_count; i++) {
         const kiln__parameter *p = &fn->params[i];
         const kiln__value *arg = call->args[i], *index = arg->kind == KILN__V_CONVERT ? arg->args[0] : arg;
-        bool is_integer = p->type->kind == KILN__SIGNED || p->type->kind == KILN__UNSIGNED;
-        variable v = {kiln__span_of(p->head->name), is_integer && p->head->passing == KILN__BY_VALUE,
-                      arg->varies[KILN__COLUMN], index->kind == KILN__V_COORDINATE,
-                      p->head->passing == KILN__BY_VALUE ? p->type : NULL};
+        const kiln__type *by_value = p->head->passing == KILN__BY_VALUE ? p->type : NULL;
+        variable v = {.name = kiln__span_of(p->head->name),
+                      .is_integer = by_value && kiln__type_is_integer(by_value),
+                      .varies = arg->varies[KILN__COLUMN],
+                      .is_column = index->kind == KILN__V_COORDINATE,
+                      .type = by_value};
         if (p->head->passing == KILN__BY_WINDOW || (v.name.length && !add(o, v)))
             return false;
     }
+    o->loop = kiln__repeatable_loop(o->body, fn->head.name);
     /* A reference parameter names the caller's value. */
-    return kiln__seek(close->partner + 1, "& &&") == close && read_opening(o) && read_loop(o) && o->count &&
-           suits(o, fn);
+    return o->loop && kiln__seek(close->partner + 1, "& &&") == close && read_opening(o) && read_loop(o) &&
+           o->count;
 }
 
 static int count_changes(const outline *o, const variable *v) {
@@ -217,8 +202,7 @@ static const char *list_variables(kiln__arena *arena, const outline *o, bool rea
         bool by_fields = v->type && is_flat(v->type);
         for (size_t i = 0; by_fields && i < v->type->field_count; i++) {
             const kiln__field *f = &v->type->fields[i];
-            bool steady = reads_memory && !v->varies &&
-                          (f->type->kind == KILN__SIGNED || f->type->kind == KILN__UNSIGNED);
+            bool steady = reads_memory && !v->varies && kiln__type_is_integer(f->type);
             kiln__write(&list, kiln__arena_printf(arena, ",%s(%s.%s)", steady ? "kiln::host::steady" : "",
                                                   name, f->name));
         }
@@ -228,23 +212,27 @@ static const char *list_variables(kiln__arena *arena, const outline *o, bool rea
     return kiln__written(&list) + 1;
 }
 
-static void add_pace(kiln__arena *arena, const outline *o, bool reads_memory) {
+static void add_parameter(kiln__arena *arena, const outline *o) {
     kiln__insert_before(arena, o->body - 1, HIDDEN(",kiln::host::pace") HIDDEN("kiln__pace"));
-    /* An element that takes turns has passed these before. */
+}
+
+/* An element that takes turns has passed these before. */
+static void skip_early_returns(kiln__arena *arena, const outline *o) {
     for (kiln__token *t = o->body; t < o->loop; t++)
         if (kiln__is(t, "return") && t->parent == o->body)
             kiln__insert_before(arena, t, HIDDEN("if(kiln__pace.is_turn()){}else"));
+}
 
-    const char *ask = kiln__arena_printf(arena, HIDDEN("(") "%s" HIDDEN("kiln__pace.goes_on(%s))"),
-                                         unless_short(arena, o), list_variables(arena, o, reads_memory));
-    bool has_test = o->test < o->test_end;
+static void ask_before_test(kiln__arena *arena, const outline *o, const char *ask) {
     kiln__insert_before(arena, o->test, ask);
-    if (has_test) {
+    if (o->test < o->test_end) {
         kiln__insert_before(arena, o->test, HIDDEN("&&("));
         kiln__insert_before(arena, o->test_end, HIDDEN(")"));
     }
+}
 
-    /* With the end of a turn spelled out, a compiler sees at once that one turn is no loop. */
+/* With the end of a turn spelled out, a compiler sees at once that one turn is no loop. */
+static void return_after_turn(kiln__arena *arena, const outline *o, const char *ask) {
     kiln__token *close = o->loop[1].partner;
     kiln__insert_before(arena, close + 1, HIDDEN("{"));
     kiln__insert_before(
@@ -252,15 +240,27 @@ static void add_pace(kiln__arena *arena, const outline *o, bool reads_memory) {
         kiln__arena_printf(
             arena, HIDDEN("if(kiln__pace.is_turn()){") "%s" HIDDEN(";(void)") "%s" HIDDEN(";return{};}}"),
             hidden_copy(arena, o->test_end + 1, close), ask));
+}
 
-    /* The compiler would warn of a function that no longer seems to end in its loop. */
-    bool endless = !has_test || (kiln__is_any(o->test, "1 true") && o->test + 1 == o->test_end);
+/* Where the function ended in an endless loop, the compiler would warn of a return under a condition. */
+static void return_after_loop(kiln__arena *arena, const outline *o) {
+    bool endless = o->test == o->test_end || (kiln__is_any(o->test, "1 true") && o->test + 1 == o->test_end);
     for (const kiln__token *t = o->loop; t < o->last; t++)
         endless &= !kiln__is(t, "break");
     kiln__insert_before(arena, o->last + 1,
                         endless && o->last + 1 == o->body->partner
                             ? HIDDEN("return{};")
                             : HIDDEN("if(kiln__pace.stops())return{};"));
+}
+
+static void add_pace(kiln__arena *arena, const outline *o, bool reads_memory) {
+    const char *ask = kiln__arena_printf(arena, HIDDEN("(") "%s" HIDDEN("kiln__pace.goes_on(%s))"),
+                                         unless_short(arena, o), list_variables(arena, o, reads_memory));
+    add_parameter(arena, o);
+    skip_early_returns(arena, o);
+    ask_before_test(arena, o, ask);
+    return_after_turn(arena, o, ask);
+    return_after_loop(arena, o);
 }
 
 /* Lanes that each go their own way through memory are slower than one element at a time. */
@@ -276,8 +276,6 @@ static bool shares_loads(outline *o) {
 kiln__paced kiln__pace_call(kiln__arena *arena, const kiln__value *call) {
     const kiln__function *fn = call->fn;
     kiln__paced paced = {0};
-    if (fn->functor || fn->checks || !(strstr(fn->text, "for") || strstr(fn->text, "while")))
-        return paced;
     kiln__tokens tokens = kiln__tokenize(arena, fn->text);
     outline o = {0};
     if (!read_outline(&o, &tokens, call))

@@ -9,6 +9,10 @@ typedef struct kiln__paced {
     bool reads_memory;
 } kiln__paced;
 
+/* Whether the text alone allows it. A view's checks would keep a turn from being vector code. */
+static inline bool kiln__may_pace(const kiln__function *fn) { return fn->head.iterates && !fn->checks; }
+
+/* For a function that may be paced. */
 kiln__paced kiln__pace_call(kiln__arena *arena, const kiln__value *call);
 
 #endif

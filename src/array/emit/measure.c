@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-enum { SECTOR_BYTES = 32 };
+enum { SECTOR_BYTES = 32, NARROW_MARGIN = 4 };
 
 /* The load at place `i` among the values, if that is one and its address changes. */
 static kiln__value *moving_load(const kiln__side *side, int i) {
@@ -18,7 +18,17 @@ static bool is_column(const kiln__value *value) {
 
 bool kiln__side_guards_margin(const kiln__side *side, const kiln__value *value) {
     return (value->kind == KILN__V_EDGE || value->kind == KILN__V_INSIDE) && is_column(value->args[0]) &&
-           value->number == side->domain.length && llabs(value->delta) <= 64;
+           value->number == side->domain.length && llabs(value->delta) <= 64 && !value->turns;
+}
+
+static void measure_margins(kiln__side *side) {
+    side->margins[0] = side->margins[1] = 0;
+    for (int i = 0; i < side->values.count; i++) {
+        const kiln__value *value = side->values.all[i];
+        if (value->live && kiln__side_guards_margin(side, value))
+            side->margins[value->delta > 0] =
+                kiln__most(side->margins[value->delta > 0], llabs(value->delta));
+    }
 }
 
 static void note_element(kiln__side *side, const kiln__type *type) {
@@ -56,9 +66,8 @@ void kiln__side_measure(kiln__side *side) {
             side->loaded_bytes += value->type->size;
             note_element(side, value->type);
         }
-        if (kiln__side_guards_margin(side, value) && llabs(value->delta) > side->margins[value->delta > 0])
-            side->margins[value->delta > 0] = llabs(value->delta);
     }
+    measure_margins(side);
 }
 
 size_t kiln__side_traffic(const kiln__side *side, kiln__coordinate along) {
@@ -135,10 +144,11 @@ int64_t kiln__side_mark_turn(kiln__side *side) {
     for (int i = 0; i < side->values.count; i++) {
         kiln__value *roll = side->values.all[i];
         roll->turns = roll->live && roll->kind == KILN__V_EDGE && roll->term && is_column(roll->args[0]) &&
-                      roll->number == side->domain.length && !kiln__side_guards_margin(side, roll) &&
+                      roll->number == side->domain.length && llabs(roll->delta) > NARROW_MARGIN &&
                       (!distance || roll->delta == distance);
         distance = roll->turns ? roll->delta : distance;
     }
+    measure_margins(side);
     return distance;
 }
 

@@ -67,9 +67,9 @@ int64_t kiln__side_transposed_row(const kiln__side *side);
 /* Marks the loads that run along the rows, and returns their bytes for one element. */
 size_t kiln__side_mark_across(kiln__side *side);
 
-/* Marks the rolls along the rows that go as far as the first one beyond the margins, and returns that
+/* Marks the rolls along the rows that go as far as the first one of more than a few columns, and returns that
  * distance, or 0. Under `Inside` they add the argument `shift` to the column, and the skeleton sets it for
- * each piece of a row. */
+ * each piece of a row. They need no margin. */
 int64_t kiln__side_mark_turn(kiln__side *side);
 
 /* Marks the tests for which part of a concatenation a column is in, fills `cuts` with up to `most` of the

@@ -150,9 +150,9 @@ static bool is_worth_own_map(const kiln__term *term, const estimate *own, size_t
     double evaluations = term->kept ? (double)term->size : 0;
     for (int i = 0; i < own->context_count; i++)
         evaluations += own->contexts[i].evaluations;
-    return term->form.op == KILN__APPLY && term->form.fn->head.iterates && !term->form.fn->checks &&
-           !own->windowed && term->size >= MANY_LOOPS && evaluations >= (double)term->size &&
-           (term->kept || kiln__term_bytes(term) <= affordable);
+    return term->form.op == KILN__APPLY && term->form.fn->head.iterates && !term->form.fn->head.subscripts &&
+           !term->form.fn->checks && !own->windowed && term->size >= MANY_LOOPS &&
+           evaluations >= (double)term->size && (term->kept || kiln__term_bytes(term) <= affordable);
 }
 
 /* Index changes of one kind and extent lead to the same place, whichever term makes them. */

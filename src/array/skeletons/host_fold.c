@@ -15,8 +15,6 @@ enum {
     MAX_RUN = 4,
     MAX_RUN_COST = 120,
     MAX_ABREAST = 4,
-    MAX_VECTOR_ITEM = 128,
-    MAX_SEAMS = 31,
     HALVING_BYTES = 8 << 10,
     TILE_BYTES = 4 << 10,
     WIDE_TILE_BYTES = 16 << 10, /* for an input that comes from memory, where long runs of it stream better */
@@ -36,43 +34,6 @@ typedef struct shape {
     int64_t lines, line_length, block;
     int64_t tile; /* the most rows that it holds */
 } shape;
-
-/* ---- Where an Item's scalars begin and end ---- */
-
-/* Or, with `truths`, where its bools are. */
-static uint64_t seams_of(const kiln__type *type, int64_t offset, int64_t grain, bool truths) {
-    uint64_t seams = 0;
-    int64_t size = (int64_t)type->size, scalar = type->leaf ? (int64_t)type->leaf->size : size;
-    bool wanted = !truths || (type->leaf && type->leaf->kind == KILN__BOOL);
-    for (int64_t at = offset; wanted && at < offset + size + !truths; at += scalar)
-        seams |= (uint64_t)(at % grain == 0) << at / grain;
-    for (size_t f = 0; !type->leaf && f < type->field_count; f++) {
-        const kiln__field *field = &type->fields[f];
-        for (size_t i = 0; field->type && i < (field->length ? field->length : 1); i++)
-            seams |= seams_of(field->type, offset + (int64_t)(field->offset + i * field->type->size), grain,
-                              truths);
-    }
-    return seams;
-}
-
-static void describe_seams(kiln__code *code, const shape *s) {
-    int64_t grain = kiln__power_above(kiln__ceil_divide(s->item_bytes, MAX_SEAMS));
-    uint64_t seams = 0, truths = 0;
-    for (int64_t k = 0; s->method != SERIAL && s->item_bytes <= MAX_VECTOR_ITEM && k < s->abreast; k++) {
-        int64_t offset = k * (int64_t)code->item_bytes;
-        for (int i = 0; i < code->stage->operand_count; i++) {
-            const kiln__type *type = kiln__elements_of(code->stage->operands[i])->form.type;
-            offset = kiln__round_up(offset, (int64_t)type->align);
-            seams |= seams_of(type, offset, grain, false);
-            truths |= seams_of(type, offset, grain, true);
-            offset += (int64_t)type->size;
-        }
-    }
-    uint64_t inner = (UINT64_C(1) << kiln__ceil_divide(s->item_bytes, grain)) - 2;
-    kiln__code_constant(code, "grain", grain);
-    kiln__code_constant(code, "seams", (int64_t)(seams & inner));
-    kiln__code_constant(code, "truths", (int64_t)truths);
-}
 
 /* ---- The method ---- */
 
@@ -122,7 +83,8 @@ static void choose_lines(kiln__code *code, shape *s) {
         s->line_length = line;
         lower_elements_as(code, line);
     } else if (code->large && domain.inner > 1 && domain.inner <= MAX_ABREAST &&
-               domain.inner * s->item_bytes <= MAX_VECTOR_ITEM && domain.inner * s->cost <= MAX_RUN_COST) {
+               domain.inner * s->item_bytes <= KILN__HOST_VECTOR_ITEM &&
+               domain.inner * s->cost <= MAX_RUN_COST) {
         s->abreast = domain.inner;
         s->rows = domain.outer;
         s->item_bytes *= s->abreast;
@@ -146,7 +108,7 @@ static void shape_interleaved(const kiln__code *code, shape *s) {
 
 static void shape_along(kiln__code *code, shape *s) {
     choose_lines(code, s);
-    bool vectors = s->item_bytes <= MAX_VECTOR_ITEM && s->line_length >= LANES;
+    bool vectors = s->item_bytes <= KILN__HOST_VECTOR_ITEM && s->line_length >= LANES;
     if (vectors && code->commutative) {
         shape_interleaved(code, s);
     } else if (vectors && (s->line_length > STEPS || s->rows == 1)) {
@@ -220,7 +182,7 @@ void kiln__host_fold(kiln__emitter *emitter, const kiln__stage *stage) {
     else
         shape_along(code, &s);
 
-    describe_seams(code, &s);
+    kiln__host_describe_items(code, s.abreast, s.method != SERIAL);
     kiln__code_constant(code, "method", s.method);
     kiln__code_constant(code, "layered", s.layered);
     kiln__code_constant(code, "width", s.width);

@@ -24,9 +24,15 @@ enum {
     SHORTEST_STREAMED_ROW = 512
 };
 
+static kiln__code *lower_map(kiln__emitter *emitter, const kiln__stage *stage, kiln__domain domain) {
+    kiln__code *code = kiln__code_new(emitter, stage, domain);
+    code->large = stage->size >= KILN__HOST_LARGE;
+    return code;
+}
+
 static kiln__code *in_rows_of(const kiln__code *flat, int64_t columns) {
-    return kiln__code_new(flat->emitter, flat->stage,
-                          (kiln__domain){flat->stage->size / columns, columns, 1, false});
+    return lower_map(flat->emitter, flat->stage,
+                     (kiln__domain){flat->stage->size / columns, columns, 1, false});
 }
 
 /* The costliest call of a user's function, if that may hold a loop. */
@@ -116,22 +122,20 @@ static bool try_tiles(const kiln__code *flat, int64_t columns) {
 }
 
 static bool try_short_rows(const kiln__code *flat, int64_t columns) {
-    if (flat->stage->size < KILN__HOST_LARGE || columns > MAX_UNROLLED_ROW ||
-        columns * flat->elements->cost > MAX_UNROLLED_COST)
+    if (!flat->large || columns > MAX_UNROLLED_ROW || columns * flat->elements->cost > MAX_UNROLLED_COST)
         return false;
     kiln__code *code = in_rows_of(flat, columns);
-    code->large = true; /* its strides must be in the text */
     kiln__code_constant(code, "width", columns);
     launch(code, "kiln/host/map.cuh", "kiln::host::map_short_rows", LINE);
     return true;
 }
 
 static bool try_lockstep(kiln__code *code, int64_t columns) {
-
-    if (code->elements->has_stencil || !looping_call(code->elements))
+    kiln__value *call = looping_call(code->elements);
+    if (code->elements->has_stencil || !call || !kiln__may_pace(call->fn))
         return false;
     code = in_rows_of(code, columns >= LINE ? columns : code->stage->size);
-    kiln__value *call = looping_call(code->elements);
+    call = looping_call(code->elements);
     kiln__paced paced = kiln__pace_call(code->arena, call);
     if (!paced.fn)
         return false;
@@ -174,7 +178,7 @@ static void describe_pieces(kiln__code *code) {
 }
 
 void kiln__host_map(kiln__emitter *emitter, const kiln__stage *stage) {
-    kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
+    kiln__code *code = lower_map(emitter, stage, stage->domain);
     int64_t transposed = kiln__side_transposed_row(code->elements),
             columns = kiln__side_natural_row(code->elements);
     if (try_lockstep(code, columns) || try_transpose(code, transposed) || try_tiles(code, transposed) ||

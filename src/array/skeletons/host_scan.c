@@ -8,7 +8,10 @@ enum {
     FEWEST_TASKS = 8,      /* for each core, if they are to balance */
     FEWEST_ACROSS = 8,     /* rows side by side, below which vectors do not pay */
     SHORTEST_SPAN = 256,
-    NARROWEST_STRIP = 256, /* that a core streams well */
+    NARROWEST_STRIP_BYTES = 192, /* that a core does better to take alone */
+    MAX_TASKS = 1024,
+    MAX_STEPS = 4,
+    MAX_STEPPED_COST = 24,
     LANES = 16,
     RUN = 64
 };
@@ -74,35 +77,40 @@ void kiln__host_scan(kiln__emitter *emitter, const kiln__stage *stage) {
     s.span = kiln__most(tile_capacity(code) / domain.inner, SHORTEST_SPAN);
     s.tiles = kiln__ceil_divide(domain.length - exclusive, s.span);
 
-    int cost = code->elements->cost + code->combine_cost + code->results->cost;
-    int64_t processors = emitter->traits->processors,
-            share = kiln__ceil_divide(kiln__rows(domain), processors);
-    s.task_rows = kiln__ceil_divide(kiln__host_task_size(cost), domain.length);
-    s.chained = code->large && processors > 1 && s.tiles > 1 &&
-                share < (s.across ? NARROWEST_STRIP : FEWEST_TASKS * domain.inner);
+    bool in_registers = !s.across && domain.length >= 2 * LANES && kiln__host_in_registers(code);
+    int cost = (code->elements->cost + code->combine_cost + code->results->cost) * (s.across ? 1
+                                                                                    : in_registers
+                                                                                        ? 2
+                                                                                        : KILN__SCALAR_COST);
+    int64_t rows = kiln__rows(domain), processors = emitter->traits->processors;
+    int64_t share = kiln__ceil_divide(rows, processors),
+            tasks = kiln__host_tasks(stage->size, cost, MAX_TASKS);
+    s.task_rows = kiln__ceil_divide(rows, tasks);
+    bool too_few_rows = s.across ? share * (int64_t)code->item_bytes < NARROWEST_STRIP_BYTES
+                                 : share < FEWEST_TASKS * domain.inner;
+    s.chained = code->large && processors > 1 && s.tiles > 1 && too_few_rows;
     int64_t width = width_of(code, &s, share), groups = kiln__ceil_divide(s.layer_rows, width);
-    int64_t batch = kiln__most(s.task_rows / width, 1);
 
-    kiln__geometry geometry = {"kiln/host/scan_rows.cuh",
-                               "kiln::host::scan_rows",
-                               kiln__ceil_divide(s.layers * groups, batch),
-                               1,
-                               0,
-                               0};
+    kiln__geometry geometry = {
+        "kiln/host/scan_rows.cuh", "kiln::host::scan_rows", kiln__least(tasks, s.layers * groups), 1, 0, 0};
     if (s.chained) {
         geometry = (kiln__geometry){
             "kiln/host/scan.cuh", "kiln::host::scan_chained", s.layers * groups * s.tiles, 1, 0, 0};
         add_chain(code, geometry.blocks, (size_t)width * code->item_bytes);
     }
     kiln__code_constant(code, "across", s.across);
+    kiln__code_constant(code, "steps",
+                        s.across && code->large && cost <= MAX_STEPPED_COST
+                            ? kiln__clamp(domain.length - exclusive, 1, MAX_STEPS)
+                            : 1);
     kiln__code_constant(code, "vectors", uses_vectors(code));
+    kiln__code_constant(code, "in_registers", in_registers);
     kiln__code_constant(code, "turned", s.across && domain.reversed);
     kiln__code_constant(code, "exclusive", exclusive);
     kiln__code_constant(code, "has_init", code->inits != NULL);
     kiln__code_constant(code, "max_width", items_in(code, STRIP_BYTES));
     kiln__code_divisor(code, "groups", groups);
     kiln__code_number(code, "all_groups", s.layers * groups);
-    kiln__code_number(code, "batch", batch);
     kiln__code_number(code, "layer_rows", s.layer_rows);
     kiln__code_number(code, "length", domain.length);
     kiln__code_number(code, "width", width);

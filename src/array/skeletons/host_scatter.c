@@ -33,18 +33,8 @@ static bool only_the_index_can_be_bad(const kiln__code *code) {
     return true;
 }
 
-/* A batch keeps small Items in pieces as narrow as their narrowest scalar. See kiln/host/lanes.cuh. */
 static void describe_batch(kiln__code *code, int64_t element_bytes) {
-    enum { MAX_PIECES = 16 };
-    int64_t grain = 8;
-    for (int i = 0; i < code->stage->operand_count; i++) {
-        const kiln__type *type = code->stage->operands[i]->form.type;
-        grain = kiln__least(grain, (int64_t)(type->leaf ? type->leaf->size : type->align));
-    }
-    int64_t pieces = (int64_t)code->item_bytes / grain;
-    kiln__code_constant(code, "grain", grain);
-    kiln__code_constant(code, "truths", 0);
-    kiln__code_constant(code, "seams", pieces <= MAX_PIECES ? (1 << pieces) - 1 : 0);
+    kiln__host_describe_items(code, 1, true);
     kiln__code_constant(
         code, "width",
         code->stage->size >= FEWEST_FOR_BATCHES ? kiln__power_below(BATCH_BYTES / element_bytes) : 1);

@@ -32,9 +32,8 @@ static void share_rows(kiln__code *code, sizes bytes) {
     const kiln__stage *stage = code->stage;
     const kiln__term *result = stage->operands[0];
     int64_t rows = kiln__rows(stage->domain), length = stage->domain.length;
-    int64_t parts = kiln__least(kiln__ceil_divide(TASKS_PER_CORE * code->emitter->traits->processors, rows),
-                                length / SHORTEST_PART);
     int64_t for_cores = kiln__ceil_divide(TASKS_PER_CORE * code->emitter->traits->processors, rows);
+    int64_t parts = kiln__least(for_cores, length / SHORTEST_PART);
     int64_t buckets =
         kiln__least(kiln__power_above(kiln__most(length / BUCKET_ELEMENTS, for_cores)), MOST_BUCKETS);
     kiln__code_number(code, "buckets", buckets);

@@ -1,3 +1,4 @@
+/* Sizes the rings of kernels/kiln/host/stencil.cuh, and cuts a pass into tasks. */
 #include "array/skeletons/skeletons.h"
 
 #include "array/emit/pass.h"

@@ -24,17 +24,28 @@ static inline int64_t kiln__resident_threads(const kiln__emitter *emitter) {
 int kiln__gpu_lanes(const kiln__code *code);
 
 /* A launch costs so little on the CPU that the tuned variants of a map or a fold pay from this size on. */
-enum { KILN__HOST_LARGE = 1 << 13 };
+enum { KILN__HOST_LARGE = 1 << 12 };
+
+/* The constants that kiln::host::items needs, for `abreast` Items as one. Larger ones stay whole. */
+enum { KILN__HOST_VECTOR_ITEM = 128 };
+void kiln__host_describe_items(kiln__code *code, int64_t abreast, bool in_vectors);
+
+/* Whether kernels/kiln/host/registers.cuh suits the stage's operator and its elements. */
+bool kiln__host_in_registers(const kiln__code *code);
 
 /* The fewest elements, of `cost` instructions each, that are worth a task on the CPU. */
 static inline int64_t kiln__host_task_size(int cost) { return (1 << 17) / (cost + 1) + 1; }
 
-/* How many tasks, up to `most`, so many elements are worth; if many, a number that usual counts of cores
- * divide. The real count has no say, since the cuts shape a fold's brackets and which elements take a
- * vector's maths. */
+/* What the instructions of a loop that stays scalar count for, beside a vector loop's. */
+enum { KILN__SCALAR_COST = 6 };
+
+/* How many tasks, up to `most`, so many elements are worth: one, or a number that usual counts of cores
+ * divide, since waking two cores takes as long as waking all. The real count has no say, since the cuts shape
+ * a fold's brackets and which elements take a vector's maths. */
 static inline int64_t kiln__host_tasks(int64_t elements, int cost, int64_t most) {
+    enum { CORES = 16 };
     int64_t tasks = kiln__clamp(elements / kiln__host_task_size(cost), 1, most);
-    return tasks > 16 ? tasks - tasks % 16 : tasks;
+    return tasks == 1 ? 1 : kiln__most(tasks - tasks % CORES, CORES);
 }
 
 #endif
