@@ -76,7 +76,7 @@ KILN_API kiln_gl_buffer *kiln_gl_register(kiln_device *dev, unsigned name, kiln_
 KILN_API kiln_array *kiln_gl_map_v(kiln_gl_buffer *buffer, const char *type, const kiln_shape *shape,
                                    kiln_access access);
 
-/* Unwraps the array, but a GPU does not wait: OpenGL's later work comes after kiln's. */
+/* Unwraps the array and waits for the device, so that OpenGL's later work comes after kiln's. */
 KILN_API kiln_status kiln_gl_unmap(kiln_gl_buffer *buffer);
 
 /* Unmaps it if need be. Call it before the buffer or its context is deleted. NULL is ignored. */

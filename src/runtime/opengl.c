@@ -175,8 +175,11 @@ kiln_status kiln__gl_unmap(kiln__gl *gl) {
     gl->access = 0;
     if (!access)
         return KILN_OK;
-    if (gl->shared)
-        return dev->backend->graphics_unmap(dev->context, dev->stream->queue, gl->shared);
+    if (gl->shared) {
+        /* The driver orders drawing after the kernels, but lets a glBufferSubData overtake them. */
+        kiln_status unmapped = dev->backend->graphics_unmap(dev->context, dev->stream->queue, gl->shared);
+        return unmapped ? unmapped : kiln__device_wait(dev);
+    }
     kiln_status status = gl->copy && (access & KILN_WRITE)
                              ? kiln__buffer_read(dev, gl->copy, 0, gl->host, gl->copy->bytes)
                              : KILN_OK;

@@ -204,7 +204,7 @@ static void a_gpu_writes_the_shared_memory(void **state) {
     assert_ok(kiln_return(a, stream));
     int waits = fake->waits;
     assert_ok(kiln_gl_unmap(buffer));
-    assert_int_equal(fake->waits, waits);
+    assert_true(fake->waits > waits);
     assert_int_equal(*memory, 7);
 }
 
