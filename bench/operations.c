@@ -115,6 +115,19 @@ static double transpose_at(const bench_case *c, int64_t at) {
     return datum(at % c->rows * c->columns + at / c->rows);
 }
 
+/* Of a square matrix with itself or, along axis 2, with its transpose. */
+static kiln_array *product(const bench_case *c) {
+    kiln_array *left = kiln_replicate(matrix(c), 3 - c->axis, 1);
+    return kiln_sum(kiln_map("*", left, matrix(c)), c->axis);
+}
+static double product_at(const bench_case *c, int64_t at) {
+    int64_t side = c->rows, line = at / side, place = at % side;
+    double sum = 0;
+    for (int64_t k = 0; k < side; k++)
+        sum += (double)datum(line * side + k) * datum(c->axis == 1 ? k * side + place : place * side + k);
+    return sum;
+}
+
 static kiln_array *stencil(const bench_case *c) {
     return kiln_stencil(
         "float (const float w[3][3]) { return w[1][1] + w[0][1] + w[2][1] + w[1][0] + w[1][2]; }", KILN_CLAMP,
@@ -259,6 +272,8 @@ static void measure(bench_case c) {
     if (c.reference) {
         double reference = time_reference(c.reference);
         printf("  %.2f x CUB's %.3f ms\n", ms / reference, reference);
+    } else if (c.build == product) {
+        printf("  %.1f TFLOP/s\n", 2e-9 * pow((double)c.rows, 3) / ms);
     } else {
         printf("  %3.0f%% of copy bandwidth\n", 100 * share * c.floats_moved / 2 * copy_ms / ms);
     }
@@ -357,6 +372,9 @@ static void measure_all(void) {
     CASE("sort rows of 4096", sort, sort_at, .floats_moved = 2, .rows = n / 4096, .columns = 4096);
     CASE("sort rows of 100", sort, sort_at, .floats_moved = 2, .rows = n / 100, .columns = 100);
     CASE("sort rows of 8192", sort, sort_at, .floats_moved = 2, .rows = n / 8192, .columns = 8192);
+    CASE("matrix product", product, product_at, .axis = 1, .rows = 1024, .columns = 1024);
+    CASE("matrix product, odd", product, product_at, .axis = 1, .rows = 1001, .columns = 1001);
+    CASE("matrix product, transposed", product, product_at, .axis = 2, .rows = 1024, .columns = 1024);
     measure_segments("segments of 32", "+", 32);
     measure_segments("segments of 1000", "+", 1000);
     measure_segments("segments by power law", "+", 0);

@@ -32,6 +32,7 @@ static const char life[] = KILN_C(uint8_t(const uint8_t w[3][3]) {
     int around = w[0][0] + w[0][1] + w[0][2] + w[1][0] + w[1][2] + w[2][0] + w[2][1] + w[2][2];
     return (around | w[1][1]) == 3;
 });
+static const char rolled[] = "float (float a, float b, float c, float d) { return .25f * (a + b + c + d); }";
 static const char line[] = KILN_C(float (const float w[3]) { return .5f * w[1] + .25f * (w[0] + w[2]); });
 
 typedef struct loop {
@@ -49,6 +50,7 @@ static const loop loops[] = {
     {"diffusion_3xN", diffusion, 20, {2, {3, 22369621}}, {2, {3, 1398101}}},
     {"diffusion_Nx3", diffusion, 20, {2, {22369621, 3}}, {2, {1398101, 3}}},
     {"diffusion_Nx100", diffusion, 20, {2, {671088, 100}}, {2, {41943, 100}}},
+    {"diffusion_rolled", rolled, 60, {2, {8192, 8192}}, {2, {2048, 2048}}},
     {"wave", wave, 60, {2, {8192, 8192}}, {2, {2048, 2048}}},
     {"blur", blur, 24, {2, {8192, 8192}}, {2, {2048, 2048}}},
     {"heat", heat, 24, {3, {512, 512, 512}}, {3, {192, 192, 192}}},
@@ -77,6 +79,11 @@ static kiln_array *run(kiln_device *dev, const loop *l, kiln_array *start, manne
     for (int t = 0; t < l->steps; t++) {
         if (how == COPIED) {
             kiln_set(&u, kiln_map("+", u, 1));
+        } else if (l->fn == rolled) {
+            kiln_scope *scope = kiln_scope_begin(dev);
+            kiln_set(&u, kiln_map(rolled, kiln_roll(u, 0, 1), kiln_roll(u, 0, -1), kiln_roll(u, 1, 1),
+                                  kiln_roll(u, 1, -1)));
+            kiln_scope_end(scope);
         } else if (before) {
             kiln_array *next = kiln_stencil(l->fn, KILN_CLAMP, u, before);
             kiln_set(&before, kiln_copy(u));

@@ -86,6 +86,65 @@ static void all_pairs_fold_without_a_matrix(void **state) {
     assert_in_range(kiln_stats_of(*state).peak_bytes, 0, n * n);
 }
 
+/* Either side's rows, or the second's columns, run along the fold. */
+static kiln_array *pair_up(kiln_device *dev, const int64_t *size, bool by_rows, const char *fn) {
+    int64_t batch = size[0], lines = size[1], places = size[2], length = size[3];
+    return by_rows ? kiln_map(fn, scrambled_array(dev, KILN_SHAPE(batch, lines, 1, length)),
+                              scrambled_array(dev, KILN_SHAPE(batch, 1, places, length)))
+                   : kiln_map(fn, scrambled_array(dev, KILN_SHAPE(batch, lines, length, 1)),
+                              scrambled_array(dev, KILN_SHAPE(batch, 1, length, places)));
+}
+
+static uint32_t paired(const int64_t *size, bool by_rows, int64_t row, int64_t k) {
+    int64_t line = row / size[2], place = row % size[2], batch = line / size[1];
+    return scrambled(line * size[3] + k) * scrambled(by_rows ? (batch * size[2] + place) * size[3] + k
+                                                             : (batch * size[3] + k) * size[2] + place);
+}
+
+static uint32_t inner_product(const int64_t *size, bool by_rows, int64_t row) {
+    uint32_t sum = 0;
+    for (int64_t k = 0; k < size[3]; k++)
+        sum += paired(size, by_rows, row, k);
+    return sum;
+}
+
+static void products_of_matrices_of_any_size(void **state) {
+    static const int64_t sizes[][4] = {{1, 132, 36, 900}, {1, 4099, 10, 103}, {3, 37, 41, 1000}};
+    for (int k = 0; k < 6; k++) {
+        const int64_t *size = sizes[k / 2];
+        kiln_array *terms = pair_up(*state, size, k % 2, "*");
+        assert_elements(uint32_t, kiln_fold("+", 7, terms, 2 + k % 2), 7 + inner_product(size, k % 2, i));
+    }
+}
+
+static void a_matrix_of_folds_keeps_their_order(void **state) {
+    static const int64_t size[] = {1, 45, 30, 3200};
+    assert_ok(kiln_define(*state, matrices));
+    kiln_array *terms =
+        pair_up(*state, size, true, "matrix (uint32_t a, uint32_t b) { return matrix_from(a * b); }");
+    matrix *got = read_all(
+        kiln_fold("matrix (matrix p, matrix q) { return times(p, q); }", KILN_NONE, terms, 3), sizeof *got);
+    for (int64_t row = 0; row < size[1] * size[2]; row++) {
+        matrix want = {1, 0, 0, 1};
+        for (int64_t k = 0; k < size[3]; k++)
+            want = times(want, matrix_from(paired(size, true, row, k)));
+        assert_memory_equal(&got[row], &want, sizeof want);
+    }
+    free(got);
+}
+
+static void many_long_folds_need_little_scratch_memory(void **state) {
+    const kiln_device *dev = *state;
+    if (dev->traits.host_memory)
+        skip();
+    enum { n = 1 << 18 };
+    kiln_array *a = kiln_iota(*state, "uint32_t", KILN_SHAPE(n));
+    assert_ok(kiln_eval(a));
+    assert_elements(uint64_t, kiln_sum(kiln_map("^", kiln_reshape(a, KILN_SHAPE(n, 1)), a), 1),
+                    (uint64_t)n / 2 * (n - 1));
+    assert_in_range(kiln_stats_of(*state).peak_bytes, 0, 32 << 20);
+}
+
 static void float_sums_are_pairwise(void **state) {
     enum { n = 1 << 25 };
     assert_elements(float, kiln_sum(kiln_full(*state, "float", KILN_SHAPE(n), 1), KILN_ALL), n);
@@ -185,6 +244,9 @@ int main(void) {
         cmocka_unit_test(matrix_products_keep_their_order),
         cmocka_unit_test(sums_and_places_share_a_pass),
         cmocka_unit_test(all_pairs_fold_without_a_matrix),
+        cmocka_unit_test(products_of_matrices_of_any_size),
+        cmocka_unit_test(a_matrix_of_folds_keeps_their_order),
+        cmocka_unit_test(many_long_folds_need_little_scratch_memory),
         cmocka_unit_test(float_sums_are_pairwise),
         cmocka_unit_test(a_float_sum_has_the_same_bits_every_time),
         cmocka_unit_test(more_than_2_to_the_32_elements_fold),

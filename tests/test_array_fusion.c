@@ -114,6 +114,39 @@ static void a_map_after_a_collective_fuses_into_it(void **state) {
     assert_elements(float, next, (i + 1) % 8 * 3);
 }
 
+static void a_loop_of_maps_is_cut_between_its_steps(void **state) {
+    enum { FIELDS = 6, STEPS = 12 };
+    const char *mix = "uint32_t (uint32_t a, uint32_t b, uint32_t c) { return a * 3 + (b ^ c); }";
+    kiln_array *now[FIELDS], *half[FIELDS], *next[FIELDS];
+    uint32_t want[3][FIELDS];
+    for (int f = 0; f < FIELDS; f++)
+        assert_ok(kiln_eval(now[f] = kiln_full(*state, "uint32_t", KILN_SHAPE(N), want[0][f] = (uint32_t)f)));
+    for (int t = 0; t < STEPS; t++) {
+        for (int f = 0; f < FIELDS; f++) {
+            half[f] = kiln_map(mix, now[f], now[(f + 1) % FIELDS], now[(f + 2) % FIELDS]);
+            want[1][f] = want[0][f] * 3 + (want[0][(f + 1) % FIELDS] ^ want[0][(f + 2) % FIELDS]);
+        }
+        for (int f = 0; f < FIELDS; f++) {
+            next[f] = kiln_map(mix, now[f], half[f], half[(f + 3) % FIELDS]);
+            want[2][f] = want[0][f] * 3 + (want[1][f] ^ want[1][(f + 3) % FIELDS]);
+        }
+        memcpy(now, next, sizeof now);
+        memcpy(want[0], want[2], sizeof want[0]);
+    }
+    assert_costs(*state, 2, FIELDS * BYTES, now[0], now[1], now[2], now[3], now[4], now[5]);
+    for (int f = 0; f < FIELDS; f++)
+        assert_elements(uint32_t, now[f], want[0][f]);
+}
+
+static void temporaries_of_about_one_size_share_memory(void **state) {
+    enum { STEPS = 12 };
+    kiln_array *x = ramp(*state, N);
+    for (int t = 0; t < STEPS; t++)
+        x = kiln_scan("max", KILN_NONE, kiln_slice(x, 0, 1, KILN_END, 1), 0, KILN_INCLUSIVE);
+    assert_costs(*state, STEPS, 3 * BYTES, x);
+    assert_elements(float, x, 7);
+}
+
 static const char costly[] =
     "float costly(float v) { for (int k = 0; k < 50; k++) v = fabsf(sinf(v) + v); return v; }";
 
@@ -265,6 +298,8 @@ int main(void) {
         cmocka_unit_test(views_are_never_a_pass_of_their_own),
         cmocka_unit_test(equal_subexpressions_are_computed_once),
         cmocka_unit_test(unused_fields_are_not_stored),
+        cmocka_unit_test(a_loop_of_maps_is_cut_between_its_steps),
+        cmocka_unit_test(temporaries_of_about_one_size_share_memory),
         cmocka_unit_test(a_map_after_a_collective_fuses_into_it),
         cmocka_unit_test(only_a_cheap_producer_is_repeated_for_each_neighbour),
         cmocka_unit_test(a_costly_producer_is_not_repeated_for_each_broadcast_row),

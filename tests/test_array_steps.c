@@ -137,6 +137,30 @@ static void solids_with_every_boundary(void **state) {
                                      boundary_at(i, 3)});
 }
 
+/* Two coupled fields, with rolls both ways along the last two axes, one of them a roll of a roll. */
+static void rolled_step(const loop *l, kiln_array **u, kiln_array **v, int t) {
+    kiln_array *sides = kiln_map(l->fn, kiln_roll(*u, -1, 1), kiln_roll(*u, -1, -2), kiln_roll(*u, -2, 1), t);
+    kiln_array *next = kiln_map(l->fn, sides, kiln_roll(kiln_roll(*v, -2, -1), -1, -1), *u, 1);
+    kiln_set(v, kiln_map("-", *v, kiln_roll(*u, -2, -1)));
+    kiln_set(u, next);
+}
+
+static void short_rolls_are_steps_too(void **state) {
+    const kiln_device *dev = *state;
+    const kiln_shape shapes[] = {KILN_SHAPE(70, 131), KILN_SHAPE(2, 500, 1100), KILN_SHAPE(3, 2)};
+    for (int i = 0; i < 3; i++) {
+        loop l = {
+            "uint32_t",
+            shapes[i],
+            4,
+            rolled_step,
+            "uint32_t (uint32_t a, uint32_t b, uint32_t c, uint32_t d) { return 3 * a + 5 * b + 7 * c + d; }",
+            KILN_WRAP};
+        assert_in_range(launches_of(*state, l), 1,
+                        dev->traits.skeletons == KILN__GPU_SKELETONS && i < 2 ? 2 : 8);
+    }
+}
+
 static void functions_of_the_maths_library(void **state) {
     static const char *const fn =
         "float (const float w[3][3], float k) {"
@@ -338,6 +362,7 @@ int main(void) {
         cmocka_unit_test(small_grids_with_every_boundary),
         cmocka_unit_test(large_grids_with_every_boundary),
         cmocka_unit_test(solids_with_every_boundary),
+        cmocka_unit_test(short_rolls_are_steps_too),
         cmocka_unit_test(functions_of_the_maths_library),
         cmocka_unit_test(strips_of_any_shape),
         cmocka_unit_test(seeded_shapes),

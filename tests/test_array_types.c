@@ -228,6 +228,10 @@ static void unions_and_the_largest_elements_work(void **state) {
         return p;
     }));
     assert_ok(kiln_eval(pages));
+    kiln_array *moved = kiln_concatenate(0, kiln_reverse(pages, 0), kiln_slice(pages, 0, 1, 3, 1));
+    assert_ok(kiln_eval(moved));
+    assert_elements(int, kiln_field(moved, "words"),
+                    i % 256 * (i / 256 < N ? N - 1 - i / 256 : i / 256 - N + 1));
     const char *add =
         "page (page p, page q) { for (int k = 0; k < 256; k++) p.words[k] += q.words[k]; return p; }";
     assert_elements(int, kiln_field(kiln_fold(add, KILN_NONE, pages, 0), "words"), i *N *(N - 1) / 2);

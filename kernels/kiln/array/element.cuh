@@ -31,10 +31,10 @@ namespace kiln {
 template <class I> struct divisor { I value, multiplier, shift; };
 
 KILN_INLINE int operator/(int n, const divisor<int> &d) {
-    return d.multiplier ? int(__umulhi(unsigned(n), unsigned(d.multiplier)) >> d.shift) : n;
+    return int((unsigned long long)unsigned(n) * unsigned(d.multiplier) >> (31 + d.shift));
 }
 KILN_INLINE long long operator/(long long n, const divisor<long long> &d) {
-    return d.multiplier ? (long long)(__umul64hi(n, d.multiplier) >> d.shift) : n;
+    return (long long)(__umul64hi(2ULL * n, d.multiplier) >> d.shift);
 }
 template <class I> KILN_INLINE I operator%(I n, const divisor<I> &d) { return n - n / d * d.value; }
 
@@ -111,6 +111,16 @@ template <int N, class T> KILN_INLINE void store_run(T *to, const T (&from)[N]) 
     KILN_UNROLL for (unsigned i = 0; i < sizeof from / sizeof(word); i++)((word *)to)[i] = words[i];
 }
 
+// Loads the whole run of four that an element is in, so that the loads of neighbouring columns are one.
+template <class T, class I> KILN_INLINE T from_run(const T *row, I column) {
+    uint4 words[sizeof(T) / 4];
+    KILN_UNROLL for (unsigned i = 0; i < sizeof(T) / 4; i++) words[i] =
+        load_whole((const uint4 *)(row + (column & -4)) + i);
+    T run[4];
+    memcpy((void *)run, words, sizeof run);
+    return choose()(column & 2, choose()(column & 1, run[3], run[2]), choose()(column & 1, run[1], run[0]));
+}
+
 template <class T> KILN_INLINE T *aligned(T *address) { return (T *)__builtin_assume_aligned(address, 16); }
 
 // gcc vectorises a struct's load only by way of a variable of its own, and a bool's only as a byte.
@@ -143,9 +153,21 @@ KILN_INLINE void fetch(T (&into)[N], int lane, const T *from, bool wanted = true
     }
 }
 
+// Beyond this size an element stays in memory. NVRTC would spell out each copy of it, which takes seconds.
+constexpr size_t most_in_registers = 128;
+
+template <class Word> KILN_INLINE void copy_in_loop(void *to, const void *from, size_t bytes) {
+    KILN_ROLLED for (unsigned i = 0; i < bytes / sizeof(Word); i++)((Word *)to)[i] = ((const Word *)from)[i];
+}
+
 template <pattern P, int N, class T, class V>
 KILN_INLINE void put(T (&run)[N], int lane, T *to, const V &value) {
-    if constexpr (P == each || P == uniform || N == 1) {
+    if constexpr (KILN_SM && sizeof(T) > most_in_registers) {
+        if ((size_t(to) | size_t(&value)) % sizeof(word_for<sizeof(T)>) == 0)
+            copy_in_loop<word_for<sizeof(T)>>(to, &value, sizeof(T));
+        else
+            copy_in_loop<word_for<alignof(T)>>(to, &value, sizeof(T));
+    } else if constexpr (P == each || P == uniform || N == 1) {
         *to = value;
     } else {
         run[P == forward ? lane : N - 1 - lane] = value;

@@ -54,6 +54,6 @@ template <class S> struct bulky_stage : S {
     }
 };
 
-template <class S> using fitted = pick<(sizeof(typename S::Item) > 128), bulky_stage<S>, S>;
+template <class S> using fitted = pick<(sizeof(typename S::Item) > most_in_registers), bulky_stage<S>, S>;
 
 } // namespace kiln::gpu

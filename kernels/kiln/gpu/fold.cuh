@@ -129,6 +129,21 @@ template <class S> struct folder {
         return total;
     }
 
+    // A span that is too long for one running total to stay accurate is taken in laps.
+    KILN_INLINE Total fold_laps(index start, index end) const {
+        if constexpr (!S::has_laps) {
+            return fold_span(start, end);
+        } else {
+            Total total = {};
+            KILN_ROLLED for (; start < end; start += a.lap) {
+                const Total lap = fold_span(start, least<index>(start + a.lap, end));
+                if (lap.filled)
+                    total.template add<true>(lap.items);
+            }
+            return total;
+        }
+    }
+
     // Leaves the answer in a slot's first strand. The parts that hold anything come first.
     KILN_INLINE void fold_block(Total &total) const {
         if (has_row)
@@ -178,7 +193,7 @@ template <class S> KILN_INLINE void fold(const typename S::Args &a) {
 
     typename Folder::Total total = {};
     if (f.has_row)
-        total = f.fold_span(start, least<index>(start + a.span, in_runs));
+        total = f.fold_laps(start, least<index>(start + a.span, in_runs));
 
     auto *partials = (words_of<typename Folder::Items> *)a.partials;
     auto *arrivals = (unsigned *)a.arrivals;

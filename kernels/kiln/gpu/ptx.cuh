@@ -57,6 +57,19 @@ KILN_INLINE unsigned count_releasing(unsigned *counter, unsigned limit) {
 #endif
 }
 
+// A load that the compiler shares with an equal one, where it would keep only the used part of each.
+KILN_INLINE uint4 load_whole(const uint4 *at) {
+#if KILN_SM
+    uint4 word;
+    asm("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+        : "=r"(word.x), "=r"(word.y), "=r"(word.z), "=r"(word.w)
+        : "l"(at));
+    return word;
+#else
+    return *at;
+#endif
+}
+
 // Starts bringing global memory closer, without a register to wait on.
 KILN_INLINE void prefetch([[maybe_unused]] const void *at) {
 #if KILN_SM

@@ -12,15 +12,18 @@ template <class S> struct row_walker {
                    strand = threadIdx.x & (strands - 1);
     const index row = index(blockIdx.x) * (S::threads / strands) + index(threadIdx.x / strands);
 
-    // Calls use(in, column, is_first) on each of this strand's runs, of which it has at least one.
+    // Calls use(in, column, is_first) on each of this strand's runs, of which each turn has at least `sure`.
     template <class Use> KILN_INLINE void walk(Use use) const {
         const index stride = index(strands) * S::lanes, own = index(strand) * S::lanes;
         KILN_ROLLED for (index first = own; first < a.columns; first += stride * S::unroll) {
             typename S::template Loaded<S::lanes> in[S::unroll];
-            KILN_UNROLL for (int u = 0; u < S::unroll; u++)
-                S::load(a, in[u], row, least<index>(first + u * stride, a.columns - S::lanes));
-            KILN_UNROLL for (int u = 0; u < S::unroll; u++) if (u == 0 || first + u * stride < a.columns)
+            KILN_UNROLL for (int u = 0; u < S::unroll; u++) S::load(
+                a, in[u], row,
+                u < S::sure ? first + u * stride : least<index>(first + u * stride, a.columns - S::lanes));
+            KILN_UNROLL for (int u = 0; u < S::unroll; u++) if (u < S::sure || first + u * stride < a.columns)
                 use(in[u], first + u * stride, u == 0 && first == own);
+            if (S::sure > 1)
+                break;
         }
     }
 };

@@ -25,18 +25,17 @@ void kiln__code_number(kiln__code *code, const char *name, int64_t value) {
     set_member(code, (kiln__member){name, "index", bytes, bytes, .words = {value}});
 }
 
-/* For n below 2^(bits - 1), n / d is the high word of n * ceil(2^(bits - 1 + l) / d), shifted by l - 1, where
- * 2^l is the least power of two that reaches d. A multiplier of 0 stands for d = 1. */
+/* For n below 2^(bits - 1), n / d is the high word of 2n * ceil(2^(bits - 1 + l) / d), shifted by l, where
+ * 2^l is the least power of two that reaches d. Doubling n spares a branch for d = 1, and a compiler shares
+ * no work across a branch. */
 void kiln__code_divisor(kiln__code *code, const char *name, int64_t value) {
     __extension__ typedef unsigned __int128 wide_product;
     size_t bytes = index_bytes(code);
-    kiln__member member = {name, "kiln::divisor<index>", 3 * bytes, bytes, .words = {value}};
-    if (value > 1) {
-        int log = 64 - __builtin_clzll((uint64_t)value - 1);
-        wide_product scale = (wide_product)1 << (8 * bytes - 1 + (size_t)log);
-        member.words[1] = (int64_t)(uint64_t)((scale + (uint64_t)value - 1) / (uint64_t)value);
-        member.words[2] = log - 1;
-    }
+    uint64_t d = (uint64_t)kiln__most(value, 1);
+    int log = __builtin_ctzll((uint64_t)kiln__power_above((int64_t)d));
+    wide_product scale = (wide_product)1 << (8 * bytes - 1 + (size_t)log);
+    kiln__member member = {name, "kiln::divisor<index>", 3 * bytes, bytes,
+                           .words = {value, (int64_t)(uint64_t)((scale + d - 1) / d), log}};
     set_member(code, member);
 }
 

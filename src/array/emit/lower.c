@@ -335,6 +335,13 @@ static kiln__value *lower(kiln__side *side, const kiln__term *term, kiln__value 
 static kiln__value *position_in(kiln__side *side, kiln__domain domain) {
     kiln__value *row = kiln__coordinate_below(&side->values, KILN__ROW, kiln__rows(domain));
     kiln__value *column = kiln__coordinate_below(&side->values, KILN__COLUMN, domain.length);
+    if (side->stage->line) {
+        const kiln__domain *whole = &side->stage->domain;
+        int64_t lines = kiln__rows(*whole) / side->stage->line;
+        row = kiln__scale_add(&side->values, kiln__coordinate_below(&side->values, KILN__LINE, lines),
+                              side->stage->line, row);
+        domain = (kiln__domain){whole->outer, domain.length, whole->inner, false};
+    }
     if (domain.reversed)
         column = kiln__scale_add(&side->values, column, -1, kiln__constant(&side->values, domain.length - 1));
     return join_with(side, split_around(side, row, domain.outer, 1, domain.inner), column, domain.length);

@@ -12,9 +12,7 @@ static kiln__value *moving_load(const kiln__side *side, int i) {
                                                                                                 : NULL;
 }
 
-static bool is_column(const kiln__value *value) {
-    return value->kind == KILN__V_COORDINATE && value->number == KILN__COLUMN;
-}
+static bool is_column(const kiln__value *value) { return kiln__is_coordinate(value, KILN__COLUMN); }
 
 bool kiln__side_guards_margin(const kiln__side *side, const kiln__value *value) {
     return (value->kind == KILN__V_EDGE || value->kind == KILN__V_INSIDE) && is_column(value->args[0]) &&
@@ -43,7 +41,23 @@ static void note_window(kiln__side *side, const kiln__form *window) {
     }
 }
 
+/* A fold's positions in arrays that are never stored, such as all pairs, mostly cancel. */
+static int64_t largest_in_use(const kiln__side *side) {
+    enum { LEAST_FOR_A_PARTIAL = 32 };
+    int64_t largest = kiln__most(kiln__most(kiln__rows(side->stage->domain), side->domain.length),
+                                 side->stage->size / LEAST_FOR_A_PARTIAL);
+    for (int i = 0; i < side->values.count; i++) {
+        const kiln__value *value = side->values.all[i];
+        if (value->live && value->kind <= KILN__V_INSIDE)
+            largest =
+                kiln__most(kiln__most(largest, llabs(value->number)), kiln__most(value->high, -value->low));
+    }
+    return largest;
+}
+
 void kiln__side_measure(kiln__side *side) {
+    if (side->stage->kind == KILN__FOLD)
+        side->largest = largest_in_use(side);
     side->has_stencil = side->stage->pass != NULL;
     side->narrowest = KILN__MAX_ELEMENT_BYTES;
     for (int i = 0; i < side->output_count; i++)
@@ -53,6 +67,7 @@ void kiln__side_measure(kiln__side *side) {
         if (!value->live)
             continue;
         side->cost += value->kind == KILN__V_CALL ? value->fn->cost : value->kind != KILN__V_SCALAR;
+        side->iterates |= value->kind == KILN__V_CALL && value->fn->head.iterates;
         side->shares_work |= value->kind == KILN__V_CALL && value->fn->shares_work;
         if (value->kind == KILN__V_WHOLE && value->term->size > side->largest)
             side->largest = value->term->size;
@@ -93,6 +108,38 @@ bool kiln__side_streams(const kiln__side *side) {
     return side->output_count > 0;
 }
 
+static bool divides_row(const kiln__value *value) {
+    return value->live && (value->kind == KILN__V_QUOTIENT || value->kind == KILN__V_REMAINDER) &&
+           kiln__is_coordinate(value->args[0], KILN__ROW);
+}
+
+int64_t kiln__side_matrix_line(const kiln__side *side) {
+    enum { ON_PLACE = 1, ON_LINE = 2, ON_BOTH = ON_PLACE | ON_LINE };
+    const kiln__values *values = &side->values;
+    int64_t line = 0;
+    for (int i = 0; i < values->count; i++)
+        if (divides_row(values->all[i]) && (!line || values->all[i]->number < line))
+            line = values->all[i]->number;
+    int *depends = KILN__NEW(values->arena, int, (size_t)values->count), found = 0;
+    for (int i = 0; i < values->count && line; i++) {
+        const kiln__value *value = values->all[i];
+        depends[i] = kiln__is_coordinate(value, KILN__ROW) ? ON_BOTH : 0;
+        for (int k = 0; k < value->count; k++)
+            depends[i] |= depends[value->args[k]->id];
+        /* A higher digit picks one of a batch of matrices. */
+        if (divides_row(value) && value->kind == KILN__V_QUOTIENT)
+            depends[i] = value->number == line ? ON_LINE : 0;
+        else if (divides_row(value) && value->number == line)
+            depends[i] = ON_PLACE;
+        if (!moving_load(side, i) || !value->varies[KILN__COLUMN])
+            continue;
+        if (depends[i] == ON_BOTH)
+            return 0;
+        found |= depends[i];
+    }
+    return found == ON_BOTH && kiln__rows(side->domain) % line == 0 ? line : 0;
+}
+
 int64_t kiln__side_natural_row(const kiln__side *side) {
     int64_t length = side->domain.length;
     for (int i = 0; i < side->values.count; i++) {
@@ -105,10 +152,14 @@ int64_t kiln__side_natural_row(const kiln__side *side) {
     return length;
 }
 
-/* How many columns pass before `digit` changes, if it is one of the column's higher digits. */
+/* How many columns pass before `digit` changes, if it is one of the column's higher digits. One that soon
+ * starts again, as in a batch of small matrices, does not count. */
 static int64_t period_of(const kiln__value *digit) {
-    while (digit->kind == KILN__V_REMAINDER || digit->kind == KILN__V_EDGE || digit->kind == KILN__V_NARROW)
-        digit = digit->args[0];
+    enum { FEWEST_VALUES = 8 };
+    for (; digit->kind == KILN__V_REMAINDER || digit->kind == KILN__V_EDGE || digit->kind == KILN__V_NARROW;
+         digit = digit->args[0])
+        if (digit->kind == KILN__V_REMAINDER && digit->number < FEWEST_VALUES)
+            return 0;
     return digit->kind == KILN__V_QUOTIENT && is_column(digit->args[0]) ? digit->number : 0;
 }
 

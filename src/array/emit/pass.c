@@ -165,6 +165,13 @@ static const char *as_window(printer *p, const kiln__term *window, int parameter
     return FORMAT(p->code, "*(%s(*)%s)x%d", type_of(p, window), extents, parameter);
 }
 
+static const char *rolled_element(printer *p, const kiln__form *roll, const kiln__form *window) {
+    int64_t stride = 1;
+    for (int axis = roll->axis + 1; axis < roll->rank; axis++)
+        stride *= window->order[axis];
+    return FORMAT(p->code, "x0[%d]", (int)(kiln__window_size(window) / 2 + roll->start * stride));
+}
+
 /* The step's functor, and what the skeleton is to give it. */
 static const char *step_of(printer *p, const kiln__pass_field *field, const char *const *borders) {
     kiln__code *code = p->code;
@@ -179,7 +186,8 @@ static const char *step_of(printer *p, const kiln__pass_field *field, const char
             arg = kiln__use_whole(code, input, param->type, param->head->passing == KILN__BY_VIEW,
                                   term->record);
         } else if (from && kiln__reads_window(field, i)) {
-            arg = as_window(p, input, i);
+            arg = term->form.op == KILN__ROLL ? rolled_element(p, &term->form, &from->window->form)
+                                              : as_window(p, input, i);
             params = FORMAT(code, "%s, %s *x%d", params, type_of(p, input), i);
             given = FORMAT(code, "%s, p.window(f.f%d, %s)", given, from->id, borders[from->id]);
         } else {
@@ -190,7 +198,7 @@ static const char *step_of(printer *p, const kiln__pass_field *field, const char
         }
         args = FORMAT(code, "%s%s%s", args, i ? ", " : "", arg);
     }
-    if (field->kind == KILN__STEP)
+    if (field->kind == KILN__STEP && term->form.op != KILN__ROLL)
         args = term->form.fn
                    ? FORMAT(code, "%s(%s)", kiln__code_callee(code, term->form.fn, term->form.type), args)
                    : FORMAT(code, "x0.%s", term->form.field->name);

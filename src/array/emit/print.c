@@ -16,11 +16,12 @@ typedef struct printer {
 #define SAY(p, ...) kiln__text_printf((p)->out, __VA_ARGS__)
 
 static const char *const pattern_names[] = {"each", "uniform", "forward", "backward"};
+static const char *const coordinate_names[] = {"row", "column", "a.line"};
 static const char *const edge_names[] = {"clamp", "mirror", "wrap"};
 
 static bool is_early_load(const kiln__value *value) {
-    return value->live && value->kind == KILN__V_LOAD && !value->args[0]->late &&
-           !(value->guard && value->guard->late);
+    return value->live && value->kind == KILN__V_LOAD && !kiln__is_bulky(value->type) &&
+           !value->args[0]->late && !(value->guard && value->guard->late);
 }
 
 static bool reports(const kiln__value *value) {
@@ -75,6 +76,14 @@ static void print_edge(const printer *p, const kiln__value *edge) {
     SAY(p, "kiln::%s<kiln::%s, index>(%s, %s)", edge_names[edge->mode], reach, moved, extent);
 }
 
+/* Lanes that have one quotient are shown to divide the same number, so that the compiler does it once. */
+static void print_division(const printer *p, const kiln__value *value) {
+    bool shared = value->regular && value->args[0]->slope == 1, quotient = value->kind == KILN__V_QUOTIENT;
+    SAY(p, shared ? "(v%d - lane)" : "v%d", arg(p, value, 0));
+    SAY(p, " %c %s%s", quotient ? '/' : '%', kiln__use_divisor(p->code, value->number),
+        shared && !quotient ? " + lane" : "");
+}
+
 static void print_argument(const printer *p, const kiln__value *value) {
     if (value->kind == KILN__V_WHOLE)
         SAY(p, "%s", kiln__use_whole(p->code, value->term, value->type, value->mode, value->record));
@@ -110,15 +119,11 @@ static void print_expression(const printer *p, const kiln__value *value) {
     kiln__code *code = p->code;
     switch (value->kind) {
     case KILN__V_COORDINATE:
-        SAY(p, "%s%s", value->number == KILN__ROW ? "row" : "column",
-            value->number == code->along ? " + lane" : "");
+        SAY(p, "%s%s", coordinate_names[value->number], value->number == code->along ? " + lane" : "");
         break;
     case KILN__V_SUM: print_sum(p, value); break;
     case KILN__V_QUOTIENT:
-    case KILN__V_REMAINDER:
-        SAY(p, "v%d %c %s", arg(p, value, 0), value->kind == KILN__V_QUOTIENT ? '/' : '%',
-            kiln__use_divisor(code, value->number));
-        break;
+    case KILN__V_REMAINDER: print_division(p, value); break;
     case KILN__V_NARROW: SAY(p, "v%d", arg(p, value, 0)); break;
     case KILN__V_EDGE:
     case KILN__V_INSIDE: print_edge(p, value); break;
@@ -155,11 +160,26 @@ static void print_window(const printer *p, const kiln__value *window) {
     SAY(p, "};\n");
 }
 
+static void print_reference(const printer *p, const kiln__value *value) {
+    SAY(p, "            const %s &v%d = ", type_of(p, value), name(p, value));
+    if (value->kind == KILN__V_SELECT)
+        SAY(p, "v%d ? v%d : v%d;\n", arg(p, value, 0), arg(p, value, 1), arg(p, value, 2));
+    else if (value->guard)
+        SAY(p, "%s[v%d ? v%d : 0];\n", kiln__use_term(p->code, value->term), name(p, value->guard),
+            arg(p, value, 0));
+    else
+        SAY(p, "%s[v%d];\n", kiln__use_term(p->code, value->term), arg(p, value, 0));
+}
+
 static void print_value(const printer *p, const kiln__value *value) {
     if (value->kind == KILN__V_WHOLE)
         return;
     if (value->kind == KILN__V_WINDOW) {
         print_window(p, value);
+        return;
+    }
+    if ((value->kind == KILN__V_LOAD || value->kind == KILN__V_SELECT) && kiln__is_bulky(value->type)) {
+        print_reference(p, value);
         return;
     }
     const char *type = type_of(p, value);
@@ -199,20 +219,43 @@ static const char *base_of(const printer *p, const kiln__term *array) {
                : base;
 }
 
+/* Whether the load takes its column from a row that is made of aligned runs of four. */
+static bool walks_runs(const printer *p, const kiln__value *load) {
+    const kiln__value *offset = load->args[0];
+    bool found = false, aligned = p->side->stage->line && !load->guard && offset->kind == KILN__V_SUM &&
+                                  load->term->alignment == 16 &&
+                                  (load->type->size == 4 || load->type->size == 8) &&
+                                  (offset->number | p->side->domain.length) % 4 == 0;
+    for (int i = 0; aligned && i < offset->count; i++) {
+        bool is_column = kiln__is_coordinate(offset->args[i], KILN__COLUMN) && offset->factors[i] == 1;
+        found |= is_column;
+        aligned = is_column || (offset->factors[i] % 4 == 0 && !offset->args[i]->varies[KILN__COLUMN]);
+    }
+    return aligned && found;
+}
+
+static void print_load(const printer *p, const kiln__value *load) {
+    if (walks_runs(p, load)) {
+        SAY(p, "            in.v%d[lane] = kiln::from_run(%s + (v%d - column), column);\n", name(p, load),
+            kiln__use_term(p->code, load->term), arg(p, load, 0));
+        return;
+    }
+    SAY(p, "            kiln::fetch<kiln::%s>(in.v%d, lane, %s + v%d",
+        pattern_of(p, load->args[0], load->guard, load->term), name(p, load), base_of(p, load->term),
+        arg(p, load, 0));
+    if (load->guard)
+        SAY(p, ", v%d", name(p, load->guard));
+    SAY(p, ");\n");
+}
+
 static void print_loads(const printer *p, bool across) {
     SAY(p, lane_loop);
     for (int i = 0; i < p->side->values.count; i++) {
         const kiln__value *value = p->side->values.all[i];
         if (value->live && !value->late)
             print_value(p, value);
-        if (!is_early_load(value) || value->across != across)
-            continue;
-        SAY(p, "            kiln::fetch<kiln::%s>(in.v%d, lane, %s + v%d",
-            pattern_of(p, value->args[0], value->guard, value->term), name(p, value), base_of(p, value->term),
-            arg(p, value, 0));
-        if (value->guard)
-            SAY(p, ", v%d", name(p, value->guard));
-        SAY(p, ");\n");
+        if (is_early_load(value) && value->across == across)
+            print_load(p, value);
     }
     SAY(p, "        }\n");
 }

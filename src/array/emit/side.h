@@ -36,6 +36,7 @@ typedef struct kiln__side {
     int64_t largest;       /* the most elements in any array or index space */
     size_t widest_step;    /* in bytes, of a load, from one column to the next */
     bool unrolls_folds;    /* short folds are unrolled in it */
+    bool iterates;         /* a function has a long loop */
     bool shares_work;      /* four neighbours do */
     int64_t window_stride; /* elements from one slice to the next, in the window where that is most */
     bool has_stencil;
@@ -58,6 +59,10 @@ size_t kiln__side_traffic(const kiln__side *side, kiln__coordinate along);
 
 /* Whether some load changes with both coordinates. If none does, all is reuse, as in all-pairs work. */
 bool kiln__side_streams(const kiln__side *side);
+
+/* Where the rows make a matrix in which each load ignores either the line or the place in it, the length of
+ * its lines; or else 0. */
+int64_t kiln__side_matrix_line(const kiln__side *side);
 
 /* For a side that is one row: the longest row length at which no division of the column would remain; and the
  * row length at which a load would run along the rows, or 0 if there is none. */

@@ -35,8 +35,8 @@ static void describe(kiln__value *value) {
         value->kind >= KILN__V_LOAD || value->kind == KILN__V_CHECK || (value->guard && value->guard->late);
     for (int i = 0; i < value->count; i++) {
         value->late |= value->args[i]->late;
-        value->varies[0] |= value->args[i]->varies[0];
-        value->varies[1] |= value->args[i]->varies[1];
+        for (int along = 0; along < KILN__COORDINATES; along++)
+            value->varies[along] |= value->args[i]->varies[along];
     }
     value->high = value->number - 1;
     switch (value->kind) {

@@ -5,7 +5,8 @@
 
 #include "array/plan/plan.h"
 
-typedef enum kiln__coordinate { KILN__ROW, KILN__COLUMN } kiln__coordinate;
+/* A fold that takes its rows as a matrix has a line too, and its row is then the place in that. */
+typedef enum kiln__coordinate { KILN__ROW, KILN__COLUMN, KILN__LINE, KILN__COORDINATES } kiln__coordinate;
 
 typedef enum kiln__value_kind {
     /* Indices */
@@ -51,9 +52,9 @@ typedef struct kiln__value {
 
     int id;
     int64_t low, high;
-    bool varies[2];    /* with each coordinate */
-    int64_t stride[2]; /* its usual change for one step along each */
-    bool late;         /* it depends on memory */
+    bool varies[KILN__COORDINATES];    /* with each coordinate */
+    int64_t stride[KILN__COORDINATES]; /* its usual change for one step along each */
+    bool late;                         /* it depends on memory */
     bool live;
     int64_t cut;  /* of a test that a skeleton makes for itself: see kiln__side_mark_cuts */
     bool turns;   /* a roll that a skeleton follows for itself: see kiln__side_mark_turn */
@@ -80,6 +81,10 @@ typedef struct kiln__values {
     .args = (kiln__value *[]) {                                                                              \
         __VA_ARGS__                                                                                          \
     }
+
+static inline bool kiln__is_coordinate(const kiln__value *value, kiln__coordinate coordinate) {
+    return value->kind == KILN__V_COORDINATE && value->number == coordinate;
+}
 
 /* The one value like `wanted`, of which the members up to `factors` count. */
 kiln__value *kiln__value_of(kiln__values *values, const kiln__value *wanted);

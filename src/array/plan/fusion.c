@@ -3,7 +3,7 @@
  *  - computing it again costs more than storing it (the cost rule);
  *  - it is the last of the maps that follow a cut term, and so is stored in that term's place;
  *  - it has a loop, and the device is the CPU;
- *  - its consumer's kernel would grow too large, or keep too many temporaries alive.
+ *  - its consumer's kernel would grow too large, or keep too many temporaries alive (limits.c).
  * Costs are in instructions for each element. docs/arrays.md states the rule for users. */
 #include "array/plan/plan.h"
 
@@ -18,9 +18,8 @@ enum {
     GATHER_COST = 40, /* of a load from anywhere */
     MAX_UNROLLED_COST = 1024,
     MAX_COPIED_COST = 4096,
+    MAX_COPIED_LOADS = 32, /* those of the parts of a concatenation take time where they are not wanted too */
     MAX_CONTEXTS = 32,
-    MAX_TEMPORARIES = 3,
-    LARGE_BYTES = 1 << 20,
     MODEST_BYTES = 64 << 20
 };
 static const double launch_cost = 6e7;
@@ -41,16 +40,10 @@ typedef struct estimate {
     int context_count;
     context *contexts;
     bool follows; /* it could be computed right where the cut terms that it takes are */
-    int weight, temporaries;
 } estimate;
 
 static bool is_view(const kiln__term *term) {
     return term->form.op >= KILN__WINDOW && term->form.op <= KILN__ROLL;
-}
-
-static bool can_be_cut(const kiln__term *term) {
-    return !kiln__term_is_apart(term) && term->form.op != KILN__SCALAR && term->form.op != KILN__POSITION &&
-           term->form.op != KILN__WINDOW;
 }
 
 /* How many elements of the input one element takes. */
@@ -81,6 +74,11 @@ static bool is_short_fold(const kiln__term *term, const estimate *estimates) {
     return length <= SHORT_FOLD && term->size >= MANY_FOLDS && (double)length * cost <= MAX_UNROLLED_COST;
 }
 
+static estimate as_stored(const kiln__term *term) {
+    return (estimate){
+        .cost = 1, .bytes = (double)term->form.type->size, .loads = 1, .deferred = term->deferred};
+}
+
 static void estimate_costs(kiln__term *term, estimate *estimates) {
     estimate *own = &estimates[term->id];
     term->collective = kiln__is_collective(term->form.op) && !is_short_fold(term, estimates);
@@ -92,7 +90,10 @@ static void estimate_costs(kiln__term *term, estimate *estimates) {
         term->level = level > term->level ? level : term->level;
         if (kiln__access_of(term, i) == KILN__WHOLE)
             continue;
+        /* A stencil under a window is sure to be stored. */
+        estimate stored = as_stored(input);
         const estimate *from = &estimates[input->id];
+        from = term->form.op == KILN__WINDOW && from->windowed ? &stored : from;
         own->cost = fmin(own->cost + fan_in(term, i) * from->cost, 1e6);
         own->bytes = fmin(
             own->bytes + from->bytes * fmin((double)input->size / (double)term->size, fan_in(term, i)), 1e6);
@@ -101,8 +102,7 @@ static void estimate_costs(kiln__term *term, estimate *estimates) {
         own->deferred |= from->deferred;
     }
     if (term->collective || term->form.op == KILN__STORED)
-        *own = (estimate){
-            .cost = 1, .bytes = (double)term->form.type->size, .loads = 1, .deferred = term->deferred};
+        *own = as_stored(term);
 }
 
 static void add_context(kiln__planner *planner, estimate *to, context added) {
@@ -131,8 +131,9 @@ static const char *apply_cost_rule(const kiln__term *term, const estimate *own, 
     }
     if (own->in_window && own->windowed)
         return "a stencil reads its neighbours";
-    if (own->crowded ||
-        (copies > 1 && copies * own->cost > MAX_COPIED_COST && evaluations <= 1.5 * (double)term->size))
+    bool too_long = (copies > 1 && copies * own->cost > MAX_COPIED_COST) ||
+                    (own->context_count > 2 && own->context_count * own->loads > MAX_COPIED_LOADS);
+    if (own->crowded || (too_long && evaluations <= 1.5 * (double)term->size))
         return "it is used in too many ways to copy its code";
     if (kiln__term_bytes(term) > affordable ||
         (term->size == 1 && own->deferred && own->cost <= MAX_LAUNCH_COST))
@@ -226,70 +227,8 @@ static void cut_after_followers(kiln__term *term, estimate *estimates) {
     for (int i = 0; i < term->input_count && !follows; i++) {
         kiln__term *input = term->inputs[i];
         bool joins_it = term->cut && !term->collective && kiln__access_of(term, i) == KILN__IN_STEP;
-        if (estimates[input->id].follows && can_be_cut(input) && !joins_it)
+        if (estimates[input->id].follows && kiln__term_can_be_cut(input) && !joins_it)
             input->cut = "a later pass reads it";
-    }
-}
-
-/* A temporary that a kernel should not keep waiting: a large one, or a deferred fold. */
-static bool is_burden(const kiln__term *term) {
-    return term->deferred || (term->cut && !term->kept && kiln__term_bytes(term) >= LARGE_BYTES);
-}
-
-/* Counts each term once, where the running sums count it once for each use. */
-static void weigh_exactly(kiln__planner *planner, const kiln__term *term, estimate *total) {
-    total->weight += kiln__own_weight(term);
-    for (int i = 0; i < term->input_count; i++) {
-        kiln__term *input = term->inputs[i];
-        if (input->mark == planner->mark)
-            continue;
-        input->mark = planner->mark;
-        if (!kiln__term_is_apart(input)) {
-            weigh_exactly(planner, input, total);
-            continue;
-        }
-        total->weight += kiln__read_weight(input);
-        total->temporaries += is_burden(input);
-    }
-}
-
-/* Cuts below views, which may be far larger than what they show. */
-static kiln__term *heaviest_input(const kiln__term *term, const estimate *estimates, bool by_temporaries) {
-    kiln__term *heaviest = NULL;
-    int most = 1;
-    for (int i = 0; i < term->input_count; i++) {
-        kiln__term *input = term->inputs[i];
-        while (!input->cut && is_view(input) && !kiln__term_is_apart(input->inputs[0]) &&
-               (input->form.op == KILN__WINDOW || input->form.op == KILN__BROADCAST))
-            input = input->inputs[0];
-        int load = by_temporaries ? estimates[input->id].temporaries : estimates[input->id].weight;
-        if (can_be_cut(input) && load > most && !(by_temporaries && input->size > term->size)) {
-            heaviest = input;
-            most = load;
-        }
-    }
-    return heaviest;
-}
-
-static void limit_weight(kiln__planner *planner, kiln__term *term, estimate *estimates) {
-    estimate *own = &estimates[term->id];
-    own->weight = kiln__own_weight(term);
-    for (int i = 0; i < term->input_count; i++) {
-        const kiln__term *input = term->inputs[i];
-        own->weight += kiln__term_is_apart(input) ? kiln__read_weight(input) : estimates[input->id].weight;
-        own->temporaries += kiln__term_is_apart(input) ? is_burden(input) : estimates[input->id].temporaries;
-    }
-    while (own->weight > KILN__MAX_WEIGHT || own->temporaries > MAX_TEMPORARIES) {
-        own->weight = own->temporaries = 0;
-        planner->mark++;
-        weigh_exactly(planner, term, own);
-        bool heavy = own->weight > KILN__MAX_WEIGHT;
-        kiln__term *input =
-            heavy || own->temporaries > MAX_TEMPORARIES ? heaviest_input(term, estimates, !heavy) : NULL;
-        if (!input)
-            return;
-        input->cut =
-            heavy ? "one kernel would be too large" : "fusing further would hold too many temporaries";
     }
 }
 
@@ -306,7 +245,7 @@ void kiln__plan_cuts(kiln__planner *planner) {
     }
     for (int i = planner->term_count - 1; i >= 0; i--) {
         kiln__term *term = planner->terms[i];
-        if (can_be_cut(term) && !is_view(term))
+        if (kiln__term_can_be_cut(term) && !is_view(term))
             term->cut = apply_cost_rule(term, &estimates[i], affordable);
         term->loops = on_cpu && is_worth_own_map(term, &estimates[i], affordable);
         if (term->loops && !term->cut)
@@ -315,6 +254,4 @@ void kiln__plan_cuts(kiln__planner *planner) {
     }
     for (int i = 0; i < planner->term_count; i++)
         cut_after_followers(planner->terms[i], estimates);
-    for (int i = 0; i < planner->term_count; i++)
-        limit_weight(planner, planner->terms[i], estimates);
 }

@@ -6,12 +6,14 @@
 #include "source/tokens.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct finder {
     kiln__planner *planner;
     kiln__pass *pass;
-    int first, last; /* stages */
+    int first, last;  /* stages */
+    bool takes_rolls; /* as windows, and not as part of a source */
     const kiln__function *studied;
 } finder;
 
@@ -21,12 +23,20 @@ static bool is_member(const finder *f, const kiln__term *term) {
     return term->stage && term->stage->index >= f->first && term->stage->index <= f->last;
 }
 
+static bool is_neighbour(const finder *f, const kiln__term *term) {
+    enum { FARTHEST = 2 };
+    return f->takes_rolls && term->form.op == KILN__ROLL && llabs(term->form.start) <= FARTHEST &&
+           term->form.axis >= term->form.rank - KILN__ROLES;
+}
+
 /* Whether it takes a window or one of the pass's members. Marks those that do not. */
 static bool needs_pass(const finder *f, kiln__term *term) {
     if (is_member(f, term) || term->form.op == KILN__WINDOW)
         return true;
     if (kiln__term_is_apart(term) || term->mark == f->planner->mark)
         return false;
+    if (is_neighbour(f, term))
+        return true;
     for (int i = 0; i < term->input_count; i++)
         if (needs_pass(f, term->inputs[i]))
             return true;
@@ -60,7 +70,7 @@ static void note_window(kiln__pass *pass, const kiln__form *window) {
 
 static kiln__pass_field *field_of(finder *f, kiln__term *term);
 
-static kiln__pass_field *field_under(finder *f, const kiln__term *window) {
+static kiln__pass_field *field_under(finder *f, kiln__term *window) {
     for (int i = 0; i < f->pass->field_count; i++)
         if (f->pass->fields[i]->window == window)
             return f->pass->fields[i];
@@ -75,6 +85,28 @@ static kiln__pass_field *field_under(finder *f, const kiln__term *window) {
     field->window = window;
     note_window(f->pass, &window->form);
     return field;
+}
+
+/* The rolls of one array read one wrapping window on it, of the planner's own, that is as wide as they need.
+ */
+static kiln__pass_field *field_under_roll(finder *f, const kiln__term *roll) {
+    kiln__term *window = NULL;
+    for (int i = 0; i < f->pass->field_count; i++) {
+        kiln__term *known = f->pass->fields[i]->window;
+        window = known && known->visit < 0 && known->inputs[0] == roll->inputs[0] ? known : window;
+    }
+    if (!window) {
+        window = KILN__NEW(&f->planner->arena, kiln__term, 1);
+        *window = (kiln__term){kiln__form_like(&roll->form, KILN__WINDOW), .visit = -1, .input_count = 1,
+                               .inputs = roll->inputs};
+        window->form.mode = KILN_BOUNDARY_WRAP;
+        for (int axis = 0; axis < roll->form.rank; axis++)
+            window->form.order[axis] = 1;
+    }
+    int16_t *width = &window->form.order[roll->form.axis];
+    *width = (int16_t)kiln__most(*width, 2 * llabs(roll->form.start) + 1);
+    note_window(f->pass, &window->form);
+    return field_under(f, window);
 }
 
 /* Whether a subscript of the window is no plain number. */
@@ -118,7 +150,7 @@ static void note_maths(finder *f, const kiln__function *fn) {
 static kiln__pass_field *add_step(finder *f, kiln__term *term) {
     bool applies = term->form.op == KILN__APPLY && !(term->form.fn->functor && term->form.fn->checks);
     bool selects = term->form.op == KILN__FIELD && !term->form.field->length;
-    if (!(applies || selects) || !has_shape(f->pass, &term->form))
+    if (!(applies || selects || is_neighbour(f, term)) || !has_shape(f->pass, &term->form))
         return NULL;
     kiln__pass_field **inputs = KILN__NEW(&f->planner->arena, kiln__pass_field *, (size_t)term->input_count);
     for (int i = 0; i < term->input_count; i++) {
@@ -127,7 +159,9 @@ static kiln__pass_field *add_step(finder *f, kiln__term *term) {
             if (is_member(f, input))
                 return NULL;
         } else if (input->form.op != KILN__SCALAR) {
-            inputs[i] = input->form.op == KILN__WINDOW ? field_under(f, input) : field_of(f, input);
+            inputs[i] = term->form.op == KILN__ROLL      ? field_under_roll(f, term)
+                        : input->form.op == KILN__WINDOW ? field_under(f, input)
+                                                         : field_of(f, input);
             if (!inputs[i])
                 return NULL;
         }
@@ -146,9 +180,11 @@ static kiln__pass_field *field_of(finder *f, kiln__term *term) {
                                : add_field(f, (kiln__pass_field){KILN__SOURCE, .term = term});
 }
 
-kiln__pass *kiln__pass_new(kiln__planner *planner, int count, kiln__stage *const *stages) {
-    finder f = {planner, KILN__NEW(&planner->arena, kiln__pass, 1), stages[0]->index,
-                stages[count - 1]->index, NULL};
+static kiln__pass *find_pass(kiln__planner *planner, int count, kiln__stage *const *stages,
+                             bool takes_rolls) {
+    finder f = {planner,          KILN__NEW(&planner->arena, kiln__pass, 1),
+                stages[0]->index, stages[count - 1]->index,
+                takes_rolls,      NULL};
     planner->mark += 2; /* past both of the marks that stages.c leaves */
     for (int s = 0; s < count; s++) {
         if (stages[s]->kind != KILN__APPLY)
@@ -159,6 +195,17 @@ kiln__pass *kiln__pass_new(kiln__planner *planner, int count, kiln__stage *const
                 return NULL;
     }
     return f.pass->window_axes && f.pass->periodic != f.pass->bounded ? f.pass : NULL;
+}
+
+/* Rolls are worth it only for several steps, and on a GPU, where a field for each small map costs nothing. */
+kiln__pass *kiln__pass_new(kiln__planner *planner, int count, kiln__stage *const *stages) {
+    kiln__pass *pass = find_pass(planner, count, stages, false);
+    if (pass || planner->dev->traits.skeletons != KILN__GPU_SKELETONS)
+        return pass;
+    pass = find_pass(planner, count, stages, true);
+    if (pass)
+        pass->has_rolls = true;
+    return pass;
 }
 
 static void assign_axes(kiln__pass *pass, bool flat) {

@@ -20,7 +20,7 @@ typedef enum kiln__field_kind {
 typedef struct kiln__pass_field {
     kiln__field_kind kind;
     kiln__term *term;
-    const kiln__term *window; /* the one that it keeps a border for, or NULL */
+    kiln__term *window; /* the one that it keeps a border for, or NULL */
     int input_count;
     struct kiln__pass_field **inputs; /* NULL for a number or a whole array */
 
@@ -35,6 +35,7 @@ typedef struct kiln__pass {
     kiln__pass_field **fields; /* inputs first */
     int window_axes;           /* how many of the last axes the windows span */
     bool periodic, bounded;    /* some window wraps; some window does not */
+    bool has_rolls;            /* short ones, which read windows */
     int work;                  /* instructions for each element, roughly */
     bool calls_maths;          /* a step may call a function such as exp */
     int64_t widest;            /* element, in bytes */
@@ -55,7 +56,8 @@ kiln__pass *kiln__pass_new(kiln__planner *planner, int count, kiln__stage *const
 void kiln__pass_lay_out(kiln__pass *pass, bool flat);
 
 static inline bool kiln__reads_window(const kiln__pass_field *field, int input) {
-    return field->kind == KILN__STEP && field->term->inputs[input]->form.op == KILN__WINDOW;
+    return field->kind == KILN__STEP &&
+           (field->term->form.op == KILN__ROLL || field->term->inputs[input]->form.op == KILN__WINDOW);
 }
 
 /* Lays the pass out and chooses its tile. False where the device could not hold it, or would not gain. */

@@ -1,9 +1,9 @@
 /* The planner: from a walk of the graph to stages, each of which is one pass over its data.
  *
- * Every node becomes a term. fusion.c cuts the terms whose values must exist apart from their consumers; all
- * others are computed inside each consumer. stages.c puts each cut term in a stage, chains.c joins stages of
- * stencil steps, rows.c those that work row by row, and slots.c gives memory to those that a later stage
- * reads. All of it lives in one arena, which jumps out when memory runs short. */
+ * Every node becomes a term. fusion.c and limits.c cut the terms whose values must exist apart from their
+ * consumers; all others are computed inside each consumer. stages.c puts each cut term in a stage, chains.c
+ * joins stages of stencil steps, rows.c those that work row by row, and slots.c gives memory to those that a
+ * later stage reads. All of it lives in one arena, which jumps out when memory runs short. */
 #ifndef KILN_ARRAY_PLAN_H
 #define KILN_ARRAY_PLAN_H
 
@@ -45,8 +45,9 @@ typedef struct kiln__term {
 
     int record; /* where it reports a bad index */
     struct kiln__stage *stage;
-    bool after; /* it is computed from its stage's results */
-    bool light; /* it is cheap to compute there */
+    const struct kiln__stage *host; /* the latest whose kernel has it, at each element's own position */
+    bool after;                     /* it is computed from its stage's results */
+    bool light;                     /* it is cheap to compute there */
     kiln__store *store, *length;
     int mark;
 } kiln__term;
@@ -88,6 +89,7 @@ typedef struct kiln__stage {
     bool loops; /* a member does */
 
     bool shares_launch; /* with its neighbours of the same index: a block takes its rows through them all */
+    int64_t line;       /* of the matrix that a fold's skeleton takes its rows as, or 0 */
     const struct kiln__pass *pass; /* of stencil steps */
     bool repeats;                  /* it computes a member again for each neighbour, which must not nest */
 } kiln__stage;
@@ -134,9 +136,16 @@ kiln__access kiln__access_of(const kiln__term *term, int input);
 static inline bool kiln__term_is_apart(const kiln__term *term) {
     return term->cut || term->form.op == KILN__STORED;
 }
+static inline bool kiln__term_can_be_cut(const kiln__term *term) {
+    return !kiln__term_is_apart(term) && term->form.op != KILN__SCALAR && term->form.op != KILN__POSITION &&
+           term->form.op != KILN__WINDOW;
+}
 static inline size_t kiln__term_bytes(const kiln__term *term) {
     return (size_t)term->size * term->form.type->size;
 }
+
+/* A kernel refers to such an element where it lies, and does not load it. */
+static inline bool kiln__is_bulky(const kiln__type *type) { return type->size > 128; }
 
 /* The input whose elements a collective takes in. */
 static inline kiln__term *kiln__elements_of(const kiln__term *term) {
@@ -161,6 +170,7 @@ static inline int kiln__read_weight(const kiln__term *term) { return term->defer
 void kiln__plan_terms(kiln__planner *planner, const kiln__walk *walk);
 void kiln__plan_deferrals(kiln__planner *planner);
 void kiln__plan_cuts(kiln__planner *planner);
+void kiln__plan_limits(kiln__planner *planner);
 void kiln__plan_stages(kiln__planner *planner);
 void kiln__plan_chains(kiln__planner *planner);
 void kiln__plan_rows(kiln__planner *planner);

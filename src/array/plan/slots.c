@@ -35,7 +35,8 @@ static void reuse_in_place(kiln__planner *planner, const kiln__stage *stage) {
             const kiln__read *read = &stage->reads[r];
             kiln__store *old = read->term->store;
             if (old && !old->kept && old->last == stage->index && old->bytes == member->store->bytes &&
-                read->in_step && !read->after && read->term->mark != planner->mark) {
+                read->in_step && !read->after && !kiln__is_bulky(read->term->form.type) &&
+                read->term->mark != planner->mark) {
                 read->term->mark = planner->mark;
                 member->store->overwrites = old;
                 break;
@@ -82,20 +83,34 @@ typedef struct store_list {
     kiln__store **stores;
 } store_list;
 
-/* Sizes must match, since the slot may end up as a result's buffer. */
+/* A result's buffer has its exact size. A temporary may take one of about its size, which grows if it can. */
+static bool suits(const kiln__planner *planner, const kiln__slot *slot, const kiln__store *store) {
+    if (store->kept || store->donor >= 0)
+        return slot->bytes == store->bytes && slot->offset < 0 && !planner->steady;
+    if (slot->offset < 0 && planner->steady)
+        return false;
+    size_t most = slot->donor < 0 && slot->offset < 0 ? 2 * slot->bytes : slot->bytes;
+    return store->bytes <= most && 2 * store->bytes > slot->bytes;
+}
+
 static int take_slot(kiln__planner *planner, store_list *finished, const kiln__store *store) {
     enum { SEARCHED = 64 };
-    bool temporary = !store->kept && store->donor < 0, apart = planner->steady && !temporary;
-    for (int i = finished->count - 1; i >= 0 && i >= finished->count - SEARCHED && !apart; i--) {
-        const kiln__store *old = finished->stores[i];
-        if (old->bytes == store->bytes &&
-            (planner->slots[old->slot].offset >= 0 ? temporary : !planner->steady)) {
-            finished->stores[i] = finished->stores[--finished->count];
-            return old->slot;
-        }
+    int found = -1;
+    for (int i = finished->count - 1; i >= 0 && i >= finished->count - SEARCHED; i--) {
+        const kiln__slot *slot = &planner->slots[finished->stores[i]->slot];
+        found = suits(planner, slot, store) && (found < 0 || slot->bytes == store->bytes) ? i : found;
+        if (found == i && slot->bytes == store->bytes)
+            break;
+    }
+    if (found >= 0) {
+        int taken = finished->stores[found]->slot;
+        finished->stores[found] = finished->stores[--finished->count];
+        if (store->bytes > planner->slots[taken].bytes)
+            planner->slots[taken].bytes = store->bytes;
+        return taken;
     }
     kiln__slot slot = {store->bytes, store->donor, -1};
-    if (planner->steady && !apart) {
+    if (planner->steady && !store->kept && store->donor < 0) {
         slot.offset = (int)planner->workspace_bytes;
         planner->workspace_bytes += kiln__align(store->bytes, ALIGNMENT);
         planner->steady = planner->workspace_bytes < MAX_WORKSPACE;

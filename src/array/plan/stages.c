@@ -12,6 +12,8 @@ typedef struct needs {
     int count;
     kiln__read *reads;
     int weight;
+    int in_step_count; /* of the terms, those that another member of a stage may have already */
+    kiln__term **in_step;
     int cost;       /* of its functions */
     int64_t window; /* the most elements in any */
     int earliest;   /* the last stage that makes any of it */
@@ -44,6 +46,17 @@ static drift drift_of(const kiln__term *term, int input) {
     return axis == 0 || leading == term->inputs[input]->size ? IN_ORDER : ANYWHERE;
 }
 
+static int weight_of(const kiln__term *input) {
+    return kiln__term_is_apart(input) ? kiln__read_weight(input) : kiln__own_weight(input);
+}
+
+static int weight_with(const kiln__stage *stage, const needs *wanted) {
+    int weight = stage->weight + wanted->weight;
+    for (int i = 0; i < wanted->in_step_count; i++)
+        weight -= wanted->in_step[i]->host == stage ? weight_of(wanted->in_step[i]) : 0;
+    return weight;
+}
+
 /* A term's mark is the planner's plus the most drift that it was reached with. */
 static void collect(kiln__planner *planner, const kiln__term *term, drift so_far, needs *found) {
     found->cost += term->form.fn ? term->form.fn->cost * (term->form.op == KILN__FOLD ? LIGHT : 1) : 0;
@@ -54,8 +67,11 @@ static void collect(kiln__planner *planner, const kiln__term *term, drift so_far
         drift step = drift_of(term, i), total = step > so_far ? step : so_far;
         if (input->mark >= planner->mark + (int)total)
             continue;
-        if (input->mark < planner->mark)
-            found->weight += kiln__term_is_apart(input) ? kiln__read_weight(input) : kiln__own_weight(input);
+        if (input->mark < planner->mark) {
+            found->weight += weight_of(input);
+            if (total == IN_STEP || input->form.op == KILN__SCALAR)
+                KILN__PUSH(&planner->arena, found->in_step, found->in_step_count, input);
+        }
         input->mark = planner->mark + (int)total;
         if (!kiln__term_is_apart(input)) {
             collect(planner, input, total, found);
@@ -148,7 +164,7 @@ static bool fits(const kiln__planner *planner, const kiln__stage *stage, kiln__t
                  const needs *wanted) {
     /* A term that takes this stage's results saves a whole pass, which is worth a heavier kernel. */
     bool follows = takes_from(stage, wanted);
-    if (stage->weight + wanted->weight >
+    if (weight_with(stage, wanted) >
         KILN__MAX_WEIGHT + (follows ? KILN__MAX_WEIGHT / 8 : KILN__MAX_WEIGHT / 2))
         return false;
     if (term->loops ? stage->loops || stage->kind != KILN__APPLY : stage->loops && term->collective)
@@ -181,7 +197,9 @@ static kiln__stage *find_stage(kiln__planner *planner, kiln__term *term, const n
 static void place(kiln__planner *planner, kiln__term *term) {
     needs wanted = needs_of(planner, term);
     kiln__stage *stage = term->stage = find_stage(planner, term, &wanted);
-    stage->weight += wanted.weight;
+    stage->weight = weight_with(stage, &wanted);
+    for (int i = 0; i < wanted.in_step_count; i++)
+        wanted.in_step[i]->host = stage;
     stage->loops |= term->loops;
     term->light = wanted.cost <= LIGHT;
     bool repeats = !term->after && !can_supply(stage, &wanted, false);

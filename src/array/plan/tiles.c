@@ -4,10 +4,11 @@
 #include "base/integers.h"
 
 enum {
-    MAX_FIELDS = 64,
+    MAX_FIELDS = 128,
     MAX_ARGUMENT_BYTES = 2048,
 
     WARP = 32,
+    MAX_CELLS = 32, /* of a thread, which has a bit for each */
     MAX_GPU_STEPS = 12,
     MAX_GPU_WORK = 1024, /* of a thread for each slice, which bounds the time to compile */
     FEW_REGISTERS = 96,
@@ -59,7 +60,7 @@ static void choose_gpu_tile(kiln__pass *pass, bool flat) {
 /* A map reaches the memory's speed too, unless the step has much to do for each byte. */
 static bool pays_alone(const kiln__pass *pass, int64_t size) {
     bool aligned = pass->extents[KILN__ACROSS] % pass->cells[KILN__ACROSS] == 0;
-    return size >= LARGE_PASS && pass->lag > 0 && pass->extents[KILN__SWEEP] >= 16 &&
+    return !pass->has_rolls && size >= LARGE_PASS && pass->lag > 0 && pass->extents[KILN__SWEEP] >= 16 &&
            pass->work > 3 * pass->widest && aligned;
 }
 
@@ -72,11 +73,12 @@ static bool fits_gpu(kiln__pass *pass, const kiln__traits *traits, int steps) {
     choose_gpu_tile(pass, flat);
     int64_t shared = 4 * pass->widest * pass->radius[KILN__DOWN] * pass->threads[KILN__DOWN] * WARP *
                      pass->cells[KILN__ACROSS];
+    int cells = pass->cells[KILN__ACROSS] * pass->cells[KILN__DOWN];
     return steps <= MAX_GPU_STEPS && (steps > 1 || pays_alone(pass, size)) &&
            pass->lag <= pass->extents[KILN__SWEEP] && spans(pass, KILN__ACROSS, steps) &&
            spans(pass, KILN__DOWN, steps) && shared <= MAX_SHARED_BYTES &&
            registers_of(pass) <= (pass->axes[KILN__DOWN] < 0 ? MAX_REGISTERS : MAX_REGISTERS + 16) &&
-           pass->work * pass->cells[KILN__ACROSS] * pass->cells[KILN__DOWN] <= MAX_GPU_WORK;
+           cells <= MAX_CELLS && pass->work * cells <= MAX_GPU_WORK;
 }
 
 /* Rows are as long as the cache allows, since memory is quickest in long runs. One step alone gains nothing

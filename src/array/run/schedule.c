@@ -44,6 +44,7 @@ static void plan(kiln__planner *planner, const kiln__walk *walk) {
     kiln__plan_terms(planner, walk);
     kiln__plan_deferrals(planner);
     kiln__plan_cuts(planner);
+    kiln__plan_limits(planner);
     kiln__plan_stages(planner);
     kiln__plan_chains(planner);
     kiln__plan_rows(planner);

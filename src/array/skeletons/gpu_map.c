@@ -54,12 +54,23 @@ static int64_t interleave_bands(kiln__code *code, int64_t tiles) {
     return kiln__round_up(tiles, bands);
 }
 
+/* A warp runs a loop for as long as its slowest element, so it should take a short run of them. A window
+ * looks heavier than it is, since a function seldom uses all of it. */
+static int64_t lanes_for(const kiln__code *code) {
+    enum { LONG_LOOP = 200, HEAVY_STENCIL = 800 };
+    const kiln__side *side = code->elements;
+    if (side->has_stencil)
+        return kiln__most(kiln__gpu_lanes(code),
+                          code->large && side->cost < HEAVY_STENCIL && side->narrowest <= 8 ? 2 : 1);
+    return side->iterates && side->cost >= LONG_LOOP ? 1 : kiln__gpu_lanes(code);
+}
+
 void kiln__gpu_map(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = kiln__code_new(emitter, stage, stage->domain);
     if (try_transpose(emitter, code))
         return;
     const kiln__side *side = code->elements;
-    int64_t lanes = kiln__gpu_lanes(code);
+    int64_t lanes = lanes_for(code);
     int64_t bytes = lanes * kiln__most((int64_t)side->loaded_bytes, (int64_t)side->narrowest);
     int64_t unroll = code->large && lanes * side->cost < 100 ? kiln__clamp(BYTES_IN_FLIGHT / bytes, 1, 2) : 1;
 
