@@ -337,8 +337,8 @@ static void a_state_that_starts_as_numbers_costs_no_kernel_of_its_own(void **sta
                *count = kiln_zeros(*state, "int", KILN_SHAPE());
     assert_ok(kiln_while(f, going, count));
     assert_int_equal(traces, 1);
-    assert_in_range(kiln_stats_of(*state).compiles + kiln_stats_of(*state).cache_hits, 1,
-                    1 + 2 * !kiln_properties_of(*state).host_memory);
+    kiln_stats stats = kiln_stats_of(*state);
+    assert_in_range(stats.compiles + stats.cache_hits, 1, 2); /* the turn, and on a GPU its condition */
     assert_elements(int, count, 10);
 }
 

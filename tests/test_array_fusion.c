@@ -289,6 +289,17 @@ static void explain_shows_kernels_bytes_and_reasons(void **state) {
     assert_contains(kiln_explain(KILN_TEXT, centred), "no kernels");
 }
 
+static void a_counter_rides_with_a_fold(void **state) {
+    kiln_array *x = ramp(*state, N), *turn = kiln_upload(*state, "int", KILN_SHAPE(), &(int){4}, sizeof(int));
+    kiln_array *next = kiln_map("+", turn, 1), *halved = kiln_map("/", x, 2);
+    kiln_array *going =
+        kiln_map("bool (int i, float most) { return i < 9 && most > 3; }", next, kiln_max(halved, 0));
+    assert_costs(*state, 1, BYTES, next, halved, going);
+    assert_elements(int, next, 5);
+    assert_elements(bool, going, true);
+    assert_elements(float, halved, i % 8 / 2.0F);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_runs_until_a_result_is_needed),
@@ -312,6 +323,7 @@ int main(void) {
         cmocka_unit_test(memory_that_nothing_else_needs_is_reused_in_place),
         cmocka_unit_test(temporaries_are_freed_at_their_last_use),
         cmocka_unit_test(explain_shows_kernels_bytes_and_reasons),
+        cmocka_unit_test(a_counter_rides_with_a_fold),
     };
     turn_disk_cache_off();
     return RUN_ON_EACH_DEVICE(tests);

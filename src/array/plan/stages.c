@@ -177,6 +177,7 @@ static bool fits(const kiln__planner *planner, const kiln__stage *stage, kiln__t
         (can_supply(stage, wanted, false) || can_repeat(planner, stage, wanted)))
         return true;
     term->after = true;
+    follows |= fold && term->size == 1 && !stage->operands[0]->deferred;
     return (fold || stage->kind == KILN__SCAN || stage->kind == KILN__SEGMENTS) && follows &&
            term->size == stage->result_size && can_supply(stage, wanted, true);
 }
@@ -228,7 +229,20 @@ static int by_level(const void *first, const void *second) {
     return a->level != b->level ? a->level - b->level : a->id - b->id;
 }
 
+/* A single value that the first passes do not need, a loop's counter say, is placed after them. It can then
+ * ride with the result of a fold. */
+static void put_single_values_off(kiln__planner *planner) {
+    bool *needed = KILN__NEW(&planner->arena, bool, (size_t)planner->term_count);
+    for (int i = planner->term_count - 1; i >= 0; i--) {
+        kiln__term *term = planner->terms[i];
+        term->level += term->level == 0 && term->size == 1 && !term->collective && !needed[i];
+        for (int k = 0; k < term->input_count; k++)
+            needed[term->inputs[k]->id] |= term->level == 0;
+    }
+}
+
 void kiln__plan_stages(kiln__planner *planner) {
+    put_single_values_off(planner);
     kiln__term **cut = KILN__NEW(&planner->arena, kiln__term *, (size_t)planner->term_count);
     size_t count = 0;
     for (int i = 0; i < planner->term_count; i++)

@@ -126,8 +126,10 @@ static void store_result(kiln__graph *graph, const kiln__visit *visit, const kil
     kiln__node *node = visit->node;
     kiln__verdict_release(node->verdict);
     node->verdict = kiln__verdict_retain(result->verdict);
-    if (result->length_slot >= 0)
+    if (result->length_slot >= 0) {
+        kiln__buffer_release(graph->dev, node->length); /* of a spare value that was dropped */
         node->length = kiln__buffer_retain(schedule->buffers[result->length_slot]);
+    }
     node->carried = node->states > 0;
     kiln__node_store(graph, node, kiln__buffer_retain(schedule->buffers[result->slot]), 0,
                      visit->keeping == KILN__KEEP_SPARE);
