@@ -27,7 +27,7 @@ struct placed_index {
 __device__ inline bool is_inside(long long index, long long extent, [[maybe_unused]] int place) {
 #ifdef __KILN_CPU__
     // With signs, a loop's own test against the extent folds this one away.
-    return (index >= 0 && index < extent) || kiln__interior::vouches_for(index, extent, place);
+    return kiln__interior::vouches_for(index, extent, place) || (index >= 0 && index < extent);
 #else
     return (unsigned long long)index < (unsigned long long)extent;
 #endif

@@ -5,7 +5,9 @@
 
 namespace kiln::host {
 
-// Both calls may read, and `scan` may write, up to `width` items beyond the `count`.
+// Items beyond the `count` that a call may read, or write.
+constexpr int overrun = 32;
+
 template <class S> struct registers {
     using Item = typename S::Item;
     using Number = decltype(Item::v0);

@@ -15,13 +15,13 @@ namespace kiln::host {
 template <class S> struct segment_scanner {
     using index = typename S::index;
     using Item = typename S::Item;
-    // A batch is made and finished in vector loops. Its pieces are scanned by themselves, which keeps a float
-    // sum's error small.
-    static constexpr int batch = S::in_registers ? 512 : 128, room = batch + 32 * S::in_registers + 1;
+    // The pieces in a batch are scanned by themselves, which keeps a float sum's error small.
+    static constexpr int batch = S::in_registers ? 512 : 128;
 
     const typename S::Args a; // a copy that no store can reach
     const unsigned long long origin;
     index row;
+    Item *items, *results; // of a batch, where the scan is in registers
 
     KILN_INLINE index start_of(index segment) const {
         return index(least<unsigned long long>(a.offsets[segment] - origin, a.columns));
@@ -44,22 +44,45 @@ template <class S> struct segment_scanner {
             sound_segment()(a.fault, a.offsets[segment], a.offsets[segment + 1], 0, 0, a.whole_length, true);
     }
 
-    KILN_INLINE void make(index from, index to, Item *items) const {
-        each_lane(0, to - from, [&](index i) { assign(items[i], element<S>(a, row, from + i)); });
+    KILN_INLINE void begin_batch(index first, index to) const {
+        if constexpr (S::in_registers)
+            each_lane(0, to - first, [&](index i) { assign(items[i], element<S>(a, row, first + i)); });
     }
 
-    // Stores the items' scan, with `before` on the left unless it is null, and returns their own total.
-    KILN_INLINE static Item scan(const Item *items, int count, const Item *before, Item *results) {
+    KILN_INLINE void end_batch(index first, index to) const {
+        if constexpr (S::in_registers)
+            each_lane(0, to - first, [&](index i) { finish_one<S>(a, row, first + i, results[i]); });
+    }
+
+    // Hands `sink(column, value)` the scan of a piece, and returns its total.
+    template <class Sink> KILN_INLINE Item sweep(index from, index to, Sink sink) const {
+        Item total = element<S>(a, row, from);
+        sink(from, total);
+        KILN_SERIAL for (index column = from + 1; column < to; column++)
+            sink(column, total = S::combine(total, element<S>(a, row, column)));
+        return total;
+    }
+
+    // Scans a piece of the batch that starts at `first`, with `before` on the left, and returns its own
+    // total.
+    KILN_INLINE Item scan_piece(index first, index from, index to, const partial<S> &before) const {
+        const bool is_carried = S::has_init || before.filled;
         if constexpr (S::in_registers) {
-            return registers<S>::scan(items, count, before, results);
+            if (S::exclusive)
+                results[from - first] = before.item;
+            return registers<S>::scan(items + (from - first), int(to - from),
+                                      is_carried ? &before.item : nullptr,
+                                      results + (from - first) + S::exclusive);
+        } else if (!is_carried) {
+            return sweep(from, to,
+                         [&](index column, const Item &sum) { finish_one<S>(a, row, column, sum); });
         } else {
-            Item total = items[0];
-            results[0] = before ? S::combine(*before, total) : total;
-            KILN_SERIAL for (int i = 1; i < count; i++) {
-                total = S::combine(total, items[i]);
-                results[i] = before ? S::combine(*before, total) : total;
-            }
-            return total;
+            Item previous = before.item;
+            return sweep(from, to, [&](index column, const Item &sum) {
+                const Item next = S::combine(before.item, sum);
+                finish_one<S>(a, row, column, S::exclusive ? previous : next);
+                previous = next;
+            });
         }
     }
 
@@ -67,18 +90,21 @@ template <class S> struct segment_scanner {
         return ((partial<S> *)a.tails)[row * a.chunks + chunk];
     }
 
-    KILN_INLINE void fold_tail(index chunk, Item *items, Item *results) const {
+    KILN_INLINE void fold_tail(index chunk) const {
         const index to = (chunk + 1) * a.span;
         partial<S> total = {};
         KILN_SERIAL for (index from = most(start_of(segment_at(to)), to - a.span); from < to; from += batch) {
-            const int count = int(least<index>(batch, to - from));
-            make(from, from + count, items);
-            total.add({scan(items, count, nullptr, results), true});
+            const index end = least<index>(from + batch, to);
+            begin_batch(from, end);
+            if constexpr (S::in_registers)
+                total.add({registers<S>::fold(items, int(end - from)), true});
+            else
+                total.add({sweep(from, end, [](index, const Item &) {}), true});
         }
         tail(chunk) = total;
     }
 
-    KILN_INLINE void scan_chunk(index chunk, Item *items, Item *results) const {
+    __attribute__((flatten)) KILN_INLINE void scan_chunk(index chunk) const {
         index segment = segment_at(chunk * a.span);
         partial<S> init = {};
         if constexpr (S::has_init)
@@ -90,17 +116,13 @@ template <class S> struct segment_scanner {
         const index last = least((chunk + 1) * a.span, a.columns);
         KILN_SERIAL for (index first = chunk * a.span; first < last; first += batch) {
             const index to = least<index>(first + batch, last);
-            make(first, to, items);
+            begin_batch(first, to);
             partial<S> before = carry;
             before.add(within);
             KILN_SERIAL for (index from = first; from < to;) {
                 const index end = segment + 1 < a.segments ? least(start_of(segment + 1), to) : to;
                 if (end > from) {
-                    if (S::exclusive)
-                        results[from - first] = before.item;
-                    const Item total = scan(items + (from - first), int(end - from),
-                                            S::has_init || before.filled ? &before.item : nullptr,
-                                            results + (from - first) + S::exclusive);
+                    const Item total = scan_piece(first, from, end, before);
                     if (end == to)
                         within.add({total, true});
                     from = end;
@@ -108,7 +130,7 @@ template <class S> struct segment_scanner {
                 if (end < to)
                     segment++, before = carry = init, within = {};
             }
-            each_lane(0, to - first, [&](index i) { finish_one<S>(a, row, first + i, results[i]); });
+            end_batch(first, to);
         }
     }
 };
@@ -116,17 +138,18 @@ template <class S> struct segment_scanner {
 template <class S> KILN_INLINE void scan_segments(const typename S::Args &a) {
     using index = typename S::index;
     const index task = blockIdx.x, chunk = task % a.chunks, top = task / a.chunks * a.rows_in_task;
-    segment_scanner<S> scanner = {a, (unsigned long long)a.offsets[0], top};
+    constexpr int room = S::in_registers ? segment_scanner<S>::batch + overrun : 1;
+    KILN_IN_LINES(typename S::Item) items[room] = {}, results[room];
+    segment_scanner<S> scanner = {a, (unsigned long long)a.offsets[0], top, items, results};
     if (a.scanning) {
         const index share = a.segments / index(gridDim.x) + 1;
         scanner.check_offsets(task * share, least((task + 1) * share, a.segments));
     }
-    typename S::Item items[segment_scanner<S>::room] = {}, results[segment_scanner<S>::room];
     for (; scanner.row < least(top + a.rows_in_task, a.rows); scanner.row++) {
         if (a.scanning)
-            scanner.scan_chunk(chunk, items, results);
+            scanner.scan_chunk(chunk);
         else if (chunk + 1 < a.chunks)
-            scanner.fold_tail(chunk, items, results);
+            scanner.fold_tail(chunk);
     }
 }
 

@@ -1,8 +1,5 @@
 // A segmented fold on the CPU. A task takes one chunk of a long row (see pieces.cuh), or several short rows.
 // The last of a row's tasks to finish joins their loose ends, in order.
-//
-// Elements are made a batch at a time, whatever segments they are in. So that loop is vector code, and no
-// wrong guess at a segment's end holds up its loads.
 #pragma once
 #include <kiln/array/pieces.cuh>
 #include <kiln/host/lanes.cuh>
@@ -36,21 +33,19 @@ template <class S> struct cascade {
     }
 };
 
-template <class S> struct segment_folder {
+// Folds pieces of one row that are not empty.
+template <class S> struct plain_pieces {
     using index = typename S::index;
     using Item = typename S::Item;
-    using Segments = segments<S>;
-    static constexpr int width = S::width, batch = S::in_registers ? 512 : 32 * width;
+    static constexpr int width = S::width, leaf = 32 * width;
 
-    const typename S::Args a; // a copy that no store can reach
+    const typename S::Args &a;
     index row;
-    Item *held; // the elements from `held_from` to `held_to`
-    index held_from = 0, held_to = 0;
 
-    KILN_INLINE void hold(index from, index limit) {
-        held_from = from;
-        held_to = least<index>(from - from % batch + batch, limit);
-        each_lane(0, held_to - from, [&](index i) { assign(held[i], element<S>(a, row, from + i)); });
+    KILN_INLINE void make(index column, Item (&items)[width]) const {
+        typename S::template Loaded<width> in;
+        S::load(a, in, row, column);
+        S::compute(a, in, row, column, items);
     }
 
     // In any order, halves fold onto each other as vectors. In order, neighbours do.
@@ -67,48 +62,79 @@ template <class S> struct segment_folder {
         }
     }
 
-    KILN_INLINE static Item fold_runs(const Item *items, int count) {
-        if constexpr (S::commutative) {
-            Item totals[width];
-            __builtin_memcpy((void *)totals, items, sizeof totals);
-            KILN_SERIAL for (int done = width; done < count; done += width)
-                each_lane(0, width, [&](int i) { assign(totals[i], S::merge(totals[i], items[done + i])); });
-            return fold_lanes<width>(totals);
-        } else {
-            Item total = fold_lanes<width>(items);
-            KILN_SERIAL for (int done = width; done < count; done += width) total =
-                S::combine(total, fold_lanes<width>(items + done));
-            return total;
+    KILN_INLINE Item fold_runs(index from, index to) const {
+        Item totals[width] = {};
+        Item total = {};
+        if constexpr (S::commutative)
+            make(from, totals);
+        for (index column = from + S::commutative * width; column < to; column += width) {
+            Item items[width];
+            make(column, items);
+            if constexpr (S::commutative) {
+#pragma GCC unroll 1
+                for (int i = 0; i < width; i++)
+                    totals[i] = S::merge(totals[i], items[i]);
+            } else {
+                const Item run = fold_lanes<width>(items);
+                total = column == from ? run : S::combine(total, run);
+            }
         }
+        return S::commutative ? fold_lanes<width>(totals) : total;
     }
 
-    KILN_INLINE Item fold_held(index from, index to) const {
-        const Item *const items = held + (from - held_from);
-        const int count = int(to - from);
-        if constexpr (S::in_registers) {
-            return registers<S>::fold(items, count);
+    KILN_INLINE Item fold(index from, index to) const {
+        Item total;
+        if (to - from < width) {
+            total = element<S>(a, row, from++);
         } else {
-            int done = count < width ? 1 : count - count % width;
-            Item total = count < width ? items[0] : fold_runs(items, done);
-            KILN_SERIAL for (; done < count; done++) total = S::combine(total, items[done]);
-            return total;
+            cascade<S> leaves;
+            for (const index end = to - (to - from) % width; from < end;
+                 from = least<index>(from + leaf, end))
+                leaves.add(fold_runs(from, least<index>(from + leaf, end)));
+            total = leaves.take().item;
         }
+        KILN_SERIAL for (; from < to; from++) total = S::combine(total, element<S>(a, row, from));
+        return total;
+    }
+};
+
+// The same in registers. Elements are made a batch at a time, whatever segments they are in, so that no wrong
+// guess at a segment's end holds up the loads. None is made from `limit` on.
+template <class S> struct batched_pieces {
+    using index = typename S::index;
+    using Item = typename S::Item;
+    static constexpr int batch = 512;
+
+    const typename S::Args &a;
+    index row, limit;
+    Item *held;
+    index held_from = 0, held_to = 0;
+
+    KILN_INLINE void hold(index from) {
+        held_from = from;
+        held_to = least<index>(from - from % batch + batch, limit);
+        each_lane(0, held_to - from, [&](index i) { assign(held[i], element<S>(a, row, from + i)); });
     }
 
-    // No element from `limit` on is made.
-    KILN_INLINE partial<S> fold_piece(index from, index to, index limit) {
-        if (from >= to)
-            return {};
+    KILN_INLINE Item fold(index from, index to) {
         if (from >= held_from && to <= held_to)
-            return {fold_held(from, to), true};
+            return registers<S>::fold(held + (from - held_from), int(to - from));
         cascade<S> leaves;
-        KILN_SERIAL for (; from < to; from = held_to) {
+        KILN_SERIAL for (limit = most(limit, to); from < to; from = held_to) {
             if (from < held_from || from >= held_to)
-                hold(from, most(limit, to));
-            leaves.add(fold_held(from, least(to, held_to)));
+                hold(from);
+            leaves.add(registers<S>::fold(held + (from - held_from), int(least(to, held_to) - from)));
         }
-        return leaves.take();
+        return leaves.take().item;
     }
+};
+
+template <class S> struct segment_folder {
+    using index = typename S::index;
+    using Segments = segments<S>;
+
+    const typename S::Args a; // a copy that no store can reach
+    index row;
 
     KILN_INLINE index ends_before(index place) const {
         index low = 0, high = a.segments;
@@ -122,19 +148,24 @@ template <class S> struct segment_folder {
         return low;
     }
 
-    __attribute__((flatten)) KILN_INLINE loose_ends<S> fold_chunk(index chunk) {
+    __attribute__((flatten)) KILN_INLINE loose_ends<S> fold_chunk(index chunk, typename S::Item *held) const {
         const index from = chunk * a.span, to = from + a.span;
         const index first = chunk ? ends_before(from) : 0;
         const index open = chunk + 1 < a.chunks ? ends_before(to) : a.segments;
         const index low = most<index>(from - first, 0), high = least(to - open, a.columns);
-        const index limit = least(high, Segments::start_of(a, a.segments));
-        held_from = held_to = 0;
+        auto pieces = [&] {
+            if constexpr (S::in_registers)
+                return batched_pieces<S>{a, row, least(high, Segments::start_of(a, a.segments)), held};
+            else
+                return plain_pieces<S>{a, row};
+        }();
         loose_ends<S> ends = {{}, {}, first < open ? first : -1};
         for (index segment = first; segment <= open && segment < a.segments; segment++) {
             const auto begin = a.offsets[segment], end = a.offsets[segment + 1];
             if (!Segments::check(a, begin, end))
                 continue;
-            const partial<S> piece = fold_piece(most(index(begin), low), least(index(end), high), limit);
+            const index start = most(index(begin), low), stop = least(index(end), high);
+            const partial<S> piece = start < stop ? partial<S>{pieces.fold(start, stop), true} : partial<S>{};
             if (segment == open)
                 ends.tail = piece;
             else if (segment == first && chunk > 0)
@@ -163,10 +194,10 @@ template <class S> KILN_INLINE void fold_segments(const typename S::Args &a) {
     using index = typename S::index;
     const index chunk = index(blockIdx.x) % a.chunks,
                 first_row = index(blockIdx.x) / a.chunks * a.rows_in_task;
-    KILN_IN_LINES(typename S::Item) held[segment_folder<S>::batch + 32 * S::in_registers] = {};
-    segment_folder<S> folder = {a, first_row, held};
+    KILN_IN_LINES(typename S::Item) held[S::in_registers ? batched_pieces<S>::batch + overrun : 1] = {};
+    segment_folder<S> folder = {a, first_row};
     for (; folder.row < least(first_row + a.rows_in_task, a.rows); folder.row++) {
-        const loose_ends<S> ends = folder.fold_chunk(chunk);
+        const loose_ends<S> ends = folder.fold_chunk(chunk, held);
         if (a.chunks == 1)
             continue;
         loose_ends<S> *all = (loose_ends<S> *)a.ends + folder.row * a.chunks;

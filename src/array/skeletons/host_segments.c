@@ -23,8 +23,7 @@ static void fold(kiln__code *code) {
     int cost = code->elements->cost + code->combine_cost;
     int64_t rows = kiln__rows(code->stage->domain), path = kiln__path_length(code->stage);
     int64_t chunks = cut_rows(code, path, kiln__host_tasks(rows * path, cost, MAX_TASKS), &geometry);
-    int64_t width =
-        kiln__least(VECTOR_BYTES / (int64_t)code->item_bytes, MAX_CODE / (code->combine_cost + 1));
+    int64_t width = kiln__least(VECTOR_BYTES / (int64_t)code->item_bytes, MAX_CODE / cost);
 
     kiln__code_constant(code, "commutative", code->commutative);
     kiln__code_constant(code, "width", kiln__least(kiln__power_below(width), code->commutative ? 16 : 8));
