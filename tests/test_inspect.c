@@ -163,7 +163,7 @@ static void any_device_shows_what_arrays_become_on_a_gpu(void **state) {
     if (!binary && kiln__last_status() == KILN_ERROR_UNAVAILABLE)
         skip();
     assert_made(binary);
-    assert_contains(kiln_binary_text(binary, KILN_SOURCE), "kiln/gpu/fold.cuh");
+    assert_contains(kiln_binary_text(binary, KILN_SOURCE), "kiln/gpu/fold_all.cuh");
     assert_contains(kiln_binary_text(binary, KILN_PTX), ".target sm_80");
     const kiln_resources *fold = binary->kernels[0];
     assert_true(fold->registers > 0 && fold->block_threads == fold->max_block_threads);

@@ -176,6 +176,12 @@ KILN_INLINE void put(T (&run)[N], int lane, T *to, const V &value) {
     }
 }
 
+// Blocks count up or down from `first_block`.
+template <class Args> KILN_INLINE int block_in_order(const Args &a) {
+    const int apart = int(blockIdx.x) - int(a.first_block);
+    return apart < 0 ? -apart : apart;
+}
+
 // ---- One element at a time ----
 
 template <class S, bool Inside = false>

@@ -183,10 +183,11 @@ template <class S> struct folder {
 
 template <class S> KILN_INLINE void fold(const typename S::Args &a) {
     using index = typename S::index;
+    const index block = block_in_order(a);
     using Folder = folder<S>;
-    const index group = S::may_split ? index(blockIdx.x) % a.groups : index(blockIdx.x);
+    const index group = S::may_split ? block % a.groups : block;
     const Folder f(a, group);
-    index split = S::may_split ? index(blockIdx.x) / a.groups : 0;
+    index split = S::may_split ? block / a.groups : 0;
     const index in_runs = a.columns - a.columns % Folder::run;
     const index start = (split * f.part_of(f.strands) + f.part_of(f.strand)) * a.span;
     await_inputs();

@@ -8,10 +8,11 @@ namespace kiln::gpu {
 
 template <class S> KILN_INLINE void fold_all(const typename S::Args &a) {
     using index = typename S::index;
+    const index block = block_in_order(a);
     using Item = typename S::Item;
     constexpr int stride = S::threads * S::lanes, batch = sizeof(Item) <= 8 ? 4 : 1;
     const int thread = threadIdx.x, blocks = gridDim.x;
-    const index first = index(blockIdx.x) * a.span + thread * S::lanes;
+    const index first = block * a.span + thread * S::lanes;
     await_inputs();
 
     Item total = {};
@@ -33,7 +34,7 @@ template <class S> KILN_INLINE void fold_all(const typename S::Args &a) {
         }
         add(made[0][0], at == first, S::combine);
     }
-    KILN_ROLLED for (index at = a.tiled + thread; blockIdx.x == 0 && at < a.columns; at += S::threads)
+    KILN_ROLLED for (index at = a.tiled + thread; block == 0 && at < a.columns; at += S::threads)
         add(element<S>(a, 0, at), at == thread, S::combine);
 
     __shared__ words_of<Item> totals[S::threads];
@@ -50,7 +51,7 @@ template <class S> KILN_INLINE void fold_all(const typename S::Args &a) {
         if (is_last)
             break;
         if (thread == 0)
-            partials[blockIdx.x] = to_words(total);
+            partials[block] = to_words(total);
         if (!arrives_last((unsigned *)a.arrivals, blocks))
             return;
         KILN_ROLLED for (int at = thread; at < blocks; at += batch * S::threads) {

@@ -6,10 +6,11 @@ namespace kiln::gpu {
 
 template <class S> KILN_INLINE void map(const typename S::Args &a) {
     using index = typename S::index;
+    const index block = block_in_order(a);
     constexpr int stride = S::threads * S::lanes, tile = stride * S::unroll;
-    index start = index(blockIdx.x) * tile;
+    index start = block * tile;
     if constexpr (S::banded)
-        start = (index(blockIdx.x) % a.bands * a.band_tiles + index(blockIdx.x) / a.bands) * tile;
+        start = (block % a.bands * a.band_tiles + block / a.bands) * tile;
     await_inputs();
     if constexpr (tile == S::threads) {
         if (start + index(threadIdx.x) < a.columns)

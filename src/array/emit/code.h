@@ -54,6 +54,8 @@ typedef struct kiln__emitter {
     int kernel_count;
     kiln__kernel *kernels;
     size_t zeroed_bytes;
+    bool backward; /* this stage's blocks count down */
+    bool at_end;   /* the last stage too large for the cache went forward through its memory */
     int part_count;
     kiln__part *parts;
     kiln__text body, source; /* kept here so that a jump out of the arena does not lose them */

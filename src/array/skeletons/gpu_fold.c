@@ -178,6 +178,7 @@ static void launch_fold(kiln__code *code, shape s, int64_t each) {
     kiln__code_divisor(code, "groups", groups);
     kiln__code_scratch(code, "partials", (size_t)(partials * s.slots * partial_bytes));
     kiln__code_zeroed(code, "arrivals", (size_t)partials * sizeof(unsigned));
+    kiln__gpu_order_blocks(code, groups * splits);
     bool tiled = code->stage->line;
     kiln__code_launch(code, &(kiln__geometry){tiled ? "kiln/gpu/tiles.cuh" : "kiln/gpu/fold.cuh",
                                               tiled ? "kiln::gpu::fold_tiles" : "kiln::gpu::fold",
@@ -216,6 +217,7 @@ static bool try_fold_all(kiln__code *code) {
     kiln__code_constant(code, "unroll", s.unroll);
     kiln__code_number(code, "span", each * tile);
     kiln__code_number(code, "tiled", tiles * tile);
+    kiln__gpu_order_blocks(code, blocks);
     kiln__code_scratch(code, "partials", (size_t)blocks * kiln__align(code->item_bytes, 4));
     kiln__code_zeroed(code, "arrivals", sizeof(unsigned));
     kiln__code_launch(
@@ -256,6 +258,12 @@ void kiln__gpu_rows(kiln__emitter *emitter, const kiln__stage *stage) {
     int64_t length = stage->domain.length;
     int64_t strands =
         kiln__clamp(kiln__power_below(length / ROW_SHARE), 2, length < LONGEST_CACHED_ROW ? 512 : 1024);
+    /* Where a row is taken an element at a time, its strands should fill two sectors; one warp needs no
+     * barrier. */
+    if (code->large && length % 4 && code->commutative)
+        strands = strands == 2 * WARP
+                      ? WARP
+                      : kiln__most(strands, kiln__least(kiln__power_below(length / 2), WARP / 2));
     shape s = {.rows = kiln__rows(stage->domain),
                .threads = kiln__most(strands, THREADS),
                .lanes = kiln__least(kiln__gpu_lanes(code), kiln__power_below(length / strands))};
@@ -270,7 +278,7 @@ void kiln__gpu_rows(kiln__emitter *emitter, const kiln__stage *stage) {
     }
     /* A row that fits in one turn of the loop needs tests only at its end. */
     int64_t runs = kiln__round_up(kiln__ceil_divide(length, strands * s.lanes), s.lanes == 1 ? 2 : 1);
-    bool one_turn = code->large && runs <= 2 * s.unroll;
+    bool one_turn = code->large && runs <= (strands == WARP ? 4 : 2) * s.unroll;
     kiln__code_constant(code, "unroll", one_turn ? runs : s.unroll);
     kiln__code_constant(code, "sure", one_turn ? kiln__most(length / (strands * s.lanes), 1) : 1);
     /* Small inputs share one kernel, whatever their rows' length. */

@@ -77,5 +77,6 @@ void kiln__gpu_map(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code_lanes(code, KILN__COLUMN, (int)lanes);
     kiln__code_constant(code, "unroll", unroll);
     int64_t blocks = interleave_bands(code, kiln__ceil_divide(stage->size, THREADS * lanes * unroll));
+    kiln__gpu_order_blocks(code, blocks);
     kiln__code_launch(code, &(kiln__geometry){"kiln/gpu/map.cuh", "kiln::gpu::map", blocks, THREADS, 0, 0});
 }

@@ -11,11 +11,19 @@ static kiln__skeleton *const skeletons[][2] = {
     [KILN__SORT] = {kiln__gpu_sort, kiln__host_sort},
 };
 
+static bool overflows_cache(const kiln__emitter *emitter, const kiln__stage *stage) {
+    kiln__traffic traffic = kiln__stage_traffic(stage);
+    return traffic.read + traffic.written > emitter->traits->cache_bytes / 2;
+}
+
 void kiln__emit_stage(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__skeleton *skeleton =
         stage->shares_launch ? kiln__gpu_rows : skeletons[stage->kind][emitter->traits->skeletons];
 
+    emitter->backward = false;
     skeleton(emitter, stage);
+    if (overflows_cache(emitter, stage))
+        emitter->at_end = !emitter->backward;
 }
 
 int kiln__gpu_lanes(const kiln__code *code) {
@@ -33,4 +41,11 @@ int kiln__gpu_lanes(const kiln__code *code) {
            lanes * (int64_t)side->widest_step > 64)
         lanes /= 2;
     return code->large ? (int)lanes : 1;
+}
+
+void kiln__gpu_order_blocks(kiln__code *code, int64_t blocks) {
+    bool backward =
+        code->emitter->at_end && overflows_cache(code->emitter, code->stage) && !code->stage->shares_launch;
+    kiln__code_number(code, "first_block", backward ? blocks - 1 : 0);
+    code->emitter->backward = backward;
 }

@@ -48,4 +48,8 @@ static inline int64_t kiln__host_tasks(int64_t elements, int cost, int64_t most)
     return tasks == 1 ? 1 : kiln__most(tasks - tasks % CORES, CORES);
 }
 
+/* Adds `first_block` for kiln::block_in_order. A kernel starts at the end where the one before it stopped,
+ * since that data is still in the cache. */
+void kiln__gpu_order_blocks(kiln__code *code, int64_t blocks);
+
 #endif
