@@ -245,7 +245,7 @@ static void bad_input_is_refused(void **state) {
                    "at most 4096");
     assert_refused(kiln_stencil("float (const float w[3][3]) { return 0; }", KILN_CLAMP, a), "has 2 axes");
     assert_refused(kiln_stencil("int (const int w[3]) { return w[0]; }", KILN_CLAMP, a), "it is int");
-    assert_refused(kiln_stencil(line, KILN_CLAMP, a, a), "has 1 parameters");
+    assert_refused(kiln_stencil(line, KILN_CLAMP, a, a), "has 1 parameter,");
     assert_refused(kiln_stencil(line, KILN_FILL(a), a), "not an array");
     assert_refused(kiln_stencil(line, KILN_OUTSIDE("float (float x) { return x; }"), a), "as a boundary");
     assert_refused(kiln_stencil(line, KILN_OUTSIDE("int (int x) { return x; }"), a), "return float");

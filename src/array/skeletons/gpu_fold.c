@@ -259,8 +259,8 @@ void kiln__gpu_rows(kiln__emitter *emitter, const kiln__stage *stage) {
     int64_t strands =
         kiln__clamp(kiln__power_below(length / ROW_SHARE), 2, length < LONGEST_CACHED_ROW ? 512 : 1024);
     /* Where a row is taken an element at a time, its strands should fill two sectors; one warp needs no
-     * barrier. */
-    if (code->large && length % 4 && code->commutative)
+     * barrier. All the stages of the launch must choose alike. */
+    if (code->large && length % 4)
         strands = strands == 2 * WARP
                       ? WARP
                       : kiln__most(strands, kiln__least(kiln__power_below(length / 2), WARP / 2));
