@@ -68,7 +68,6 @@ template <class S> struct stencil_tile {
     stencil_axis<S, columns, warp_size, S::margin_across> across;
     index stack, from, to; // the slices before this stack, and the tile's own
     index row_of[rows], column_of[runs];
-    unsigned results = 0; // a bit for each run of cells that it stores
     int exchanges = 0;
 
     KILN_INLINE stencil_tile(const typename S::Args &args, index strip, index line, index part)
@@ -80,8 +79,6 @@ template <class S> struct stencil_tile {
           to(least(from + a.length, a.slices)) {
         KILN_UNROLL for (int r = 0; r < rows; r++) row_of[r] = warps > 1 ? down.origin(r) : 0;
         KILN_UNROLL for (int c = 0; c < runs; c++) column_of[c] = across.origin(c * S::lanes, S::lanes);
-        KILN_UNROLL for (int i = 0; i < rows * runs; i++) results |=
-            unsigned((warps == 1 || down.needs(i / runs, 0)) && across.needs(i % runs * S::lanes, 0)) << i;
     }
 
     // Exchanges take turns with two buffers, so one barrier parts a write from the reads before it too.
@@ -305,7 +302,7 @@ template <class S, bool Bounded> struct stencil_move {
             typename F::type run[S::lanes];
             KILN_UNROLL for (int lane = 0; lane < S::lanes; lane++) run[lane] =
                 field.at[0][F::place_of(i + lane)];
-            if (!owned || !(tile.results >> i / S::lanes & 1))
+            if (!owned || (warps > 1 && !tile.down.needs(r, 0)) || !tile.across.needs(c, 0))
                 continue;
             const index row = tile.first_row(slice) + (warps > 1 ? tile.down.at + r : 0);
             if constexpr (S::lanes > 1)

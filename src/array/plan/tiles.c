@@ -8,7 +8,6 @@ enum {
     MAX_ARGUMENT_BYTES = 2048,
 
     WARP = 32,
-    MAX_CELLS = 32, /* of a thread, which has a bit for each */
     MAX_GPU_STEPS = 12,
     MAX_GPU_WORK = 1024, /* of a thread for each slice, which bounds the time to compile */
     FEW_REGISTERS = 96,
@@ -73,12 +72,11 @@ static bool fits_gpu(kiln__pass *pass, const kiln__traits *traits, int steps) {
     choose_gpu_tile(pass, flat);
     int64_t shared = 4 * pass->widest * pass->radius[KILN__DOWN] * pass->threads[KILN__DOWN] * WARP *
                      pass->cells[KILN__ACROSS];
-    int cells = pass->cells[KILN__ACROSS] * pass->cells[KILN__DOWN];
     return steps <= MAX_GPU_STEPS && (steps > 1 || pays_alone(pass, size)) &&
            pass->lag <= pass->extents[KILN__SWEEP] && spans(pass, KILN__ACROSS, steps) &&
            spans(pass, KILN__DOWN, steps) && shared <= MAX_SHARED_BYTES &&
            registers_of(pass) <= (pass->axes[KILN__DOWN] < 0 ? MAX_REGISTERS : MAX_REGISTERS + 16) &&
-           cells <= MAX_CELLS && pass->work * cells <= MAX_GPU_WORK;
+           pass->work * pass->cells[KILN__ACROSS] * pass->cells[KILN__DOWN] <= MAX_GPU_WORK;
 }
 
 /* Rows are as long as the cache allows, since memory is quickest in long runs. One step alone gains nothing

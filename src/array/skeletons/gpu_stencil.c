@@ -30,11 +30,15 @@ static int64_t sweep_length(const kiln__emitter *emitter, const kiln__pass *pass
     return kiln__most(kiln__ceil_divide(slices, kiln__most(waves * resident / strips, 1)), pass->lag);
 }
 
-/* Over about as many moves as a window has slices, few of those need to change registers. */
-static int64_t unroll_of(const kiln__pass *pass) {
-    enum { MAX_CODE = 4096 };
+/* Over about as many moves as a window has slices, few of those need to change registers. Each move holds a
+ * slice of the sources too, for which a tile with rows has little room. */
+static int64_t unroll_of(const kiln__code *code) {
+    enum { MAX_CODE = 4096, SMALL_SOURCES = 4 };
+    const kiln__pass *pass = code->stage->pass;
     int64_t moves = kiln__most(3, (int64_t)2 * pass->radius[KILN__SWEEP]);
-    bool fits = pass->threads[KILN__DOWN] == 1 && moves * pass->work * pass->cells[KILN__ACROSS] <= MAX_CODE;
+    bool fits =
+        (pass->threads[KILN__DOWN] == 1 || (moves == 3 && code->elements->loaded_bytes <= SMALL_SOURCES)) &&
+        moves * pass->work * pass->cells[KILN__ACROSS] * pass->cells[KILN__DOWN] <= MAX_CODE;
     return pass->lag == 0 ? 0 : fits ? moves : 2;
 }
 
@@ -49,7 +53,7 @@ void kiln__gpu_stencil(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code_constant(code, "edge_bytes", pass->widest * lanes * pass->radius[KILN__DOWN]);
     kiln__code_constant(code, "radius_sweep", pass->radius[KILN__SWEEP]);
     kiln__code_constant(code, "careful", !kiln__pass_is_harmless(code));
-    kiln__code_constant(code, "unroll", unroll_of(pass));
+    kiln__code_constant(code, "unroll", unroll_of(code));
 
     int64_t across = lay_tiles(code, KILN__ACROSS, margin, "pitch_across");
     int64_t down = lay_tiles(code, KILN__DOWN, pass->reach[KILN__DOWN], "pitch_down");
