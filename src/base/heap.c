@@ -4,9 +4,12 @@
  */
 #include "base/heap.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 void kiln__heap_keep_warm(void) {
     void *volatile block = malloc((size_t)16 << 20);
     free(block);
 }
+
+void kiln__heap_trim(void) { malloc_trim(0); }

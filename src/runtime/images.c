@@ -4,6 +4,7 @@
 
 #include "base/chain.h"
 #include "base/embedded.h"
+#include "base/heap.h"
 #include "base/log.h"
 #include "base/workers.h"
 #include "cache/cache.h"
@@ -27,7 +28,7 @@ typedef struct kiln__images {
     kiln__mutex lock;
     kiln__table table;
     kiln__chain by_use;
-    size_t bytes;
+    size_t bytes, evicted; /* the latter since the heap was trimmed */
 } kiln__images;
 
 /* An entry under this key says that this kiln has compiled for this back end before. A process that finds it
@@ -81,9 +82,14 @@ static void remember(kiln__images *images, kiln__digest key, const kiln__text *b
     while (images->bytes > MEMORY_CACHE_BYTES && (entry = kiln__chain_take(&images->by_use))) {
         kiln__table_remove(&images->table, entry->key);
         images->bytes -= entry->length;
+        images->evicted += entry->length;
         free(entry);
     }
+    bool trims = images->evicted > MEMORY_CACHE_BYTES / 4;
+    images->evicted = trims ? 0 : images->evicted;
     kiln__unlock(&images->lock);
+    if (trims)
+        kiln__heap_trim();
 }
 
 static bool recall(kiln__images *images, kiln__digest key, kiln__text *blob) {
