@@ -245,6 +245,8 @@ static void reorder(kiln__builder *builder, kiln__token *open, const elements *a
     } *slots = KILN__NEW(arena, struct slot, (size_t)all->length);
     for (const element *e = all->items; e < all->items + all->count; e++) {
         struct slot made = {kiln__flatten(arena, e->rest, e->end), kiln__is_designator(e->rest)};
+        /* A range counts against the budget even where a later one overwrites it. */
+        arena->held += (size_t)(e->last_index - e->index) * sizeof *slots;
         for (struct slot *slot = slots + e->index; slot <= slots + e->last_index; slot++) {
             if (made.partial && slot->text && !slot->partial)
                 kiln__refuse(builder, open, "an_element_that_is_initialised_whole_and_then_in_part");

@@ -167,6 +167,7 @@ static void a_short_text_cannot_fill_the_memory(void **state) {
     CHECK_TEXTS({DEFINITION, {.open = text.data}, 0, 1, far},
                 {SOURCE, {"int x[] = ", "{[0 ... 65535] = ", "1", "}", ";"}, 1, 3, far},
                 {SOURCE, {.open = "int x$[] = {[65535] = 1};\n"}, 100, 10000, far},
+                {SOURCE, {"int x[] = {", "[0 ... 65535] = 1,", NULL, NULL, "};"}, 10, 1000, far},
                 {DEFINITION,
                  {"typedef ", "struct {", "int x;", "} a, b;", NULL},
                  0,
