@@ -277,10 +277,11 @@ void kiln__gpu_rows(kiln__emitter *emitter, const kiln__stage *stage) {
         return;
     }
     /* A row that fits in one turn of the loop needs tests only at its end. */
-    int64_t runs = kiln__round_up(kiln__ceil_divide(length, strands * s.lanes), s.lanes == 1 ? 2 : 1);
+    int64_t tested = s.lanes == 1 ? 2 : 1,
+            runs = kiln__round_up(kiln__ceil_divide(length, strands * s.lanes), tested);
     bool one_turn = code->large && runs <= (strands == WARP ? 4 : 2) * s.unroll;
     kiln__code_constant(code, "unroll", one_turn ? runs : s.unroll);
-    kiln__code_constant(code, "sure", one_turn ? kiln__most(length / (strands * s.lanes), 1) : 1);
+    kiln__code_constant(code, "sure", one_turn ? kiln__most(runs - tested, 1) : 1);
     /* Small inputs share one kernel, whatever their rows' length. */
     kiln__code_constant(code, "strands", code->large ? strands : 0);
     kiln__code_number(code, "strands", strands);
