@@ -22,7 +22,7 @@ static kiln__token *first_declarator(kiln__token *first) {
                             "__shared__ thread_local"))
             return NULL;
         depth += kiln__is(t, "<") - kiln__is(t, ">") - 2 * kiln__is(t, ">>");
-        if (kiln__is_attribute(t) && t[1].partner)
+        if (kiln__is_attribute(t) && kiln__is(t + 1, "(") && t[1].partner)
             t = t[1].partner;
         else if (depth <= 0 && !kiln__is_word(t) && (t == first || !kiln__is_any(t, ":: * > >>")))
             break;
