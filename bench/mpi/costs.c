@@ -66,7 +66,7 @@ static costs measure(const char *staged) {
  */
 
 static const double latency = 3, network = 25e3, bus = 50e3, gpu_wait = 30;
-static const double step_per_cell = 27 / (8192.0 * 8192), local_fold = 189;
+static const double step_per_cell = 27 / (8192.0 * 8192), local_fold = 183;
 
 static double exchange_time(const costs *c, int gpus, double bytes, bool staged) {
     double meeting = 2 * log2(gpus) * latency;
