@@ -200,6 +200,21 @@ static void producers_and_followers_fuse(void **state) {
     test_free(got);
 }
 
+static void a_run_of_elements_may_cross_its_producers_rows(void **state) {
+    enum { ROWS = 70, COLUMNS = 37, ALL = ROWS * COLUMNS, CUT = 1001 };
+    kiln_device *dev = *state;
+    uint32_t *data = odd_numbers(2 * ALL, 5), expected[2][2] = {{1, 0}, {1, 0}}, got[2][2];
+    kiln_array *matrix = kiln_upload(dev, "uint2", KILN_SHAPE(ROWS, COLUMNS), data, sizeof *data * 2 * ALL);
+    kiln_array *flat = kiln_reshape(kiln_transpose(matrix), KILN_SHAPE(ALL));
+    assert_ok(kiln_read(
+        kiln_fold_segments(compose.fn, KILN_NONE, flat, offsets_of(dev, (cuts){2, (int32_t[]){0, CUT, ALL}})),
+        got, sizeof got));
+    for (size_t i = 0; i < ALL; i++)
+        apply(expected[i >= CUT], data + 2 * (i % ROWS * COLUMNS + i / ROWS), 2);
+    assert_memory_equal(got, expected, sizeof got);
+    test_free(data);
+}
+
 static void elements_outside_are_not_computed(void **state) {
     kiln_device *dev = *state;
     kiln_array *places =
@@ -312,6 +327,7 @@ int main(void) {
                                        cmocka_unit_test(float_sums_are_accurate_and_repeatable),
                                        cmocka_unit_test(more_elements_than_32_bits_count),
                                        cmocka_unit_test(producers_and_followers_fuse),
+                                       cmocka_unit_test(a_run_of_elements_may_cross_its_producers_rows),
                                        cmocka_unit_test(elements_outside_are_not_computed),
                                        cmocka_unit_test(offsets_of_every_integer_type),
                                        cmocka_unit_test(bad_offsets_fail_the_next_read),

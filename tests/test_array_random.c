@@ -1,6 +1,8 @@
 /* Seeded random programs over all array operations, against a serial reference, bit for bit. Between its
  * steps a program evaluates, reads, refills and releases values, so that no reuse of memory may touch a live
- * one. On the CPU, every third program works on wrapped memory. KILN_SEEDS=first-last picks the programs. */
+ * one. Every second program disguises its operands, and on the CPU every third works on wrapped memory.
+ * KILN_SEEDS=first-last picks the programs. */
+#include "random/disguise.h"
 #include "random/steps.h"
 
 #include <stdio.h>
@@ -58,6 +60,8 @@ static void assign(value *v) {
  */
 static void take_step(size_t step, int keep_odds) {
     value *a = any_value();
+    if (program.disguises && a->is.size > 0 && one_in(2))
+        a = disguised(a);
     int first_new = program.count;
     steps[step](a);
     if (program.failed || program.count == first_new)
@@ -124,6 +128,7 @@ static bool passes(kiln_device *dev, int64_t seed) {
         memset(&program, 0, sizeof program);
         program.dev = dev;
         program.wraps = seed % 3 == 0 && kiln_properties_of(dev).host_memory;
+        program.disguises = seed % 2 == 0;
         program.dice = seed << 20;
         program.data = (2 * seed + run + 1) << 32;
         kiln_scope *scope = kiln_scope_begin(dev);

@@ -22,7 +22,7 @@ typedef struct value {
 static struct {
     kiln_device *dev;
     int64_t dice, data; /* one sequence shapes the program, and another fills its arrays */
-    bool large, wraps, failed;
+    bool large, wraps, disguises, failed;
     int count;
     value values[MAX_VALUES];
     kiln__arena arena;

@@ -3,8 +3,9 @@
 //
 //   index                  int or long long
 //   Args                   `rows`, `columns`, what the skeleton's host part added, and the stage's own
-//   arguments threads, lanes, ...    constants Item                   one value for each operand: v0, v1 and
-//   so on Element                an Item, with `keep` in a filter, and `keep`, `target`, `sound` in a scatter
+//   threads, lanes, ...    constants
+//   Item                   one value for each operand: v0, v1 and so on
+//   Element                an Item, with `keep` in a filter, and `keep`, `target`, `sound` in a scatter
 //   Loaded<N>              the loads of N lanes
 //
 //   load(a, in, row, column)                  starts the loads. It has no effect, so it may be repeated.
@@ -16,9 +17,10 @@
 //   merge(p, q)                               the same; but if the stage is commutative, in any order
 //   each_operand(a, f)                        in a scatter, f(&Item::vK, functor, base) for each operand
 //
-// N is 1, or `lanes` neighbours that all exist and start at a multiple of `lanes`. The template argument
-// Inside promises columns between the row's margins, and drops the tests for the edge. A reversed scan counts
-// its columns from the end and swaps its operands itself, so skeletons only ever run forward.
+// N is 1, or `lanes` neighbours that all exist and start at a multiple of `lanes`. Where `lanes` is 1, any
+// number of neighbours may start anywhere. The template argument Inside promises columns between the row's
+// margins, and drops the tests for the edge. A reversed scan counts its columns from the end and swaps its
+// operands itself, so skeletons only ever run forward.
 #pragma once
 #include <kiln/array/operators.cuh>
 #include <kiln/report.cuh>

@@ -78,7 +78,8 @@ static void print_edge(const printer *p, const kiln__value *edge) {
 
 /* Lanes that have one quotient are shown to divide the same number, so that the compiler does it once. */
 static void print_division(const printer *p, const kiln__value *value) {
-    bool shared = value->regular && value->args[0]->slope == 1, quotient = value->kind == KILN__V_QUOTIENT;
+    bool shared = p->code->lanes > 1 && value->regular && value->args[0]->slope == 1;
+    bool quotient = value->kind == KILN__V_QUOTIENT;
     SAY(p, shared ? "(v%d - lane)" : "v%d", arg(p, value, 0));
     SAY(p, " %c %s%s", quotient ? '/' : '%', kiln__use_divisor(p->code, value->number),
         shared && !quotient ? " + lane" : "");
