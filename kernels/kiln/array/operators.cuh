@@ -56,14 +56,28 @@ struct divide : numeric<divide> {
     }
 };
 
+// `chosen`, or a NaN if `a` is one. On a CPU a plain choice is one instruction, and the sum keeps gcc from
+// joining it with this test into a branch on the data.
+template <class T> KILN_INLINE T passing_nan(T a, T chosen) { return a != a ? a + chosen : chosen; }
+
 struct minimum : numeric<minimum> {
-    template <class T> KILN_INLINE static T of(T a, T b) { return a < b || a != a ? a : b; }
+    template <class T> KILN_INLINE static T of(T a, T b) {
+        if constexpr (!KILN_SM && is_floating<T>)
+            return passing_nan(a, a < b ? a : b);
+        else
+            return a < b || a != a ? a : b;
+    }
 #ifdef KILN_HAS_NAN_MIN_MAX
     KILN_INLINE static float of(float a, float b) { return min_passing_nan(a, b); }
 #endif
 };
 struct maximum : numeric<maximum> {
-    template <class T> KILN_INLINE static T of(T a, T b) { return a > b || a != a ? a : b; }
+    template <class T> KILN_INLINE static T of(T a, T b) {
+        if constexpr (!KILN_SM && is_floating<T>)
+            return passing_nan(a, a > b ? a : b);
+        else
+            return a > b || a != a ? a : b;
+    }
 #ifdef KILN_HAS_NAN_MIN_MAX
     KILN_INLINE static float of(float a, float b) { return max_passing_nan(a, b); }
 #endif

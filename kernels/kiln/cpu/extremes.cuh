@@ -18,8 +18,12 @@ KILN__ARITHMETIC(double)
 template <class A, class B> using kiln__common = typename kiln__arithmetic<decltype(A() + B())>::type;
 #define KILN__NUMBERS template <class A, class B, int = 1 / !(__is_class(A) && __is_class(B))>
 
-template <class T> constexpr T kiln__min(T a, T b) { return ((b < a) | (a != a)) ? b : a; }
-template <class T> constexpr T kiln__max(T a, T b) { return ((b > a) | (a != a)) ? b : a; }
+// The plain choice is one instruction. Tested together with NaN, it would be a branch in scalar code.
+template <class T> constexpr T kiln__unless_nan(T chosen, T other) {
+    return chosen != chosen ? other : chosen;
+}
+template <class T> constexpr T kiln__min(T a, T b) { return kiln__unless_nan(b < a ? b : a, b); }
+template <class T> constexpr T kiln__max(T a, T b) { return kiln__unless_nan(b > a ? b : a, b); }
 
 KILN__NUMBERS constexpr kiln__common<A, B> min(A a, B b) { return kiln__min<kiln__common<A, B>>(a, b); }
 KILN__NUMBERS constexpr kiln__common<A, B> max(A a, B b) { return kiln__max<kiln__common<A, B>>(a, b); }

@@ -78,16 +78,16 @@ template <class S> KILN_INLINE void map_fours(const typename S::Args &shared_arg
     KILN_SERIAL for (int k = 0; k < (task.right & 3); k++) map_one<S>(a, 0, task.right - 1 - k);
 }
 
-// For loads that run across the rows where transpose.cuh does not pay: small tiles keep their lines in the
+// For memory that runs across the rows, where transpose.cuh does not pay: small tiles keep its lines in the
 // cache.
 template <class S> KILN_INLINE void map_tiles(const typename S::Args &shared_args) {
     using index = typename S::index;
     constexpr index width = 128;
-    const typename S::Args a = shared_args;
+    typename S::Args a = shared_args;
     const rectangle<S> task(a);
     KILN_SERIAL for (index left = task.left; left < task.right; left += width) {
-        KILN_SERIAL for (index row = task.top; row < task.bottom; row++) each_lane(
-            left, least(left + width, task.right), [&](index column) { map_one<S>(a, row, column); });
+        KILN_SERIAL for (index row = task.top; row < task.bottom; row++)
+            map_row<S>(a, row, left, least(left + width, task.right));
     }
 }
 

@@ -89,11 +89,15 @@ static const char *use_word(kiln__code *code, char role, int64_t value,
 }
 
 /* Small strides are worth a variant where there is much work: they turn into a load's own offset, or let a
- * CPU's compiler use shuffles. So are the places along a short fold. */
+ * CPU's compiler use shuffles. So are the places along a short fold. gcc gives up on a loop whose known
+ * stride it has no shuffles for, but fills its vectors lane by lane from an unknown one. */
 static bool is_literal(const kiln__code *code, char role, int64_t value) {
+    int64_t size = llabs(value);
+    bool lacks_shuffles = code->emitter->traits->skeletons == KILN__CPU_SKELETONS && role == 'f' &&
+                          size > 4 && size != kiln__power_below(size);
     if (code->elements->unrolls_folds && role != 'e')
-        return llabs(value) <= 32;
-    return (role == 'f' || role == 'd') && llabs(value) <= (code->large ? 4 : 1);
+        return size <= 32 && !lacks_shuffles;
+    return (role == 'f' || role == 'd') && size <= (code->large ? 4 : 1);
 }
 
 const char *kiln__use_number(kiln__code *code, char role, int64_t value) {

@@ -11,6 +11,9 @@ enum {
     LANES = 16,
     FEWEST_ACROSS = 5,
     SHORTEST_LINE = 32,
+    SHORTEST_STRIDED = 512,
+    STRIDED_COST = 2,
+    SHARED_BLOCK_BYTES = 24 << 10,
     STEPS = 32, /* of one running total, which bounds a float sum's error */
     MAX_RUN = 4,
     MAX_RUN_COST = 120,
@@ -52,6 +55,10 @@ static bool runs_across(const kiln__code *code) {
         return true;
     if (!kiln__side_streams(side))
         return !code->commutative || domain.length < kiln__rows(domain) / 8;
+    /* The rows that fill no half vector would go one at a time, which can cost more than strided loads. */
+    int64_t left_over = domain.inner % (LANES / 2) * (side->cost + code->combine_cost);
+    if (code->commutative && domain.length >= SHORTEST_STRIDED && left_over > STRIDED_COST * domain.inner)
+        return false;
     return kiln__side_traffic(side, KILN__ROW) < kiln__side_traffic(side, KILN__COLUMN);
 }
 
@@ -103,7 +110,11 @@ static void shape_interleaved(const kiln__code *code, shape *s) {
         s->group = 4;
     else if (s->line_length > MAX_RUN * s->width)
         s->run = run_for(code, s);
-    s->block = s->width * s->group * (STEPS * s->run + 1);
+    /* Rows that share memory take a block in turn, so it has to stay in the nearest cache. */
+    int64_t inner = code->stage->domain.inner, runs = STEPS;
+    if (inner > s->abreast)
+        runs = kiln__clamp(SHARED_BLOCK_BYTES / (inner * narrowest * s->width * s->run), 2, STEPS);
+    s->block = s->width * s->group * (runs * s->run + 1);
 }
 
 static void shape_along(kiln__code *code, shape *s) {

@@ -10,6 +10,8 @@ enum {
     LOOPING_COST = 64,
     BALANCED_TASKS = 128,
     SHORTEST_ROW = 4,
+    SHORTEST_PIECE = 8,
+    SHORTEST_GATHERED = 32,
     MAX_UNROLLED_ROW = 4,
     MAX_UNROLLED_COST = 256,
     SHORTEST_TILED = 8,
@@ -55,7 +57,7 @@ static int64_t count_tasks(const kiln__side *side) {
 
 /* A task's rows are a multiple of `least_height`, or all there are. */
 static void launch(kiln__code *code, const char *header, const char *skeleton, int64_t least_height) {
-    int64_t rows = code->elements->domain.outer, columns = code->elements->domain.length;
+    int64_t rows = kiln__rows(code->elements->domain), columns = code->elements->domain.length;
     int64_t tasks = count_tasks(code->elements);
     int64_t size = kiln__ceil_divide(code->stage->size, tasks);
     int64_t height = kiln__least(kiln__round_up(kiln__ceil_divide(rows, tasks), least_height), rows);
@@ -88,13 +90,16 @@ static void choose_streaming(kiln__code *code, bool pays) {
         kiln__code_array(code, "p_out", output);
 }
 
-static bool divides_rows(const kiln__side *side) {
+/* The least number by which the row is divided, or 0. */
+static int64_t row_divisor(const kiln__side *side) {
+    int64_t least = 0;
     for (int i = 0; i < side->values.count; i++) {
         const kiln__value *value = side->values.all[i];
-        if (value->live && value->kind == KILN__V_QUOTIENT && value->varies[KILN__ROW])
-            return true;
+        if (value->live && value->kind == KILN__V_QUOTIENT && value->varies[KILN__ROW] &&
+            (!least || value->number < least))
+            least = value->number;
     }
-    return false;
+    return least;
 }
 
 static bool try_transpose(const kiln__code *flat, int64_t columns) {
@@ -102,22 +107,12 @@ static bool try_transpose(const kiln__code *flat, int64_t columns) {
         return false;
     kiln__code *code = in_rows_of(flat, columns);
     int64_t bytes = (int64_t)kiln__side_mark_across(code->elements);
-    if (bytes == 0 || bytes > MAX_ACROSS_BYTES || divides_rows(code->elements))
+    if (bytes == 0 || bytes > MAX_ACROSS_BYTES || row_divisor(code->elements))
         return false;
     int64_t tile_rows = kiln__clamp(kiln__power_below(TILE_RUN_BYTES / bytes), bytes > 8 ? 8 : 32, 64);
     kiln__code_constant(code, "tile_rows", tile_rows);
     choose_streaming(code, columns % TILE_COLUMNS == 0);
     launch(code, "kiln/host/transpose.cuh", "kiln::host::transpose", TILES_DOWN * tile_rows);
-    return true;
-}
-
-static bool try_tiles(const kiln__code *flat, int64_t columns) {
-    if (columns < SHORTEST_TILED || flat->stage->size / columns < SHORTEST_TILED)
-        return false;
-    kiln__code *code = in_rows_of(flat, columns);
-    if (kiln__side_natural_row(code->elements) < columns)
-        return false;
-    launch(code, "kiln/host/map.cuh", "kiln::host::map_tiles", SHORTEST_TURNED);
     return true;
 }
 
@@ -177,12 +172,52 @@ static void describe_pieces(kiln__code *code) {
         kiln__code_number(code, "anchor", 0);
 }
 
+static void launch_pieces(kiln__code *code, const char *skeleton, int64_t least_height) {
+    describe_pieces(code);
+    launch(code, count_joins(code->elements) ? "kiln/host/map_parts.cuh" : "kiln/host/map.cuh", skeleton,
+           least_height);
+}
+
+static bool try_tiles(const kiln__code *flat, int64_t columns) {
+    if (columns < SHORTEST_TILED || flat->stage->size / columns < SHORTEST_TILED)
+        return false;
+    kiln__code *code = in_rows_of(flat, columns);
+    if (kiln__side_natural_row(code->elements) < columns)
+        return false;
+    launch_pieces(code, "kiln::host::map_tiles", SHORTEST_TURNED);
+    return true;
+}
+
+static bool checks_indices(const kiln__side *side) {
+    for (int i = 0; i < side->values.count; i++)
+        if (side->values.all[i]->live && side->values.all[i]->kind == KILN__V_CHECK)
+            return true;
+    return false;
+}
+
+/* Along short rows, most of the time goes on starting each piece, and on waiting for a gathered one. The
+ * vectors then run down the axis before them. */
+static bool try_down(const kiln__code *flat, int64_t width) {
+    if (!flat->large || width >= LINE)
+        return false;
+    const kiln__side *side = in_rows_of(flat, width)->elements;
+    int64_t rows = side->domain.outer, line = row_divisor(side);
+    line = line && rows % line == 0 ? line : rows;
+    if (line < SHORTEST_TURNED ||
+        width >= (checks_indices(side) ? SHORTEST_GATHERED : SHORTEST_PIECE * (count_joins(side) + 1)))
+        return false;
+    launch_pieces(lower_map(flat->emitter, flat->stage, (kiln__domain){rows / line, line, width, false}),
+                  "kiln::host::map_tiles", width);
+    return true;
+}
+
 void kiln__host_map(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = lower_map(emitter, stage, stage->domain);
     int64_t transposed = kiln__side_transposed_row(code->elements),
             columns = kiln__side_natural_row(code->elements);
     if (try_lockstep(code, columns) || try_transpose(code, transposed) || try_tiles(code, transposed) ||
-        try_short_rows(code, columns))
+        (code->elements->has_stencil && try_down(code, columns)) || try_short_rows(code, columns) ||
+        (!transposed && try_down(code, columns)))
         return;
     if (columns < stage->size && columns >= SHORTEST_ROW)
         code = in_rows_of(code, columns);
@@ -193,8 +228,7 @@ void kiln__host_map(kiln__emitter *emitter, const kiln__stage *stage) {
         return;
     }
     choose_streaming(code, side->domain.length >= SHORTEST_STREAMED_ROW);
-    describe_pieces(code);
     /* A few long rows, as of a narrow transpose or a broadcast, read the same memory. */
-    launch(code, count_joins(side) ? "kiln/host/map_parts.cuh" : "kiln/host/map.cuh", "kiln::host::map",
-           transposed || side->domain.outer < SHORTEST_TILED ? SHORTEST_TILED : 1);
+    launch_pieces(code, "kiln::host::map",
+                  transposed || side->domain.outer < SHORTEST_TILED ? SHORTEST_TILED : 1);
 }

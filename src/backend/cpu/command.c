@@ -57,8 +57,12 @@ static const char *const gcc_flags[] = {"-fwhole-program",
 static const char *const gcc_loop_flags[] = {"--param=logical-op-non-short-circuit=0", "-fno-tree-reassoc",
                                              NULL};
 
-/* For the skeletons' vector loops. These passes turn selects back into branches, or copy loops to no gain. */
-static const char *const gcc_lane_flags[] = {"-fno-tree-pre",
+/* For the skeletons' vector loops. These passes turn selects back into branches, or copy loops to no gain.
+ * gcc takes a deep loop for a rare one and leaves it unaligned, where it can be half as slow again. */
+static const char *const gcc_lane_flags[] = {"-falign-loops=32",
+                                             "--param=align-threshold=10000",
+                                             "--param=align-loop-iterations=0",
+                                             "-fno-tree-pre",
                                              "-fno-code-hoisting",
                                              "-fno-split-paths",
                                              "-fno-loop-unroll-and-jam",
