@@ -34,6 +34,9 @@ static void bad_data_and_shapes_are_refused(void **state) {
     assert_refused(kiln_upload(dev, "float", KILN_SHAPE(5), x, sizeof x), "float[5]", "20", "16");
     assert_refused(kiln_upload(dev, "float", KILN_SHAPE(4), wide, sizeof wide), "float[4]", "double");
     assert_refused(kiln_upload(dev, "float", KILN_SHAPE(4), &wide, sizeof wide), "float[4]", "double");
+    const double *pointers[] = {wide, wide + 1};
+    assert_refused(kiln_upload(dev, "double", KILN_SHAPE(1), &pointers[0], 8), "pointer to double", "the &");
+    assert_made(kiln_upload(dev, "uint64_t", KILN_SHAPE(2), pointers, sizeof pointers));
     const int matrix[2][2] = {{0}};
     assert_refused(kiln_upload(dev, "float", KILN_SHAPE(2, 2), matrix, sizeof matrix), "pointer is to int");
     assert_made(kiln_upload(dev, "int", KILN_SHAPE(2, 2), matrix, sizeof matrix));

@@ -228,6 +228,21 @@ static void nan_is_passed_on_and_the_first_wins(void **state) {
     }
 }
 
+/* Row k of the first `n` has its NaN in column k, and the others have none. */
+static void nan_is_passed_on_from_any_place_in_a_short_row(void **state) {
+    enum { rows = 3000, n = 7 };
+    kiln_array *a = kiln_generate(*state, KILN_SHAPE(rows, n),
+                                  "float (int64_t i, int64_t j) { return i == j ? NAN : (i + j) % 7 - 3; }");
+    assert_ok(kiln_eval(a));
+    const char *marked = "float (float x) { return x != x ? 99 : x; }";
+    assert_elements(float, kiln_map(marked, kiln_max(a, 1)), i < n ? 99 : 3);
+    assert_elements(float, kiln_map(marked, kiln_min(a, 1)), i < n ? 99 : -3);
+    assert_elements(float, kiln_map(marked, kiln_max(kiln_slice(a, 0, 3, KILN_END, 1), 0)), i < 3 ? 3 : 99);
+    assert_elements(int64_t, kiln_argmin(a, 0), i);
+    assert_elements(float, kiln_fold("float (float p, float q) { return fmaxf(p, q); }", KILN_NONE, a, 1),
+                    i == 3 ? 2 : 3);
+}
+
 static void empty_folds_give_init_or_fail(void **state) {
     kiln_array *none = kiln_zeros(*state, "float", KILN_SHAPE(3, 0));
     assert_elements(float, kiln_fold("max", -2.5, none, 1), -2.5);
@@ -254,6 +269,7 @@ int main(void) {
         cmocka_unit_test(an_infinite_element_makes_the_variance_nan),
         cmocka_unit_test(result_types_are_numpys),
         cmocka_unit_test(nan_is_passed_on_and_the_first_wins),
+        cmocka_unit_test(nan_is_passed_on_from_any_place_in_a_short_row),
         cmocka_unit_test(empty_folds_give_init_or_fail),
     };
     return RUN_ON_EACH_DEVICE(tests);

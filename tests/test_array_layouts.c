@@ -46,6 +46,28 @@ static void rolls_of_any_distance_meet_in_one_row(void **state) {
     }
 }
 
+static void short_rows_of_odd_widths(void **state) {
+    enum { height = 41, length = 67, rows = height * length };
+    const char *blur = "uint32_t (const uint32_t w[3][3][1]) { return w[0][1][0] + 3 * w[1][2][0]; }";
+    for (int64_t n = 5; n <= 7; n += 2) {
+        kiln_array *a = scrambled_array(*state, KILN_SHAPE(rows, n));
+        kiln_array *places = kiln_map("int (uint32_t s, int n) { return s % n; }", kiln_pick(a, 1, 0), rows);
+        assert_elements(uint32_t, kiln_gather(a, places), scrambled(scrambled(i / n * n) % rows * n + i % n));
+        assert_elements(uint32_t, kiln_concatenate(1, a, kiln_reverse(a, 1)),
+                        scrambled(i / (2 * n) * n + (i / n % 2 ? n - 1 - i % n : i % n)));
+        assert_elements(uint32_t,
+                        kiln_stencil(blur, KILN_WRAP, kiln_reshape(a, KILN_SHAPE(height, length, n))),
+                        scrambled((i + (rows - length) * n) % (rows * n)) +
+                            3 * scrambled(i / (length * n) * length * n + (i + n) % (length * n)));
+        uint32_t total;
+        kiln_array *stray = kiln_gather(a, kiln_map("+", places, 1000));
+        assert_ok(kiln_eval(stray));
+        assert_int_equal(kiln_read(kiln_fold("+", 0, stray, KILN_ALL), &total, sizeof total),
+                         KILN_ERROR_INDEX);
+        assert_error_has("is out of range");
+    }
+}
+
 /* Parts of rising lengths, from two to more than a skeleton follows, with and without rows. */
 static void concatenations_of_many_parts_meet_exactly(void **state) {
     enum { most = 5, unit = 37 };
@@ -177,6 +199,7 @@ static void a_fold_stores_each_side_output_once(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(transposes_move_elements_of_every_width),
                                        cmocka_unit_test(rolls_of_any_distance_meet_in_one_row),
+                                       cmocka_unit_test(short_rows_of_odd_widths),
                                        cmocka_unit_test(concatenations_of_many_parts_meet_exactly),
                                        cmocka_unit_test(outputs_beyond_the_caches_are_whole),
                                        cmocka_unit_test(states_of_mixed_widths_keep_their_order),

@@ -1,9 +1,9 @@
 /* The kiln command, end to end. Each test works in an empty folder of its own. */
 #include "support/children.h"
 
-#include "base/npy.h"
 #include "base/system.h"
 #include "runtime/bundle.h"
+#include "support/npy.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -27,7 +27,7 @@ static const char source[] = "__global__ void saxpy(float a, const float *x, flo
 
 static const char *program;
 static kiln__text printed;
-static kiln__npy result;
+static whole_npy result;
 
 static int run_with(const char *const *argv) {
     int code;
@@ -58,7 +58,7 @@ static void save(const char *name, const char *type, kiln_shape shape, const voi
 
 static const void *load(const char *name, const char *type) {
     free(result.data);
-    assert_ok(kiln__npy_read(name, &result));
+    assert_ok(read_whole_npy(name, &result));
     assert_string_equal(result.type, type);
     return result.data;
 }

@@ -1,7 +1,7 @@
 /* The .npy reader and writer, against files spelled out from the format's description. */
 #include "support/support.h"
 
-#include "base/npy.h"
+#include "support/npy.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,13 +19,13 @@ static kiln__text file_of(int version, const char *dictionary, const void *data,
     return file;
 }
 
-static kiln__npy array;
+static whole_npy array;
 
 static kiln_status read_bytes(const void *bytes, size_t count) {
     static const char *dir;
     dir = dir ? dir : support_temp_dir();
     free(array.data);
-    return kiln__npy_read(support_write_bytes(dir, "a.npy", bytes, count), &array);
+    return read_whole_npy(support_write_bytes(dir, "a.npy", bytes, count), &array);
 }
 
 static kiln_status read_file(int version, const char *dictionary, const void *data, size_t bytes) {

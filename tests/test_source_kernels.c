@@ -78,6 +78,8 @@ static void the_users_names_win(void **state) {
         "#include <stdint.h>\n#include <math.h>\n#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n"
         "__global__ void k(half *h, bfloat16 *b, int64_t *n) { int half = *n / 2; h[half] = "
         "__float2half(M_PI); *b = 1.0f; }",
+        "#include <tgmath.h>\n#include <signal.h>\n#include <pthread.h>\n#include <wchar.h>\n"
+        "__global__ void k(float *a) { _Static_assert(sizeof sqrt(*a) == 4, \"\"); *a = sqrt(*a) * M_PI; }",
         "\xEF\xBB\xBF#define A \\\r\n 1\r\n// \xC3\xA9\r__global__ void k(int *a) { *a = A; } // no newline",
     };
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {

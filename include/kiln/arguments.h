@@ -112,7 +112,9 @@ template <class... T> static inline kiln_shape kiln__shape_from(T... dims) {
 template <class T> static inline const char *kiln__pointee(T) { return nullptr; }
 #define KILN__DEFINE_POINTEE(type, name, kind, member, wide)                                                 \
     static inline const char *kiln__pointee(const type *) { return #type; }                                  \
-    static inline const char *kiln__pointee(type *) { return #type; }
+    static inline const char *kiln__pointee(type *) { return #type; }                                        \
+    static inline const char *kiln__pointee(type **) { return "*" #type; }                                   \
+    static inline const char *kiln__pointee(const type **) { return "*" #type; }
 KILN__NUMBERS(KILN__DEFINE_POINTEE)
 template <class T, size_t N> static inline const char *kiln__pointee(T (*)[N]) {
     return kiln__pointee(static_cast<T *>(nullptr));
@@ -140,7 +142,8 @@ template <class T, size_t N> static inline const char *kiln__pointee(T (*)[N]) {
     _Generic((x), KILN__NUMBERS(KILN__TAG_CASE) kiln_array *: kiln__tag_array,                               \
              const kiln_array *: kiln__tag_array, kiln_arg: kiln__tag_arg, default: kiln__tag_pointer)(x)
 #define KILN__POINTEE_CASE(type, name, kind, member, wide)                                                    \
-    type *: #type, const type *: #type, type (*)[]: #type, const type (*)[]: #type,
+    type *: #type, const type *: #type, type (*)[]: #type, const type (*)[]: #type,                          \
+    type **: "*" #type, const type **: "*" #type,
 #define KILN__POINTEE(p) _Generic((p), KILN__NUMBERS(KILN__POINTEE_CASE) default: (const char *)NULL)
 /* clang-format on */
 #define KILN__LIST(type, ...) ((type const[]){__VA_ARGS__})

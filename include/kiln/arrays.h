@@ -16,8 +16,9 @@ extern "C" {
 KILN_API kiln_status kiln_define(kiln_device *dev, const char *source);
 
 /* ---- Data in and out ----
- * `bytes` must be the array's size, and a pointer to an arithmetic type must match its elements. The exported
- * forms take that type's name as `pointee`, or NULL for no check. */
+ * `bytes` must be the array's size, and a pointer to an arithmetic type must match its elements. The address
+ * of such a pointer is refused. The exported forms take that type's name as `pointee`, with a `*` before it
+ * for a pointer to it, or NULL for no check. */
 
 /* `data` may be reused as soon as the call returns. */
 #define kiln_upload(dev, type, shape, data, bytes)                                                           \

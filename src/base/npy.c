@@ -330,7 +330,7 @@ kiln__npy_file *kiln__npy_open(const char *path, kiln__npy *array) {
         kiln__npy_close(file);
         file = NULL;
     } else {
-        *array = (kiln__npy){file->element->type, file->found.shape, NULL, file->bytes};
+        *array = (kiln__npy){file->element->type, file->found.shape, file->bytes};
     }
     kiln__text_free(&dictionary);
     return file;
@@ -340,20 +340,6 @@ void kiln__npy_close(kiln__npy_file *file) {
     if (file)
         kiln__reader_close(&file->reader);
     free(file);
-}
-
-kiln_status kiln__npy_read(const char *path, kiln__npy *array) {
-    kiln__npy_file *file = kiln__npy_open(path, array);
-    if (!file)
-        return kiln__last_status();
-    array->data = calloc(array->bytes + 1, 1);
-    kiln_status status = array->data ? kiln__npy_fill(file, array->data) : kiln__fail_memory();
-    kiln__npy_close(file);
-    if (status != KILN_OK) {
-        free(array->data);
-        *array = (kiln__npy){0};
-    }
-    return status;
 }
 
 kiln_status kiln__npy_describe(const char *type, int rank, const int64_t *dims, kiln__text *header) {

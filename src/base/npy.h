@@ -8,13 +8,10 @@
 typedef struct kiln__npy {
     const char *type; /* "float", "int32_t"; complex numbers are "float2" and "double2" */
     kiln_shape shape;
-    void *data; /* for the caller to free */
     size_t bytes;
 } kiln__npy;
 
-kiln_status kiln__npy_read(const char *path, kiln__npy *array);
-
-/* The same in steps, for a caller who has a place for the elements: opening fills in all but `data`. */
+/* Opening describes the array, so that the caller can find a place for its elements. */
 typedef struct kiln__npy_file kiln__npy_file;
 kiln__npy_file *kiln__npy_open(const char *path, kiln__npy *array);
 kiln_status kiln__npy_fill(kiln__npy_file *file, void *data);

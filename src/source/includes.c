@@ -260,7 +260,8 @@ static bool is_built_in(const char *name) {
         "device_atomic_functions.h math_functions.h vector_types.h vector_functions.h builtin_types.h "
         "time.h ctime sys/time.h unistd.h errno.h cerrno ctype.h cctype stdarg.h iostream iomanip fstream "
         "sstream string vector map memory chrono random stdexcept thread unordered_map set omp.h getopt.h "
-        "strings.h fcntl.h sys/stat.h");
+        "strings.h fcntl.h sys/stat.h locale.h setjmp.h signal.h threads.h pthread.h wchar.h wctype.h "
+        "uchar.h fenv.h stdatomic.h");
 }
 
 static bool find_in_toolkit(kiln__builder *builder, const char *name) {

@@ -1,8 +1,8 @@
 #include "examples.h"
 
 #include "base/arena.h"
-#include "base/npy.h"
 #include "base/system.h"
+#include "support/npy.h"
 
 #include <png.h>
 #include <time.h>
@@ -80,8 +80,8 @@ void *zeroed(size_t count, size_t size) {
 }
 
 void *saved(const char *path, size_t bytes) {
-    kiln__npy array;
-    assert_ok(kiln__npy_read(path, &array));
+    whole_npy array;
+    assert_ok(read_whole_npy(path, &array));
     assert_int_equal(array.bytes, bytes);
     void *data = memcpy(zeroed(bytes, 1), array.data, bytes);
     free(array.data);

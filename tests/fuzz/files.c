@@ -3,11 +3,11 @@
 #include "fuzz.h"
 
 #include "backend/cuda/context.h"
-#include "base/npy.h"
 #include "cache/folder.h"
 #include "runtime/images.h"
 #include "support/bundles.h"
 #include "support/fake.h"
+#include "support/npy.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
@@ -38,9 +38,9 @@ static void start_npy(fuzz_sink *sow) {
 }
 
 static void run_npy(kiln__span input) {
-    kiln__npy array, again;
+    whole_npy array, again;
     fuzz_write_file(npy_path, input);
-    if (kiln__npy_read(npy_path, &array)) {
+    if (read_whole_npy(npy_path, &array)) {
         REQUIRE(kiln__last_status() == KILN_ERROR_FILE && strstr(kiln_error(), npy_path));
         return;
     }
@@ -48,7 +48,7 @@ static void run_npy(kiln__span input) {
     REQUIRE(array.bytes < input.length && kiln__npy_header(array.type, &array.shape, &file) == KILN_OK);
     kiln__text_append(&file, array.data, array.bytes);
     fuzz_write_file(npy_path, span_of_text(&file));
-    REQUIRE(kiln__npy_read(npy_path, &again) == KILN_OK && again.bytes == array.bytes);
+    REQUIRE(read_whole_npy(npy_path, &again) == KILN_OK && again.bytes == array.bytes);
     REQUIRE(!array.bytes || memcmp(again.data, array.data, array.bytes) == 0);
     free(again.data);
     free(array.data);

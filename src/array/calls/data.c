@@ -16,6 +16,12 @@ static bool pointee_fits(const kiln__type *type, const kiln__type *pointee, cons
 }
 
 bool kiln__call_check_pointee(kiln__call *call, const kiln__form *form, const char *pointee) {
+    /* A table of addresses is fine, unless the pointer itself would have been right. */
+    if (pointee && *pointee == '*')
+        return !pointee_fits(form->type, kiln__type_find(call->dev, pointee + 1), pointee + 1) ||
+               kiln__reject("the array is %s, but the pointer is to a pointer to %s; leave out the &, or "
+                            "cast it to void * if that is meant",
+                            kiln__form_label(form).text, pointee + 1);
     return !pointee || pointee_fits(form->type, kiln__type_find(call->dev, pointee), pointee) ||
            kiln__reject("the array is %s, but the pointer is to %s; cast it to void * if that is meant",
                         kiln__form_label(form).text, pointee);

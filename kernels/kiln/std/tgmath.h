@@ -1,0 +1,3 @@
+// C++ overloads the maths functions, as these macros would.
+#pragma once
+#include <math.h>
