@@ -58,6 +58,7 @@ OPERATION(dot, kiln_sum(kiln_map("*", x, y), KILN_ALL))
 OPERATION(sum_columns, kiln_sum(matrix, 0))
 OPERATION(sum_rows, kiln_sum(matrix, 1))
 OPERATION(max, kiln_max(x, KILN_ALL))
+OPERATION(max_rows, kiln_max(matrix, 1))
 OPERATION(argmax, kiln_argmax(x, KILN_ALL))
 OPERATION(all_pairs,
           kiln_sum(kiln_map(pull, kiln_replicate(first(x, in.side), 1, 1), first(x, in.side), row), 1))
@@ -83,7 +84,7 @@ static kiln_array *statistics_kiln(void) {
     return kiln_eval_v(5, all) == KILN_OK ? all[0] : NULL;
 }
 
-typedef enum layout { SQUARE, WIDE, TALL } layout;
+typedef enum layout { SQUARE, WIDE, TALL, NARROW } layout;
 
 typedef struct operation {
     const char *name;
@@ -92,21 +93,21 @@ typedef struct operation {
     layout layout;
 } operation;
 
-#define PLAIN(name)                                                                                          \
-    { #name, name##_kiln, name##_loop, SQUARE }
+#define CASE(name, suffix, layout)                                                                           \
+    { #name suffix, name##_kiln, name##_loop, layout }
+#define PLAIN(name) CASE(name, "", SQUARE)
 #define SHAPED(name)                                                                                         \
-    PLAIN(name), {#name "_3xN", name##_kiln, name##_loop, WIDE}, {                                           \
-#name "_Nx3", name##_kiln, name##_loop, TALL                                                         \
-    }
+    PLAIN(name), CASE(name, "_3xN", WIDE), CASE(name, "_Nx3", TALL), CASE(name, "_Nx7", NARROW)
 
 static const operation operations[] = {
-    PLAIN(map),           PLAIN(dot),        PLAIN(strided),       PLAIN(reverse),       PLAIN(gather),
-    SHAPED(broadcast),    PLAIN(roll),       PLAIN(concatenate),   SHAPED(transpose),    PLAIN(stencil),
-    PLAIN(escape),        PLAIN(random),     SHAPED(sum_columns),  SHAPED(sum_rows),     PLAIN(max),
-    PLAIN(argmax),        PLAIN(statistics), PLAIN(all_pairs),     PLAIN(fold_in_order), PLAIN(scan),
-    PLAIN(scan_in_order), SHAPED(scan_rows), SHAPED(scan_columns), PLAIN(fold_segments), PLAIN(scan_segments),
-    PLAIN(histogram),     PLAIN(scatter),    PLAIN(filter),        PLAIN(expand),        PLAIN(sort),
-    PLAIN(argsort)};
+    PLAIN(map),           PLAIN(dot),           PLAIN(strided),    PLAIN(reverse),
+    PLAIN(gather),        SHAPED(broadcast),    PLAIN(roll),       PLAIN(concatenate),
+    SHAPED(transpose),    PLAIN(stencil),       PLAIN(escape),     PLAIN(random),
+    SHAPED(sum_columns),  SHAPED(sum_rows),     PLAIN(max),        CASE(max_rows, "_Nx7", NARROW),
+    PLAIN(argmax),        PLAIN(statistics),    PLAIN(all_pairs),  PLAIN(fold_in_order),
+    PLAIN(scan),          PLAIN(scan_in_order), SHAPED(scan_rows), SHAPED(scan_columns),
+    PLAIN(fold_segments), PLAIN(scan_segments), PLAIN(histogram),  PLAIN(scatter),
+    PLAIN(filter),        PLAIN(expand),        PLAIN(sort),       PLAIN(argsort)};
 
 /* ---- Measuring ---- */
 
@@ -166,8 +167,8 @@ static double time_once(const operation *op, bool ours, float *out) {
 
 static bool measure(const operation *op, const char *label, float *out) {
     kiln_scope *scope = kiln_scope_begin(dev);
-    in.rows = op->layout == SQUARE ? in.side : op->layout == WIDE ? 3 : in.n / 3;
-    in.columns = op->layout == TALL ? 3 : in.n / in.rows;
+    in.columns = (int64_t[]){[SQUARE] = in.side, [WIDE] = in.n / 3, [TALL] = 3, [NARROW] = 7}[op->layout];
+    in.rows = in.n / in.columns;
     matrix = kiln_reshape(first(x, in.rows * in.columns), KILN_SHAPE(in.rows, in.columns));
     row = first(y, in.columns);
     check(kiln_eval(matrix, row) == KILN_OK);

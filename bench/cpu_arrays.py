@@ -4,6 +4,7 @@ Usage: cpu_arrays.py BUILD/bench/cpu_arrays [PATTERN...]
 """
 
 import math
+import re
 import subprocess
 import sys
 import time
@@ -42,7 +43,8 @@ def operations(n: int, layout: str) -> dict[str, Operation]:
     """NumPy has no form of the operations that are left out."""
     x, y, places, starts = vectors(n)
     side = math.isqrt(n)
-    rows, columns = {"3xN": (3, n // 3), "Nx3": (n // 3, 3)}.get(layout, (side, side))
+    columns = {"3xN": n // 3, "Nx3": 3, "Nx7": 7}.get(layout, side)
+    rows = n // columns
     m = x[: rows * columns].reshape(rows, columns)
     random = np.random.Generator(np.random.Philox(7))
     return {
@@ -60,6 +62,7 @@ def operations(n: int, layout: str) -> dict[str, Operation]:
         "sum_columns": lambda: m.sum(0),
         "sum_rows": lambda: m.sum(1),
         "max": x.max,
+        "max_rows": lambda: m.max(1),
         "argmax": x.argmax,
         "statistics": lambda: (x.mean(), x.var(), x.min(), x.max(), x.argmax()),
         "all_pairs": lambda: pull(x[:side], y[:side]),
@@ -95,9 +98,7 @@ def main() -> int:
     for line in lines:
         name, elements, ours = line.split()[:3]
         layout = name[-3:]
-        operation = operations(int(elements), layout).get(
-            name.removesuffix("_3xN").removesuffix("_Nx3")
-        )
+        operation = operations(int(elements), layout).get(re.sub("_.x.$", "", name))
         if operation:
             theirs = best_seconds(operation) * 1e6
             line += f" {theirs:10.1f} {float(ours) / theirs:7.2f}"

@@ -174,6 +174,15 @@ LOOP(max) {
     *out = most;
 }
 
+LOOP(max_rows) {
+    EACH(i, in.rows) {
+        float most = in.x[i * in.columns];
+        for (int64_t j = i * in.columns + 1; j < (i + 1) * in.columns; j++)
+            most = in.x[j] > most ? in.x[j] : most;
+        out[i] = most;
+    }
+}
+
 static int64_t place_of(const inputs *in, float value) {
     int32_t first = INT32_MAX, n = (int32_t)in->n;
     const float *x = in->x;
@@ -276,7 +285,7 @@ LOOP(scan_rows) {
 }
 
 LOOP(scan_columns) {
-#pragma omp parallel if (in.columns > 3)
+#pragma omp parallel if (in.columns > 7)
     {
         range own = own_share(in.columns);
         for (int64_t j = own.from; j < own.to; j++)

@@ -56,9 +56,11 @@ struct divide : numeric<divide> {
     }
 };
 
-// `chosen`, or a NaN if `a` is one. On a CPU a plain choice is one instruction, and the sum keeps gcc from
-// joining it with this test into a branch on the data.
-template <class T> KILN_INLINE T passing_nan(T a, T chosen) { return a != a ? a + chosen : chosen; }
+// On a CPU a plain choice is one instruction. If this gave `a` itself, gcc would join the two tests into a
+// branch on the data.
+template <class T> KILN_INLINE T passing_nan(T a, T chosen) {
+    return a != a ? T(__builtin_nanf("")) : chosen;
+}
 
 struct minimum : numeric<minimum> {
     template <class T> KILN_INLINE static T of(T a, T b) {
