@@ -12,7 +12,7 @@ target_include_directories(kiln_test_devices PUBLIC tests)
 target_include_directories(kiln_test_devices SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
 target_link_libraries(kiln_test_devices PUBLIC kiln_private ${CMOCKA_LIBRARY})
 
-add_library(kiln_test_support OBJECT tests/support/support.c)
+add_library(kiln_test_support OBJECT tests/support/support.c tests/support/npy.c)
 target_compile_definitions(kiln_test_support PRIVATE SUPPORT_CACHE_DIR="${PROJECT_BINARY_DIR}/test-cache")
 target_link_libraries(kiln_test_support PUBLIC kiln_test_devices)
 

@@ -58,9 +58,7 @@ struct divide : numeric<divide> {
 
 // On a CPU a plain choice is one instruction. If this gave `a` itself, gcc would join the two tests into a
 // branch on the data.
-template <class T> KILN_INLINE T passing_nan(T a, T chosen) {
-    return a != a ? T(__builtin_nanf("")) : chosen;
-}
+template <class T> KILN_INLINE T passing_nan(T a, T chosen) { return a != a ? T(KILN__NAN) : chosen; }
 
 struct minimum : numeric<minimum> {
     template <class T> KILN_INLINE static T of(T a, T b) {
