@@ -25,19 +25,24 @@ typedef struct outcome {
     bool ended;
 } outcome;
 
-/* The list is the caller's to free; its strings are the environment's. */
-static char **environment_in_c_locale(void) {
+static bool overrides(const char *setting, const char *other) {
+    return setting && strncmp(other, setting, strcspn(setting, "=") + 1) == 0;
+}
+
+/* The list is the caller's to free; its strings are borrowed. */
+static char **environment_with(const char *setting) {
     size_t count = 0;
     while (environ && environ[count])
         count++;
-    char **list = calloc(count + 2, sizeof *list);
+    char **list = calloc(count + 3, sizeof *list);
     if (!list)
         return NULL;
     char **next = list;
     *next++ = "LC_ALL=C";
     for (size_t i = 0; i < count; i++)
-        if (strncmp(environ[i], "LC_ALL=", strlen("LC_ALL=")) != 0)
+        if (!overrides(*list, environ[i]) && !overrides(setting, environ[i]))
             *next++ = environ[i];
+    *next = (char *)setting;
     return list;
 }
 
@@ -146,9 +151,10 @@ static kiln_status judge(const char *name, const outcome *result, int *exit_code
     return KILN_OK;
 }
 
-kiln_status kiln__process_run(const char *const *argv, double seconds, kiln__text *output, int *exit_code) {
+kiln_status kiln__process_run_with(const char *setting, const char *const *argv, double seconds,
+                                   kiln__text *output, int *exit_code) {
     *exit_code = -1;
-    char **environment = environment_in_c_locale();
+    char **environment = environment_with(setting);
     /* ThreadSanitizer forgets only whole pages, and would pin these writes on the next library loaded here.
      */
     size_t page = (size_t)getpagesize();
@@ -180,4 +186,8 @@ kiln_status kiln__process_run(const char *const *argv, double seconds, kiln__tex
     munmap(result, page);
     free(environment);
     return status == KILN_OK ? kiln__text_status(output) : status;
+}
+
+kiln_status kiln__process_run(const char *const *argv, double seconds, kiln__text *output, int *exit_code) {
+    return kiln__process_run_with(NULL, argv, seconds, output, exit_code);
 }

@@ -43,6 +43,9 @@ void kiln__scratch_folder_remove(const char *path);
 /* Runs argv[0], without a shell, in the C locale, and appends what it prints on both streams to `output`. A
  * program that cannot start, is killed or runs past `seconds` is a failure; an exit code is not. */
 kiln_status kiln__process_run(const char *const *argv, double seconds, kiln__text *output, int *exit_code);
+/* The same, with one "NAME=value" set in the program's environment. */
+kiln_status kiln__process_run_with(const char *setting, const char *const *argv, double seconds,
+                                   kiln__text *output, int *exit_code);
 
 typedef struct kiln__library kiln__library;
 

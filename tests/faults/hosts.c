@@ -1,5 +1,5 @@
 /* Whole runs in hosts with awkward habits, and with compilers and caches that misbehave. The test's own
- * process never opens a device: each case has a child.
+ * process never opens a device: each case has a child, and a temporary folder that it must leave empty.
  *
  * Usage: faults_hosts [DEVICE] */
 #include "typical.h"
@@ -38,17 +38,19 @@ static bool call(void *body) {
     return true;
 }
 
+static bool is_cpu(void) { return strcmp(run.device, "cpu") == 0; }
+
 static void in_child(void **state) {
     int status;
     run.novelty += 1000;
+    setenv("TMPDIR", support_temp_dir(), 1);
     pid_t child = support_start_child(call, state);
     assert_int_equal(waitpid(child, &status, 0), child);
     if (WIFEXITED(status) && WEXITSTATUS(status) == SKIPPED)
         skip();
     assert_int_equal(status, 0);
+    assert_int_equal(holdings_now().temporary_files, 0);
 }
-
-static bool is_cpu(void) { return strcmp(run.device, "cpu") == 0; }
 
 static void needs(bool condition) {
     if (!condition)
@@ -262,9 +264,12 @@ static void each_call_is_a_fresh_threads_first(void) {
     CHECK(!run.fake || (!run.fake->misuses && !run.fake->objects));
 }
 
-static void *work_for_ever(void *own) {
-    for (;;)
+static atomic_bool forking = true;
+
+static void *work_while_forking(void *own) {
+    while (forking)
         CHECK(typical_do_all(own));
+    return NULL;
 }
 
 static bool works_after_a_fork(void *unused) {
@@ -283,9 +288,11 @@ static void forks_catch_other_threads_anywhere(void) {
     static typical_run own;
     own = run;
     pthread_t thread;
-    CHECK(!pthread_create(&thread, NULL, work_for_ever, &own));
+    CHECK(!pthread_create(&thread, NULL, work_while_forking, &own));
     for (int i = 0; i < 200; i++)
         CHECK(support_child_passed(support_start_child(works_after_a_fork, NULL)));
+    forking = false;
+    CHECK(!pthread_join(thread, NULL));
 }
 
 static void *leave_everything_and_exit(void *unused) {
@@ -341,7 +348,7 @@ static const char *use_script(void) {
 
 static void a_compiler_that_breaks_is_named_and_tried_again(void) {
     static const char *const moods[][2] = {
-        {"kill -SEGV $$", "killed by signal 11"},
+        {"mktemp; kill -SEGV $$", "killed by signal 11"},
         {"echo 'c++: internal compiler error: oops'; exit 4", "internal compiler error: oops"},
         {"echo 'c++: fatal error: Killed signal terminated program cc1plus'; exit 1", "Killed signal"},
         {"echo 'unit.cpp:1: fatal error: No space left on device'; exit 1", "No space left"},
@@ -371,7 +378,7 @@ static void a_compiler_that_breaks_is_named_and_tried_again(void) {
 
 /* The child's alarm would go off before the compiler's time runs out. */
 static void a_compiler_that_hangs_does_not_hold_up_an_exit(void) {
-    support_write_file(use_script(), "mood", "sleep 1000");
+    support_write_file(use_script(), "mood", "mktemp; sleep 1000");
     CHECK((run.dev = kiln_open(run.device)) && kiln_compile(run.dev, "__global__ void k() {}", NULL));
     exit(0);
 }

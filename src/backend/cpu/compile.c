@@ -13,6 +13,7 @@ typedef struct attempt {
     kiln__cpu_command command;
     kiln__cpu_source source;
     const char **argv;
+    const char *setting;
 } attempt;
 
 static kiln_status write_file(const char *path, const char *text) {
@@ -24,6 +25,8 @@ static kiln_status prepare(kiln__arena *arena, void *context) {
     attempt *a = context;
     a->command.input = kiln__arena_printf(arena, "%s/unit.cpp", a->folder);
     a->command.output = kiln__arena_printf(arena, "%s/unit.so", a->folder);
+    /* A compiler that is stopped, or crashes, does not remove its own temporary files. */
+    a->setting = kiln__arena_printf(arena, "TMPDIR=%s", a->folder);
     kiln_status status = write_file(a->command.input, a->source.text);
     for (size_t i = 0; i < a->build->unit->header_count && status == KILN_OK; i++)
         status = write_file(kiln__arena_printf(arena, "%s/%s", a->folder, a->source.headers[i].name),
@@ -58,7 +61,7 @@ static kiln_status try_compile(attempt *a, kiln__text *image, kiln__text *log) {
     if (status == KILN_OK)
         status = kiln__guarded(&arena, prepare, a);
     if (status == KILN_OK)
-        status = kiln__process_run(a->argv, LIMIT_SECONDS, log, &exit_code);
+        status = kiln__process_run_with(a->setting, a->argv, LIMIT_SECONDS, log, &exit_code);
     if (status == KILN_OK && exit_code != 0)
         status = fail_for_exit(a->compiler->path, exit_code, kiln__text_string(log));
     if (status == KILN_OK)
