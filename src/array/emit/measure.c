@@ -68,6 +68,7 @@ void kiln__side_measure(kiln__side *side) {
             continue;
         side->cost += value->kind == KILN__V_CALL ? value->fn->cost : value->kind != KILN__V_SCALAR;
         side->iterates |= value->kind == KILN__V_CALL && value->fn->head.iterates;
+        side->checks_indices |= value->kind == KILN__V_CHECK;
         side->shares_work |= value->kind == KILN__V_CALL && value->fn->shares_work;
         if (value->kind == KILN__V_WHOLE && value->term->size > side->largest)
             side->largest = value->term->size;

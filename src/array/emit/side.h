@@ -39,7 +39,7 @@ typedef struct kiln__side {
     bool iterates;         /* a function has a long loop */
     bool shares_work;      /* four neighbours do */
     int64_t window_stride; /* elements from one slice to the next, in the window where that is most */
-    bool has_stencil;
+    bool has_stencil, checks_indices;
     const kiln__value *paced; /* NULL, or the call whose loop the skeleton runs in lockstep */
     int64_t margins[2];       /* columns at each end of a row whose neighbours lie beyond the edge */
 } kiln__side;

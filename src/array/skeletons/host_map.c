@@ -188,13 +188,6 @@ static bool try_tiles(const kiln__code *flat, int64_t columns) {
     return true;
 }
 
-static bool checks_indices(const kiln__side *side) {
-    for (int i = 0; i < side->values.count; i++)
-        if (side->values.all[i]->live && side->values.all[i]->kind == KILN__V_CHECK)
-            return true;
-    return false;
-}
-
 /* Along short rows, most of the time goes on starting each piece, and on waiting for a gathered one. The
  * vectors then run down the axis before them. */
 static bool try_down(const kiln__code *flat, int64_t width) {
@@ -204,7 +197,7 @@ static bool try_down(const kiln__code *flat, int64_t width) {
     int64_t rows = side->domain.outer, line = row_divisor(side);
     line = line && rows % line == 0 ? line : rows;
     if (line < SHORTEST_TURNED ||
-        width >= (checks_indices(side) ? SHORTEST_GATHERED : SHORTEST_PIECE * (count_joins(side) + 1)))
+        width >= (side->checks_indices ? SHORTEST_GATHERED : SHORTEST_PIECE * (count_joins(side) + 1)))
         return false;
     launch_pieces(lower_map(flat->emitter, flat->stage, (kiln__domain){rows / line, line, width, false}),
                   "kiln::host::map_tiles", width);
@@ -215,9 +208,10 @@ void kiln__host_map(kiln__emitter *emitter, const kiln__stage *stage) {
     kiln__code *code = lower_map(emitter, stage, stage->domain);
     int64_t transposed = kiln__side_transposed_row(code->elements),
             columns = kiln__side_natural_row(code->elements);
+    bool has_stencil = code->elements->has_stencil;
     if (try_lockstep(code, columns) || try_transpose(code, transposed) || try_tiles(code, transposed) ||
-        (code->elements->has_stencil && try_down(code, columns)) || try_short_rows(code, columns) ||
-        (!transposed && try_down(code, columns)))
+        (has_stencil && try_down(code, columns)) || try_short_rows(code, columns) ||
+        (!has_stencil && !transposed && try_down(code, columns)))
         return;
     if (columns < stage->size && columns >= SHORTEST_ROW)
         code = in_rows_of(code, columns);
